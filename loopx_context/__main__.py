@@ -1,0 +1,3 @@
+from loopx_context.cli.main import main
+
+main()

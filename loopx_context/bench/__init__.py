@@ -1,0 +1,1 @@
+"""Byte costs, and the scripted model and throwaway home behind `demo`, `doctor --live` and the tests."""

@@ -1,0 +1,68 @@
+"""A Goal's life cycle on the real Codex, measured in the requests that the model receives."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from loopx_context.bench.lab import Lab
+from loopx_context.bench.synthetic import history
+from loopx_context.codec import frame
+from loopx_context.codec.replay import Holdings
+
+_NEW_RULE = b"- STOP and ask before deleting any customer data.\n"
+
+
+@dataclass(frozen=True)
+class Step:
+    step: str
+    sent: str  # full, delta or nothing
+    bytes: int  # Of our messages that are new in this step's request.
+    goal_bytes: int
+    holds_goal: bool  # Whether the request's messages decode to the file.
+    message: str
+
+
+def sample_plan() -> bytes:
+    return history(seed=1, size=20_000, steps=0)[0]
+
+
+def life_cycle(lab: Lab, text: bytes) -> list[Step]:
+    """PLAN.md must be registered in `lab`, with `text` in it, and hooks installed."""
+    plan = lab.project / "PLAN.md"
+    steps: list[Step] = []
+    earlier: list[str] = []
+
+    def record(name: str) -> None:
+        nonlocal earlier
+        messages = lab.model.work[-1].messages if lab.model.work else []
+        new = messages[len(earlier) :]
+        holdings = Holdings()
+        kinds = [[capture.kind for capture in holdings.observe(message)] or ["damaged"] for message in messages]
+        held = holdings.documents.get(plan.name)
+        sent = ", ".join(kind for group in kinds[len(earlier) :] for kind in group) or "nothing"
+        is_current = held is not None and held.revision == frame.witness(text)
+        steps.append(Step(name, sent, sum(len(m.encode()) for m in new), len(text), is_current, "\n".join(new)))
+        earlier = messages
+
+    with lab.driver() as codex:
+        thread = codex.new_thread()
+        for name in ("cold", "warm"):
+            codex.turn(thread)
+            record(name)
+        text += (b"" if text.endswith(b"\n") else b"\n") + _NEW_RULE
+        plan.write_bytes(text)
+        codex.turn(thread)
+        record("edit")
+        codex.compact(thread)
+        earlier = []
+        for name in ("recovery after compaction", "warm again"):
+            codex.turn(thread)
+            record(name)
+    return steps
+
+
+def run(text: bytes) -> list[Step]:
+    with Lab() as lab:
+        (lab.project / "PLAN.md").write_bytes(text)
+        lab.command("init", "PLAN.md", "--yes")
+        return life_cycle(lab, text)

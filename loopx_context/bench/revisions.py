@@ -1,0 +1,58 @@
+"""The revisions that `bench` replays: from a folder, from git, or made up from one file."""
+
+from __future__ import annotations
+
+import re
+import subprocess
+from pathlib import Path
+
+from loopx_context.errors import ContextError
+from loopx_context.goals import files
+
+_LIMIT = 64 << 20
+
+
+def from_file(path: Path) -> bytes:
+    return files.read_text("/", str(path.absolute()), None, _LIMIT)[0]
+
+
+def with_one_edit(text: bytes) -> list[bytes]:
+    """The text, and then the text with a line in its middle reworded."""
+    lines = text.splitlines(keepends=True) or [b""]
+    middle = len(lines) // 2
+    place = next((index for index in range(middle, len(lines)) if lines[index].strip()), middle)
+    content = lines[place].rstrip(b"\r\n")
+    lines[place] = content + b" (revised)" + lines[place][len(content) :]
+    return [text, b"".join(lines)]
+
+
+def from_folder(folder: Path) -> list[bytes]:
+    """Its Markdown files, or else all its files, in the order of their names, with numbers compared as numbers."""
+    paths = [path for path in folder.iterdir() if path.is_file() and not path.name.startswith(".")]
+    paths = [path for path in paths if path.suffix.lower() in (".md", ".markdown")] or paths
+    if not paths:
+        raise ContextError("no_history", f"{folder} has no files: give a folder with one file for each revision")
+    paths.sort(key=lambda path: re.sub(r"\d+", lambda number: number[0].zfill(30), path.name))
+    return [from_file(path) for path in paths]
+
+
+def from_git(path: Path) -> list[bytes]:
+    """Each committed revision, through renames, and then the working copy if it differs."""
+
+    def git(*arguments: str) -> bytes:
+        try:
+            argv = ["git", "--literal-pathspecs", *arguments]
+            return subprocess.run(argv, cwd=path.absolute().parent, capture_output=True, check=True).stdout
+        except FileNotFoundError:
+            raise ContextError("no_history", "--git needs git on PATH: install it, or use --history") from None
+        except subprocess.CalledProcessError as error:
+            reason = error.stderr.decode(errors="replace").strip().partition("\n")[0]
+            raise ContextError("no_history", f"git has no history of {path} ({reason}): use --history") from None
+
+    current = from_file(path)
+    log = git("log", "--follow", "--first-parent", "-m", "--raw", "--no-abbrev", "--format=", "--", path.name)
+    blobs = [line.split()[3].decode() for line in log.splitlines() if line.startswith(b":")]
+    texts = [files.to_utf8(git("cat-file", "blob", blob), path.name, None) for blob in blobs[::-1] if blob.strip("0")]
+    if not texts:
+        raise ContextError("no_history", f"{path} is not committed to git: commit it, or use --history")
+    return texts if texts[-1] == current else [*texts, current]

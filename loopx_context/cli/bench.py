@@ -1,0 +1,83 @@
+"""`bench` and `demo`."""
+
+from __future__ import annotations
+
+import dataclasses
+import sys
+from pathlib import Path
+
+import click
+from rich.console import Console
+from rich.progress import track
+
+from loopx_context.bench import costs, revisions
+from loopx_context.bench import demo as demonstration
+from loopx_context.cli import output
+from loopx_context.errors import ContextError
+
+_LABELS = ("loopx-context", "re-send every turn", "off, with its read", "diff -U3", "added lines (floor)")
+
+
+@click.command()
+@click.argument("path", required=False, type=click.Path(path_type=Path))
+@click.option("--history", type=click.Path(exists=True, file_okay=False, path_type=Path), help="A folder of revisions.")
+@click.option("--git", "use_git", is_flag=True, help="Replay the file's git history.")
+@output.json_option
+def bench(path: Path | None, history: Path | None, use_git: bool) -> None:
+    """Measure what a plan costs, in bytes.
+
+    PATH defaults to the project's first Goal. With no history, the change is one reworded line.
+    """
+    if history and use_git:
+        raise ContextError("usage", "--history and --git name two different histories: give one of them")
+    if history:
+        texts = revisions.from_folder(history)
+    else:
+        path = path or _first_goal()
+        texts = revisions.from_git(path) if use_git else revisions.with_one_edit(revisions.from_file(path))
+    progress = track(texts, "Replaying", console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
+    report = costs.measure(progress, path.name if path else "PLAN.md")
+    if output.reported(report):
+        return
+    steps = report["revisions"] - 1
+    rows = [
+        [
+            label,
+            *(report[phase][method] for phase in ("cold", "warm", "changed", "recovery")),
+            f"{report['share'][method]:.1%}" if report["share"] else "",
+        ]
+        for method, label in zip(costs.METHODS, _LABELS, strict=True)
+    ]
+    output.table(
+        ["Bytes", "Cold", "Warm", f"{steps} change{'' if steps == 1 else 's'}", "Recovery", "Changes, share"], rows
+    )
+
+
+def _first_goal() -> Path:
+    project = output.project()
+    if not project.goals:
+        raise ContextError("no_goal", "this project has no Goal: give a PATH")
+    return Path(project.root, project.goals[0].path)
+
+
+@click.command()
+@click.argument("path", required=False, type=click.Path(path_type=Path))
+@output.json_option
+def demo(path: Path | None) -> None:
+    """Show a Goal's life cycle on the real Codex.
+
+    It runs in a throwaway home against a scripted model, so it needs no login. PATH is a plan to use a copy of.
+    """
+    steps = demonstration.run(revisions.from_file(path) if path else demonstration.sample_plan())
+    if lacking := [step.step for step in steps if not step.holds_goal]:
+        problem = f"the model lacked the Goal at these steps: {', '.join(lacking)}"
+        raise ContextError("demo_failed", f"{problem}; check the Goal's size, and run `loopx-context doctor --live`")
+    if output.reported({"steps": [dataclasses.asdict(step) for step in steps]}):
+        return
+    output.say(f"The real Codex, a scripted model, and a Goal of {steps[0].goal_bytes:,} bytes.")
+    output.say("")
+    rows: list[list[output.Cell]] = [[step.step, step.sent, step.bytes, ("yes", "green")] for step in steps]
+    output.table(["Turn", "Sent", "Bytes received", "Holds the Goal"], rows)
+    for step in steps:
+        if step.sent == "delta":
+            output.say_block(f"\nThe edit, as the model received it:\n\n{step.message}")

@@ -1,0 +1,59 @@
+"""`read` and `decode`."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+import click
+
+from loopx_context.cli import output
+from loopx_context.codec.frame import witness
+from loopx_context.delivery import lookup
+from loopx_context.errors import ContextError
+from loopx_context.goals import pages
+
+
+@click.command()
+@click.option("--capture", "revision", metavar="REV", help="The revision to read. By default, the current one.")
+@click.option("--goal", metavar="NAME", help="Which document, where there are several.")
+@click.option("--page", type=click.IntRange(min=1), default=1, help="The page to print, from 1.")
+@click.option("--page-bytes", type=click.IntRange(min=4), default=pages.DEFAULT_PAGE_BYTES, show_default=True)
+@click.option("--all", "whole", is_flag=True, help="Print the whole text as one page.")
+@output.json_option
+def read(revision: str | None, goal: str | None, page: int, page_bytes: int, whole: bool) -> None:
+    """Print a capture's text, verified and paged.
+
+    The pages on stdout add up to the text byte for byte. The command for the next one goes to stderr.
+    """
+    state = output.state()
+    name, text, problems = lookup.find_text(state, ".", os.environ.get("CODEX_THREAD_ID"), goal, revision)
+    parts = [text] if whole else pages.paginate(text, page_bytes)
+    if page > len(parts):
+        raise ContextError("no_such_page", f"there is no page {page}: the last is {len(parts)}")
+    revision = witness(text)
+    following = ["read", "--capture", revision, "--page", str(page + 1), "--page-bytes", str(page_bytes)]
+    command = state.command(*following) if page < len(parts) else None
+    report = {"goal": name, "revision": revision, "bytes": len(text), "page": page, "pages": len(parts)}
+    if output.reported(report | {"text": parts[page - 1].decode(), "next": command, "warnings": problems}):
+        return
+    for problem in problems:
+        output.warn(problem)
+    output.write_exactly(parts[page - 1])
+    output.say(f"[page {page} of {len(parts)}, revision {revision}{f'; next: {command}' if command else ''}]", err=True)
+
+
+@click.command()
+@click.argument("file", required=False, type=click.Path(exists=True, dir_okay=False, allow_dash=True))
+@click.option("--goal", metavar="NAME", help="Which document, where there are several.")
+@output.json_option
+def decode(file: str | None, goal: str | None) -> None:
+    """Rebuild a document from captures or a transcript.
+
+    FILE, or stdin, holds either. For a transcript, this is what its model holds at the end.
+    """
+    if file is None and sys.stdin.isatty():
+        raise ContextError("usage", "there is nothing to decode: give a FILE, or pipe captures in")
+    name, text = lookup.decode_file(None if file == "-" else file, sys.stdin.buffer, goal)
+    if not output.reported({"goal": name, "revision": witness(text), "bytes": len(text), "text": text.decode()}):
+        output.write_exactly(text)

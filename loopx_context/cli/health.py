@@ -1,0 +1,86 @@
+"""`status`, `log` and `doctor`."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+
+import click
+
+from loopx_context.cli import output
+from loopx_context.health import activity
+
+_HOLDS_STYLES = {"current": "green", "stale": "yellow", "none": "red", "unknown": "dim"}
+_DELTA_STYLES = {"+": "green", "-": "red", "@": "cyan", "m": "yellow"}
+_LEVEL_STYLES = {"ok": "green", "warning": "yellow", "problem": "red"}
+
+
+@click.command()
+@click.option("--limit", "-n", type=click.IntRange(min=1), default=10, show_default=True, help="How many threads.")
+@output.json_option
+def status(limit: int) -> None:
+    """Show each Goal, and what recent threads hold.
+
+    Only what a transcript confirms is counted. Savings are against sending the full text on every turn.
+    """
+    report = activity.status(output.state(), output.project(), limit)
+    if output.reported(report):
+        return
+    output.say(report["project"] + (" (paused)" if report["paused"] else ""))
+    for goal in report["goals"]:
+        size = f"{goal['bytes']:,} bytes, revision {goal['revision']}" if goal["revision"] else "not available"
+        output.say(f"  {goal['goal']}: {size}")
+        output.styled((f"    {problem}", "yellow") for problem in goal["problems"])
+    output.say("")
+    if not report["threads"]:
+        output.say("No thread has been served yet. Start `codex` here; if it stays so, run `loopx-context doctor`.")
+    for thread in report["threads"]:
+        marks = "".join(f" ({mark})" for mark in ("working", "paused") if thread[mark])
+        totals = f"{thread['bytes_sent']:,} bytes sent, {thread['bytes_saved']:,} saved"
+        output.styled([(f"{thread['thread']}{marks}: {totals}", "bold")])
+        for held in thread["goals"]:
+            why = "no transcript to check" if held["holds"] == "unknown" else held["reason"]
+            why = f"last sent because {why}" if held["revision"] and why != "unchanged" else why
+            output.styled([(f"  {held['goal']}: {held['holds']} ({why})", _HOLDS_STYLES[held["holds"]])])
+
+
+@click.command()
+@click.option("--thread", metavar="ID", help="Only this thread. The start of its id is enough.")
+@click.option("--limit", "-n", type=click.IntRange(min=1), default=20, show_default=True, help="How many captures.")
+@output.json_option
+def log(thread: str | None, limit: int) -> None:
+    """Show what was sent, when and why."""
+    rows = activity.log(output.state(), output.project(), thread, limit)
+    if output.reported({"deliveries": rows}):
+        return
+    if not rows:
+        output.say("Nothing has been sent yet.")
+    shown = None
+    for row in rows:
+        if row["thread"] != shown:
+            output.styled([(f"Thread {(shown := row['thread'])}", "bold")])
+        what = f"{row['goal']}: {row['kind']} ({row['reason']}), {row['bytes']:,} bytes, by {row['carrier']}"
+        output.say(f"{output.when(row['time'])}  {what}{'' if row['confirmed'] else ', unconfirmed'}")
+        styles = _DELTA_STYLES if row["kind"] == "delta" else {}
+        output.styled((f"    {line}", styles.get(line[:1], "dim")) for line in (row["text"] or "").splitlines())
+
+
+@click.command()
+@click.option("--live", is_flag=True, help="Also try the installed hooks on your Codex, in a throwaway home.")
+@output.json_option
+@click.pass_context
+def doctor(context: click.Context, live: bool) -> None:
+    """Check Codex, the hooks and the Goals.
+
+    Exits with 1 if it finds a problem. A warning alone does not fail it.
+    """
+    from loopx_context.health.doctor import examine
+
+    findings = examine(output.state(), os.getcwd(), live=live)
+    healthy = all(finding.level != "problem" for finding in findings)
+    if not output.reported({"ok": healthy, "findings": [dataclasses.asdict(finding) for finding in findings]}):
+        for finding in findings:
+            output.styled([(f"{finding.level:8}{finding.check}: {finding.message}", _LEVEL_STYLES[finding.level])])
+            if finding.fix:
+                output.say(f"{'':8}fix: {finding.fix}")
+    context.exit(0 if healthy else 1)

@@ -1,0 +1,142 @@
+"""How every command reports, asks and fails. Users' text is escaped here, and nowhere is it markup."""
+
+from __future__ import annotations
+
+import json
+import shlex
+import sys
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import click
+
+from loopx_context.errors import ContextError, printable
+from loopx_context.goals import registry
+from loopx_context.goals.registry import Project
+from loopx_context.state import State
+
+F = TypeVar("F", bound=Callable[..., Any])
+Cell = str | int | tuple[str, str]  # A text, a number, or a text and its style.
+
+
+@dataclass
+class Invocation:
+    state: State = field(default_factory=State)
+    as_json: bool | None = None  # None until the flag is parsed.
+
+
+def _invocation() -> Invocation:
+    return click.get_current_context().ensure_object(Invocation)
+
+
+def state() -> State:
+    return _invocation().state
+
+
+def project() -> Project:
+    return registry.require(state(), ".")
+
+
+def wants_json() -> bool:
+    return bool(_invocation().as_json)
+
+
+def json_option(command: F) -> F:
+    def note(context: click.Context, _: click.Parameter, value: bool) -> None:
+        context.ensure_object(Invocation).as_json = value
+
+    help = "Print one JSON object."
+    return click.option("--json", is_flag=True, is_eager=True, expose_value=False, callback=note, help=help)(command)
+
+
+def emit_json(report: object) -> None:
+    click.echo(json.dumps(report))
+
+
+def reported(report: object) -> bool:
+    """Print `report` if JSON was asked for, and tell whether it was."""
+    if wants_json():
+        emit_json(report)
+    return wants_json()
+
+
+def say(text: str, *, err: bool = False) -> None:
+    """One line."""
+    click.echo(printable(text), err=err)
+
+
+def say_block(text: str, *, err: bool = False, end: str = "\n") -> None:
+    click.echo(printable(text.replace("\r\n", "\n"), keep="\n\t") + end, err=err, nl=False)
+
+
+def warn(text: str) -> None:
+    say(f"loopx-context: {text.removeprefix('loopx-context: ')}", err=True)
+
+
+def write_exactly(data: bytes) -> None:
+    """Byte for byte into a pipe or file, and escaped on a terminal."""
+    if sys.stdout.isatty():
+        say_block(data.decode(), end="" if data.endswith(b"\n") else "\n")
+    else:
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+
+
+def styled(lines: Iterable[tuple[str, str]]) -> None:
+    from rich.console import Console
+    from rich.text import Text
+
+    console = Console(soft_wrap=True)
+    for text, style in lines:
+        console.print(Text(printable(text, keep="\t"), style=style))
+
+
+def table(headings: Sequence[str], rows: Sequence[Sequence[Cell]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for index, heading in enumerate(headings):
+        numeric = any(isinstance(row[index], int) for row in rows)
+        grid.add_column(heading, justify="right" if numeric else "left", overflow="fold")
+    for row in rows:
+        cells = [
+            cell if isinstance(cell, tuple) else (f"{cell:,}" if isinstance(cell, int) else cell, "") for cell in row
+        ]
+        grid.add_row(*(Text(printable(text), style=style) for text, style in cells))
+    Console(width=None if sys.stdout.isatty() else 10_000).print(grid)
+
+
+def when(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
+
+
+def is_interactive() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def choose(question: str, options: list[str], otherwise: ContextError) -> str:
+    if not is_interactive():
+        raise otherwise
+    for number, option in enumerate(options, 1):
+        say(f"  {number}. {option}", err=True)
+    chosen: int = click.prompt(question, type=click.IntRange(1, len(options)), default=1, err=True)
+    return options[chosen - 1]
+
+
+def pasteable(argv: Sequence[str]) -> str:
+    """A shell command line. Control characters go as $'…', which a shell reads back and a terminal only shows."""
+
+    def quote(word: str) -> str:
+        if printable(word) == word:
+            return shlex.quote(word)
+        plain = [
+            c if printable(c) == c and c not in "\\'" else "".join(f"\\x{b:02x}" for b in c.encode()) for c in word
+        ]
+        return f"$'{''.join(plain)}'"
+
+    return " ".join(map(quote, argv))

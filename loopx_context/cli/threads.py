@@ -1,0 +1,185 @@
+"""`deliver`, `review` and `thread`."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any
+
+import click
+
+from loopx_context.bench.costs import pointer
+from loopx_context.cli import goals, output
+from loopx_context.codex.settings import APPROVAL_POLICIES, SANDBOX_MODES, Settings
+from loopx_context.codex.turns import Listener
+from loopx_context.errors import ContextError, printable
+from loopx_context.goals import files, register, registry
+from loopx_context.goals.sources import Reader
+from loopx_context.threads import binding, lineage
+from loopx_context.threads import deliver as delivering
+from loopx_context.threads import review as reviewing
+from loopx_context.threads.deliver import Order
+
+_model = click.option("--model", "-m", help="The model, in place of the configured one.")
+
+
+def _listener() -> Listener:
+    def approve(request: str) -> bool:
+        return click.confirm(printable(f"Codex asks to {request}. Allow it?"), default=False, err=True)
+
+    def text(piece: str) -> None:
+        if not as_json:
+            output.say_block(piece, end="")
+
+    as_json = output.wants_json()
+    return Listener(text, output.warn, approve if output.is_interactive() else None)
+
+
+def _prompt(value: str | None) -> str | None:
+    return sys.stdin.buffer.read().decode("utf-8-sig", errors="surrogateescape") if value == "-" else value
+
+
+def _show_delivery(report: dict[str, Any], *, err: bool) -> None:
+    output.say(f"Thread {report['thread']} ({report['continuation']})", err=err)
+    for row in report["captures"]:
+        output.say(
+            f"  {row['goal']}: {row['kind']} ({row['reason']}), {row['bytes']:,} bytes, witness {row['revision']}",
+            err=err,
+        )
+    for row in report["notices"]:
+        output.say(f"  {row['goal']}: notice ({row['reason']}), {row['bytes']:,} bytes", err=err)
+    for row in report["review_answers"]:
+        output.say(f"  a review's answer, {row['bytes']:,} bytes", err=err)
+    output.say(f"Open it with: {report['resume']}", err=err)
+
+
+def _point(path: str | None) -> None:
+    state = output.state()
+    project = registry.find(state, ".") if path else output.project()
+    if path and (goal := register.file_goal(project.root, path)).id not in [known.id for known in project.goals]:
+        files.read_text(project.root, goal.path, None, goal.max_bytes)
+        places = {goal.path: f"cat {output.pasteable([os.path.abspath(path)])}"}
+    else:
+        sources = Reader(state, project).read()
+        if failed := next((source.error for source in sources if source.error), None):
+            raise failed
+        places = {source.name: state.command("read", f"--goal={source.name}") for source in sources}
+    reads = [{"goal": name, "read": command} for name, command in places.items()]
+    if not output.reported({"thread": None, "continuation": None, "captures": [], "goals": reads}):
+        for name, command in places.items():
+            output.say(pointer(command, name))
+
+
+@click.command()
+@click.argument("path", required=False, type=click.Path())
+@click.option(
+    "--context-delivery",
+    type=click.Choice(["native", "off"]),
+    default="native",
+    show_default=True,
+    help="off starts nothing, and only prints where to read the Goal.",
+)
+@click.option("--thread", metavar="ID", help="Deliver to this thread. The working thread stays what it is.")
+@click.option("--new", is_flag=True, help="Start a new working thread.")
+@click.option("--prompt", metavar="TEXT", help="Then run a turn, and stream its answer. - reads stdin.")
+@_model
+@click.option("--sandbox", "-s", type=click.Choice(SANDBOX_MODES), help="The thread's sandbox.")
+@click.option("--approval-policy", "-a", type=click.Choice(APPROVAL_POLICIES), help="When Codex asks for approval.")
+@click.option("--accept-changes", is_flag=True, help="Return from a review although the thread or config changed.")
+@click.option("--refork", is_flag=True, help="After an unknown injection, fork the parked thread again.")
+@output.json_option
+def deliver(
+    path: str | None,
+    context_delivery: str,
+    prompt: str | None,
+    model: str | None,
+    sandbox: str | None,
+    approval_policy: str | None,
+    **choices: Any,
+) -> None:
+    """Bring the project's working thread up to date.
+
+    It starts the thread if need be, and returns to it after a review. PATH is registered first if it is new.
+    No model turn runs without --prompt.
+    """
+    if context_delivery == "off":
+        if prompt is not None:
+            raise ContextError("usage", "--context-delivery off starts nothing, so it cannot run --prompt: drop one")
+        _point(path)
+        return
+    if path:
+        known = [goal.id for goal in registry.find(output.state(), ".").goals]
+        if (goal := goals.register_goal(path))["id"] not in known:
+            output.warn(f"registered {goal['id']} for {goal['project']}")
+
+    def delivered(report: dict[str, Any]) -> None:
+        if not output.wants_json():
+            _show_delivery(report, err=prompt is not None)  # With a prompt, stdout is the answer alone.
+
+    order = Order(
+        prompt=_prompt(prompt), flags=Settings(model=model, sandbox=sandbox, approval_policy=approval_policy), **choices
+    )
+    output.reported(delivering.deliver(output.state(), output.project(), order, _listener(), delivered))
+
+
+@click.command()
+@click.option("--prompt", metavar="TEXT", required=True, help="What to ask the reviewer. - reads stdin.")
+@click.option("--thread", metavar="ID", help="Park this thread, which becomes the working thread.")
+@_model
+@output.json_option
+def review(prompt: str, thread: str | None, model: str | None) -> None:
+    """Park the working thread and ask an isolated one.
+
+    The reviewer is read-only, and gets the Goal and the prompt but none of the transcript.
+    The next `deliver` returns with its answer.
+    """
+    order = Order(thread=thread, prompt=_prompt(prompt), flags=Settings(model=model))
+    report = reviewing.review(output.state(), output.project(), order, _listener())
+    if not output.reported(report):
+        waiting = f"{report['pending_answers']} review answer{'' if report['pending_answers'] == 1 else 's'}"
+        output.say(
+            f"Thread {report['parked']} is parked. `loopx-context deliver` returns to it with {waiting}.", err=True
+        )
+
+
+@click.group()
+def thread() -> None:
+    """Show and move the project's working thread."""
+
+
+def _show_binding(current: binding.Binding) -> None:
+    if output.reported(lineage.describe(current)):
+        return
+    if not current.working:
+        output.say("There is no working thread. `loopx-context deliver` starts one.")
+        return
+    rows = [
+        [link.thread, f"forked from {link.parent}" if link.parent else link.origin, output.when(link.since), ""]
+        for link in current.lineage
+    ]
+    rows[-1][-1] = "parked" if current.parked else "working"
+    output.table(["Thread", "Origin", "Since", ""], rows)
+    if current.answers:
+        output.say(f"Review answers that no working request has held yet: {len(current.answers)}")
+
+
+@thread.command("list")
+@output.json_option
+def list_threads() -> None:
+    """Show the working thread and those before it."""
+    _show_binding(binding.load(output.state(), output.project().root))
+
+
+@thread.command()
+@click.argument("id")
+@output.json_option
+def use(id: str) -> None:
+    """Make a thread the working thread."""
+    _show_binding(lineage.use(output.state(), output.project(), id, _listener()))
+
+
+@thread.command()
+@output.json_option
+def fork() -> None:
+    """Fork the working thread, and work in the fork."""
+    _show_binding(lineage.fork(output.state(), output.project(), _listener()))

@@ -1,0 +1,107 @@
+"""Writing a delta's hunks: exact for the decoder, readable for a model."""
+
+from __future__ import annotations
+
+from collections import Counter
+from itertools import groupby
+
+from loopx_context.codec.abridge import Abridger
+from loopx_context.codec.diff import Budget, Edit, OverBudget, edits
+from loopx_context.codec.outline import BELOW_ALL, Outline
+from loopx_context.codec.patch import NO_NEWLINE
+
+_BRIDGED_GAP = 32  # Unchanged bytes that cost less than another hunk header.
+_LONG_BLOCK = 6
+
+
+def render(old: bytes, new: bytes) -> list[bytes] | None:
+    """The hunks that turn `old` into `new`, or None where finding them would take too long."""
+    before, after = _Text(old), _Text(new)
+    budget = Budget(len(before.raw) + len(after.raw))
+    try:
+        changes = edits(before.raw, after.raw, budget)
+    except OverBudget:
+        return None
+    writer = _Writer(before, after, changes, budget)
+    hunks: list[list[Edit]] = []
+    for change in changes:
+        if hunks and sum(len(line) + 2 for line in before.raw[hunks[-1][-1][1] : change[0]]) <= _BRIDGED_GAP:
+            hunks[-1].append(change)
+        else:
+            hunks.append([change])
+    return [writer.hunk(hunk) for hunk in hunks]
+
+
+class _Text:
+    def __init__(self, data: bytes) -> None:
+        self.raw = data.splitlines(keepends=True)
+        self.lines = [line.decode().rstrip("\r\n") for line in self.raw]
+        self.outline = Outline(self.lines)
+        self.uses = Counter(self.lines)
+
+    def filled(self, start: int, end: int) -> list[int]:
+        return [index for index in range(start, end) if self.lines[index].strip()]
+
+
+class _Writer:
+    def __init__(self, old: _Text, new: _Text, changes: list[Edit], budget: Budget) -> None:
+        self._old, self._new = old, new
+        self._abridger = Abridger(old.lines, budget)
+        # Each added line can account for one removed twin, which has then moved.
+        self._arrivals = Counter(line for _, _, start, end in changes for line in new.lines[start:end])
+
+    def hunk(self, changes: list[Edit]) -> bytes:
+        old, new = self._old, self._new
+        (old_start, old_end, new_start, new_end), last = changes[0], changes[-1]
+        removed, added = old.filled(old_start, old_end), new.filled(new_start, new_end)
+        # An edit that opens with a heading lies in that heading's parent, not in the section above.
+        level = min(
+            old.outline.levels.get(removed[0], BELOW_ALL) if removed else BELOW_ALL,
+            new.outline.levels.get(added[0], BELOW_ALL) if added else BELOW_ALL,
+        )
+        section = new.outline.section(new_start, level)
+        header = f"@@ {old_start + 1},{last[1] - old_start}{' in ' if section else ''}{section}\n"
+        parts = [header.encode()]
+        if not removed or old.uses[old.lines[removed[0]]] > 1:
+            parts.append(f"after: {self._line_above(new_start)}\n".encode())
+        written = new_start
+        for change in changes:
+            parts += [b"= " + line for line in new.raw[written : change[2]]]
+            parts += [f"{line}\n".encode() for line in self._removals(*change)]
+            parts += [b"+ " + line for line in new.raw[change[2] : change[3]]]
+            if not parts[-1].endswith((b"\n", b"\r")):
+                parts.append(b"\n" + NO_NEWLINE)
+            written = change[3]
+        return b"".join(parts)
+
+    def _line_above(self, index: int) -> str:
+        above = (self._new.lines[place] for place in range(index - 1, -1, -1))
+        line = next((line for line in above if line.strip()), None)
+        return "(the start)" if line is None else self._abridger.opening(line)
+
+    def _removals(self, old_start: int, old_end: int, new_start: int, new_end: int) -> list[str]:
+        lines = self._old.lines
+        removed = self._old.filled(old_start, old_end)
+        if not removed:
+            return ["- (blank line)"] if old_end > old_start and new_end == new_start else []
+        added = [self._new.lines[index] for index in self._new.filled(new_start, new_end)]
+        successors = self._abridger.successors([lines[index] for index in removed], added)
+        # Each entry is a prefix, a text, and whether a long block may leave it out.
+        entries = []
+        for index in removed:
+            line = lines[index]
+            prefix = "moved: " if self._arrivals[line] > 0 else "- "
+            self._arrivals[line] -= 1
+            if index in self._old.outline.levels:
+                entries.append((prefix, line, False))
+            elif prefix == "- " and line in successors:
+                entries.append((prefix, self._abridger.rewording(line, successors[line]), False))
+            else:
+                entries.append((prefix, self._abridger.opening(line), True))
+        shown = []
+        for (prefix, optional), group in groupby(entries, key=lambda entry: (entry[0], entry[2])):
+            block = [text for _, text, _ in group]
+            if optional and len(block) >= _LONG_BLOCK:
+                block[2:-1] = [f"… and all {len(block) - 3} lines from there to …"]
+            shown += [prefix + text for text in block]
+        return shown

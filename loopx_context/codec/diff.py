@@ -1,0 +1,51 @@
+"""Which runs of lines or words differ, within a work budget."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from difflib import Match, SequenceMatcher
+
+# old[a:b] becomes new[c:d].
+Edit = tuple[int, int, int, int]
+
+_BASE_BUDGET = 400_000
+_BUDGET_PER_ITEM = 10
+
+
+class OverBudget(Exception):
+    """The comparison would take more than linear time."""
+
+
+class Budget:
+    """Steps that one delta may spend, shared by its line and word comparisons."""
+
+    def __init__(self, items: int) -> None:
+        self._left = _BASE_BUDGET + _BUDGET_PER_ITEM * items
+
+    def spend(self, steps: int) -> None:
+        self._left -= steps
+        if self._left < 0:
+            raise OverBudget
+
+
+class _Matcher(SequenceMatcher[Hashable]):
+    def __init__(self, old: Sequence[Hashable], new: Sequence[Hashable], budget: Budget) -> None:
+        super().__init__(None, old, new)
+        self._budget = budget
+        # A search visits every place in `new` of every item in its range of `old`.
+        places: dict[Hashable, list[int]] = vars(self)["b2j"]
+        self._cost_before = [0]
+        for item in old:
+            self._cost_before.append(self._cost_before[-1] + 1 + len(places.get(item, ())))
+
+    def find_longest_match(self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None) -> Match:
+        self._budget.spend(self._cost_before[-1 if ahi is None else ahi] - self._cost_before[alo])
+        return super().find_longest_match(alo, ahi, blo, bhi)
+
+
+def edits(old: Sequence[Hashable], new: Sequence[Hashable], budget: Budget) -> list[Edit]:
+    shortest = min(len(old), len(new))
+    head = next((i for i in range(shortest) if old[i] != new[i]), shortest)
+    tail = next((i for i in range(shortest - head) if old[-1 - i] != new[-1 - i]), shortest - head)
+    matcher = _Matcher(old[head : len(old) - tail], new[head : len(new) - tail], budget)
+    return [(a + head, b + head, c + head, d + head) for tag, a, b, c, d in matcher.get_opcodes() if tag != "equal"]

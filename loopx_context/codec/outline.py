@@ -1,0 +1,62 @@
+"""A Markdown text's headings, which tell a reader where an edit lies."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from collections import Counter
+
+_HEADING = re.compile(r" {0,3}(#{1,6})(?:[ \t]|$)")
+_FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})(.*)")
+_UNDERLINE = re.compile(r" {0,3}(?:(={3,})|-{3,})\s*$")
+_PARAGRAPH = re.compile(r"[^\s\-*+>|#`~]")
+_LABEL_LENGTH = 60
+BELOW_ALL = 7
+
+
+class Outline:
+    def __init__(self, lines: list[str]) -> None:
+        self._lines = lines
+        self.levels = _heading_levels(lines)  # By line index.
+        self._places = list(self.levels)
+        self._uses = Counter(lines[place] for place in self._places)
+        self._parents: dict[int, int | None] = {}
+        parent = None
+        for place in self._places:
+            self._parents[place] = self._ancestor(parent, self.levels[place])
+            parent = place
+
+    def _ancestor(self, place: int | None, level: int) -> int | None:
+        while place is not None and self.levels[place] >= level:
+            place = self._parents[place]
+        return place
+
+    def section(self, index: int, level: int) -> str:
+        """The heading that a line of `level` at `index` falls under, with its parents where it is not unique."""
+        position = bisect_left(self._places, index)
+        place = self._ancestor(self._places[position - 1] if position else None, level)
+        path: list[str] = []
+        while place is not None:
+            heading = self._lines[place].strip()
+            path.insert(0, heading if len(heading) <= _LABEL_LENGTH else heading[:_LABEL_LENGTH] + "…")
+            place = self._parents[place] if self._uses[self._lines[place]] > 1 else None
+        return " > ".join(path)
+
+
+def _heading_levels(lines: list[str]) -> dict[int, int]:
+    levels = {}
+    fence = ""
+    for index, line in enumerate(lines):
+        marks = _FENCE.match(line)
+        if fence:
+            if marks and marks[1].startswith(fence) and not marks[2].strip():
+                fence = ""
+        elif marks:
+            fence = marks[1]
+        elif heading := _HEADING.match(line):
+            levels[index] = len(heading[1])
+        elif index and (underline := _UNDERLINE.match(line)) and _PARAGRAPH.match(lines[index - 1]):
+            stands_alone = index == 1 or not lines[index - 2].strip()
+            if stands_alone:
+                levels[index - 1] = 1 if underline[1] else 2
+    return levels

@@ -1,0 +1,1 @@
+"""All that we know about Codex: its transcripts, hooks and app-server."""

@@ -1,0 +1,47 @@
+"""Finding the Codex program."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import subprocess
+
+from loopx_context.errors import ContextError, cause
+
+# Older ones cut a hook's output whatever its limit, and recover only a turn after a compaction.
+OLDEST = (0, 154, 0)
+
+
+def find() -> str:
+    if named := os.environ.get("CODEX_BIN"):
+        if not (found := shutil.which(named)):
+            raise ContextError("no_codex", f"CODEX_BIN names {named}, which is not an executable: correct or unset it")
+        return os.path.abspath(found)
+    if found := shutil.which("codex"):
+        return os.path.abspath(found)
+    try:
+        from codex_cli_bin import bundled_codex_path
+
+        return str(bundled_codex_path())
+    except (ImportError, FileNotFoundError):
+        way_out = "put `codex` on PATH, set CODEX_BIN, or install this package's `codex` extra"
+        raise ContextError("no_codex", f"Codex was not found: {way_out}") from None
+
+
+def version(binary: str) -> str:
+    """Codex's version. Raises where it is too old."""
+    try:
+        result = subprocess.run([binary, "--version"], capture_output=True, timeout=30, stdin=subprocess.DEVNULL)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise ContextError("no_codex", f"{binary} does not run ({cause(error)}): reinstall Codex") from None
+    return supported(result.stdout.decode(errors="replace"))
+
+
+def supported(description: str) -> str:
+    if not (found := re.search(r"(\d+)\.(\d+)\.(\d+)", description)):
+        raise ContextError("no_codex", f"Codex gave no version ({description[:80]!r}): check CODEX_BIN and PATH")
+    if tuple(map(int, found.groups())) < OLDEST:
+        oldest = ".".join(map(str, OLDEST))
+        raise ContextError("old_codex", f"Codex {found[0]} is too old: upgrade it to {oldest} or later")
+    return found[0]

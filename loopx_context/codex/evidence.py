@@ -1,0 +1,191 @@
+"""What a thread's model holds, according to its transcript."""
+
+from __future__ import annotations
+
+import os
+
+from xxhash import xxh3_64_intdigest
+
+from loopx_context import fastjson
+from loopx_context.codec.frame import MARKER, Capture
+from loopx_context.codec.replay import Holdings, is_ours
+from loopx_context.codex import rollout
+from loopx_context.state import State, key
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+# Starts the id of an injected review answer, and the name of a capture that restores one.
+ANSWER_PREFIX = "loopx:review:"
+
+_ALWAYS = (MARKER.encode(), b'"compacted"', b'"task_started"', b'"thread_rolled_back"', ANSWER_PREFIX.encode())
+_MODEL_OUTPUT = (b'_call"', b'"assistant"', b'"AgentMessage"', b'"agent_message"')
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError)
+_RECENT_TURNS = 8  # A tool can outlive the turn that started it.
+_MAX_LINEAGE = 200
+_TIGHT_WINDOWS = 3
+_ANCHOR_BYTES = 256
+_WORTH_CACHING = 32 * 1024
+
+
+class Evidence:
+    def __init__(self) -> None:
+        self.holdings = Holdings()
+        self.lineage: list[str] = []  # This thread's id, then those that it was forked from.
+        self.turns: list[str] = []
+        self.window: int | None = None  # The model's context window, in tokens.
+        self.ceiling: int | None = None  # A size, in tokens, at which Codex compacted again and again.
+        self.changes = 0  # Counts compactions and messages of ours.
+        self.compacted_at = -1  # The value of `changes` at the last compaction.
+        self.fresh = False  # There is no model output since the last compaction.
+        self.answers_unread: set[str] = set()  # Review answers that the next request will hold.
+        self.answers_read: set[str] = set()
+        self.offset = 0
+        self.spans: list[tuple[str, int, int, int]] = []  # The lines that `holdings` rests on, each with a hash.
+        self.usages: list[int] | None = None  # Request sizes since a compaction in this turn, while there are few.
+        self.tight_windows = 0
+
+    def scan(self, path: str, end: int | None = None) -> None:
+        """Take in the file from `offset` on."""
+        if self.offset == 0:
+            self._inherit(path)
+        scanner = rollout.Scanner(path, self._needles(), self.offset, end)
+        for line in scanner:
+            before = self.changes
+            try:
+                self._record(fastjson.loads(line), path)
+            except _MALFORMED:
+                self.lose("unverified")
+            if self.changes != before:
+                self.spans.append((path, scanner.offset - len(line), scanner.offset, xxh3_64_intdigest(line)))
+            scanner.needles = self._needles()
+        self.offset = scanner.offset
+        if b'"compacted"' in scanner.tail:
+            self.lose("compacted")
+
+    def lose(self, reason: str) -> None:
+        self.holdings.lose(reason)
+        self.answers_unread, self.spans = set(), []
+        self.changes += 1
+
+    def _needles(self) -> tuple[bytes, ...]:
+        output = _MODEL_OUTPUT if self.fresh or self.answers_unread else ()
+        return _ALWAYS + output + (() if self.usages is None else (b'"token_count"',))
+
+    def _inherit(self, path: str) -> None:
+        """Start from the part of another transcript that a fork or revert refers to."""
+        try:
+            record = fastjson.loads(next(iter(rollout.Scanner(path, (b"",))), b""))
+            if record["type"] != "session_meta":
+                return
+            meta = record["payload"]
+            self.lineage.append(str(meta["id"]))
+            base = meta.get("history_base")
+            if base and len(self.lineage) < _MAX_LINEAGE and (source := rollout.find_base(path, base["thread_id"])):
+                self.scan(source, base["end_byte_offset"])
+                if self.offset != base["end_byte_offset"]:
+                    self.lose("cold")
+            if meta.get("forked_from_id") and meta["forked_from_id"] not in self.lineage:
+                self.lineage.append(str(meta["forked_from_id"]))
+        except (OSError, *_MALFORMED):
+            self.lose("cold")
+        self.offset = 0
+
+    def _record(self, record: dict[str, Any], path: str) -> None:
+        kind, payload = record["type"], record["payload"]
+        if kind == "response_item":
+            self._item(payload, path)
+        elif kind == "compacted":
+            self.lose("compacted")
+            self._note_compaction()
+            for item in payload.get("replacement_history") or []:
+                if item.get("role") == "developer" or str(item.get("id")).startswith(ANSWER_PREFIX):
+                    self._item(item, path)
+            self.fresh, self.compacted_at = True, self.changes
+        elif kind == "event_msg":
+            self._event(payload, path)
+
+    def _item(self, item: dict[str, Any], path: str) -> None:
+        if item.get("role") == "developer":
+            for text in filter(is_ours, rollout.texts(item)):
+                self.changes += 1
+                self.on_captures(self.holdings.observe(text), path)
+        elif str(item.get("id")).startswith(ANSWER_PREFIX):
+            self.changes += 1
+            self.answers_unread.add(item["id"])
+        elif item.get("role") == "assistant":
+            self.fresh = False  # It may be a compaction's summary, so it does not prove that answers were read.
+        elif item["type"].endswith("_call"):
+            self._model_worked()
+
+    def _event(self, event: dict[str, Any], path: str) -> None:
+        kind = event["type"]
+        if kind == "task_started":
+            self.on_turn(event, path)
+        elif kind == "thread_rolled_back":
+            self.lose("cold")
+        elif kind == "agent_message" or (kind == "item_completed" and event["item"]["type"] == "AgentMessage"):
+            self._model_worked()
+        elif kind == "token_count" and self.usages is not None and event.get("info"):
+            tokens = int(event["info"]["last_token_usage"]["input_tokens"])
+            if tokens and tokens not in self.usages:
+                self.usages = [*self.usages, tokens] if len(self.usages) < 2 else None
+
+    def on_captures(self, captures: list[Capture], path: str) -> None:
+        self.answers_unread.update(capture.name for capture in captures if capture.name.startswith(ANSWER_PREFIX))
+
+    def on_turn(self, event: dict[str, Any], path: str) -> None:
+        self.turns = [*self.turns, event.get("turn_id", "")][-_RECENT_TURNS:]
+        self.usages = None
+        if (window := event.get("model_context_window")) and window != self.window:
+            self.window, self.ceiling = int(window), None
+
+    def _model_worked(self) -> None:
+        self.fresh = False
+        self.answers_read |= self.answers_unread
+        self.answers_unread = set()
+
+    def _note_compaction(self) -> None:
+        """A window is tight when it had room for one request, beside the one that asks for its summary."""
+        self.tight_windows = self.tight_windows + 1 if self.usages else 0
+        if self.usages and self.tight_windows >= _TIGHT_WINDOWS:
+            self.ceiling = max(self.ceiling or 0, self.usages[0])
+        self.usages = []
+
+    def read_afresh(self, path: str, lost_at: int = 0) -> None:
+        if lost_at:
+            self.scan(path, lost_at)
+            self.lose("compacted")
+        self.scan(path)
+
+
+def read(state: State, path: str, lost_at: int = 0) -> Evidence:
+    """The evidence at `path`, read from where the cache stops. Nothing before the offset `lost_at` counts as held."""
+    name = f"scan-{key(path)}"
+    evidence = Evidence()
+    cached = state.recall(name)
+    if cached and cached["lost_at"] == lost_at and _still_there([cached["anchor"], *cached["evidence"]["spans"]]):
+        vars(evidence).update(cached["evidence"], holdings=Holdings.from_plain(cached["holdings"]))
+        offset, changes = evidence.offset, evidence.changes
+        evidence.scan(path)
+        if evidence.changes == changes and evidence.offset - offset < _WORTH_CACHING:
+            return evidence
+    else:
+        evidence.read_afresh(path, lost_at)
+    if evidence.offset:
+        start = max(0, evidence.offset - _ANCHOR_BYTES)
+        anchor = (path, start, evidence.offset, xxh3_64_intdigest(rollout.read_span(path, start, evidence.offset)))
+        plain = {"evidence": {**vars(evidence), "holdings": None}, "holdings": evidence.holdings.to_plain()}
+        state.remember(name, {**plain, "anchor": anchor, "lost_at": lost_at})
+    return evidence
+
+
+def _still_there(spans: list[tuple[str, int, int, int]]) -> bool:
+    try:
+        return all(
+            os.path.isfile(path) and xxh3_64_intdigest(rollout.read_span(path, start, end)) == digest
+            for path, start, end, digest in spans
+        )
+    except OSError:
+        return False

@@ -1,0 +1,93 @@
+"""Installing and removing our hooks, with Codex's trust following each hook."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from loopx_context.codex import binary, config, hook_definitions
+from loopx_context.codex.hook_protocol import EVENTS, codex_home
+from loopx_context.codex.hooks_file import HooksFile
+from loopx_context.codex.rpc import Client
+from loopx_context.errors import ContextError
+from loopx_context.state import State
+
+
+class Installation:
+    """What `install` would do. Nothing is written before `apply`."""
+
+    def __init__(self, state: State) -> None:
+        self.codex_version = binary.version(binary.find())
+        self.handlers = hook_definitions.handlers(state)
+        self.file = HooksFile()
+        self.file.set_ours(self.handlers)
+        self.warnings = [_THROWAWAY] if _is_throwaway(Path(sys.prefix)) else []
+        _check_hook_runs(state)
+
+    def is_current(self) -> bool:
+        if self.file.changed:
+            return False
+        with Client.start(codex_home()) as client:
+            return all(hook.runs for hook in self._listed(client))
+
+    def apply(self) -> None:
+        with Client.start(codex_home()) as client:
+            _commit(client, self.file, self)
+            listing = hook_definitions.list_hooks(client, codex_home())
+        if others := {hook.source_path for hook in listing.ours if hook.runs} - {self.file.path}:
+            self.warnings.append(f"{', '.join(others)} also runs our hooks, which doubles the Goal: remove one of them")
+
+    def _listed(self, client: Client) -> list[hook_definitions.ListedHook]:
+        listing = hook_definitions.list_hooks(client, codex_home())
+        ours = [hook for hook in listing.ours if hook.source_path == self.file.path]
+        if {hook.event for hook in ours} != set(EVENTS):
+            reason = "; ".join(listing.complaints) or "is `hooks = false` set under [features] in config.toml?"
+            raise ContextError(
+                "hooks_not_loaded", f"Codex does not load {self.file.path}, so it is unchanged: {reason}"
+            )
+        return ours
+
+    def trust(self, client: Client) -> dict[str, Any]:
+        return {hook.key: {"trusted_hash": hook.current_hash} for hook in self._listed(client) if not hook.runs}
+
+
+def uninstall() -> bool:
+    """Remove our hooks, and tell whether there were any."""
+    file = HooksFile()
+    file.set_ours({})
+    if file.changed:
+        with Client.start(codex_home()) as client:
+            _commit(client, file, None)
+    return file.changed
+
+
+def _commit(client: Client, file: HooksFile, installation: Installation | None) -> None:
+    """Write the file and then all trust in one edit, or leave both as they were."""
+    before = config.hook_states(client)
+    if file.changed:
+        file.save()
+    try:
+        states = {key: before.get(origin or "") for key, origin in file.moves().items()}
+        states.update(installation.trust(client) if installation else {})
+        config.set_hook_states(client, {key: value for key, value in states.items() if value != before.get(key)})
+    except BaseException:
+        if file.changed:
+            file.restore()
+        raise
+
+
+_THROWAWAY = (
+    "this environment is a throwaway one (uvx or pipx run), and the hooks stop when it is cleaned away: "
+    "install with `uv tool install` or `pipx install`, then run `loopx-context install` again"
+)
+
+
+def _is_throwaway(prefix: Path) -> bool:
+    return any(parent.name.startswith("archive-v") or (parent / "CACHEDIR.TAG").exists() for parent in prefix.parents)
+
+
+def _check_hook_runs(state: State) -> None:
+    if reason := hook_definitions.start_failure(hook_definitions.hook_argv(state)):
+        way_out = "install the package with pip, pipx or `uv tool`, not through PYTHONPATH"
+        raise ContextError("hook_broken", f"the hook does not run with {sys.executable} ({reason}): {way_out}")

@@ -1,0 +1,128 @@
+"""The two ways to an app-server: one that we start over stdio, and the user's own over its control socket."""
+
+from __future__ import annotations
+
+import os
+import queue
+import signal
+import subprocess
+import threading
+from collections import deque
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import IO, Protocol
+
+from loopx_context.errors import ContextError, cause
+
+_EXIT_SECONDS = 5.0
+
+
+class ServerGone(ContextError):
+    def __init__(self, reason: str) -> None:
+        super().__init__("codex_gone", f"Codex's app-server went away ({reason}): run the command again")
+
+
+class Transport(Protocol):
+    def send(self, message: bytes) -> None: ...
+
+    def receive(self, timeout: float) -> bytes:
+        """The next message. Raises TimeoutError or ServerGone."""
+
+    def close(self) -> None: ...
+
+
+class Stdio:
+    def __init__(self, argv: Sequence[str], cwd: str | None, env: Mapping[str, str] | None) -> None:
+        pipe = subprocess.PIPE
+        try:
+            # In a session of its own, so that Ctrl-C reaches only us and we can interrupt the turn in good order.
+            self.process = subprocess.Popen(
+                argv, cwd=cwd, env=env, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+            )
+        except OSError as error:
+            raise ContextError("no_codex", f"{argv[0]} does not start ({cause(error)}): reinstall Codex") from None
+        self._outbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._complaints: deque[bytes] = deque(maxlen=3)
+        self._listener = threading.Thread(target=self._listen, args=(self.process.stderr,), daemon=True)
+        self._listener.start()
+        threading.Thread(target=self._read, args=(self.process.stdout,), daemon=True).start()
+        # A server that has stopped reading must lead to a time-out, not to a blocked write.
+        threading.Thread(target=self._write, args=(self.process.stdin,), daemon=True).start()
+
+    def _listen(self, stream: IO[bytes]) -> None:
+        with stream:
+            self._complaints.extend(stream)
+
+    def _read(self, stream: IO[bytes]) -> None:
+        with stream:
+            for line in stream:
+                self._inbox.put(line)
+        self._inbox.put(b"")
+
+    def _write(self, stream: IO[bytes]) -> None:
+        with suppress(OSError), stream:
+            while message := self._outbox.get():
+                stream.write(message + b"\n")
+                stream.flush()
+
+    def send(self, message: bytes) -> None:
+        self._outbox.put(message)
+
+    def receive(self, timeout: float) -> bytes:
+        try:
+            if line := self._inbox.get(timeout=timeout):
+                return line
+        except queue.Empty:
+            raise TimeoutError from None
+        self._inbox.put(b"")
+        self._listener.join(1)
+        raise ServerGone(" ".join(b"".join(self._complaints).decode(errors="replace").split())[-400:] or "it exited")
+
+    def close(self) -> None:
+        self._outbox.put(b"")
+        try:
+            self.process.wait(_EXIT_SECONDS)
+        except subprocess.TimeoutExpired:
+            pass
+        finally:
+            self.kill()
+
+    def kill(self) -> None:
+        """End the server's process group, which also holds the real binary behind npm's launcher."""
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+
+class Socket:
+    """Raises OSError where nothing answers at `path`."""
+
+    def __init__(self, path: str) -> None:
+        from websockets.exceptions import WebSocketException
+        from websockets.sync.client import unix_connect
+
+        self._failures = (WebSocketException, OSError)
+        try:
+            # Codex links to a socket whose own path is short enough to connect to.
+            connection = unix_connect(os.path.realpath(path), compression=None, max_size=None, open_timeout=5)
+            self._connection = connection.__enter__()
+        except WebSocketException as error:
+            raise ConnectionError(str(error)) from None
+
+    def send(self, message: bytes) -> None:
+        try:
+            self._connection.send(message, text=True)
+        except self._failures as error:
+            raise ServerGone(cause(error)) from None
+
+    def receive(self, timeout: float) -> bytes:
+        try:
+            return self._connection.recv(timeout, decode=False)
+        except TimeoutError:
+            raise
+        except self._failures as error:
+            raise ServerGone(cause(error)) from None
+
+    def close(self) -> None:
+        self._connection.close()

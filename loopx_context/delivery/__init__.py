@@ -1,0 +1,1 @@
+"""The one path from Goals and a transcript to captures, for the hooks and for `deliver`."""

@@ -1,0 +1,77 @@
+"""All that a thread should hold: the Goals, the agenda, and review answers that it has yet to see."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from loopx_context import fastjson
+from loopx_context.codec.decide import Document
+from loopx_context.codex.evidence import Evidence
+from loopx_context.errors import ContextError, cause
+from loopx_context.goals.registry import Project
+from loopx_context.goals.sources import Reader, Source
+from loopx_context.state import State, key, read_file
+
+AGENDA = "agenda"
+_CLOCK_GRAIN_NS = 50_000_000
+
+
+def gather(state: State, project: Project, evidence: Evidence, *, subagent: bool = False) -> list[Source]:
+    goals = [goal for goal in project.goals if goal.subagents or not subagent]
+    sources = Reader(state, project, evidence.lineage, evidence.holdings).read(goals)
+    return sources + agenda(state, project, evidence.lineage)
+
+
+def agenda(state: State, project: Project, threads: list[str]) -> list[Source]:
+    if not project.work:
+        return []
+    from loopx_context.work import location
+
+    if not location.exists(project.root):
+        return []
+    source = Source(AGENDA)
+    with_todos = not project.uses_loopx()
+    try:
+        stamps = location.fingerprint(project.root)
+    except OSError:
+        stamps = []  # A writer's temporary file vanished under us.
+    name, inputs = f"agenda-{key(project.root, *threads)}", (stamps, with_todos)
+    cached = state.recall(name)
+    if cached and cached[0] == inputs:
+        source.document = Document(AGENDA, cached[1], "agenda")
+        return [source]
+
+    # A second write within one tick of the file system's clock could leave the same stamps.
+    settled = bool(stamps) and time.time_ns() - max(stamps)[0] > _CLOCK_GRAIN_NS
+    from loopx_context.work import agenda, store
+
+    try:
+        with store.reading(project.root) as ledger:
+            text = agenda.build(ledger, state.command(), threads, with_todos=with_todos).encode(errors="replace")
+    except ContextError as error:
+        source.report("unreadable", f"The agenda may be out of date, because {cause(error)}.")
+        return [source]
+    if settled:
+        state.remember(name, (inputs, text))
+    source.document = Document(AGENDA, text, "agenda")
+    return [source]
+
+
+def binding_file(root: str) -> str:
+    return f"bindings/{key(root)}.json"
+
+
+def lost_answers(state: State, project: Project, evidence: Evidence) -> list[Source]:
+    """The working thread's review answers that a compaction removed before any request had held them."""
+    path = state.path(binding_file(project.root))
+    if not os.path.exists(path):
+        return []
+    try:
+        binding = fastjson.loads(read_file(path))
+        injected = [answer for answer in binding["answers"] if answer["injected_into"] in evidence.lineage[:1]]
+        texts = {answer["id"]: answer["text"].encode() for answer in injected}
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return []  # `deliver` reports a damaged binding.
+    seen = evidence.answers_read | evidence.answers_unread
+    return [Source(name, Document(name, text, "review")) for name, text in texts.items() if name not in seen]

@@ -1,0 +1,34 @@
+"""Expected failures, and the escaping that keeps their text harmless on a terminal."""
+
+
+class ContextError(Exception):
+    """A failure that the user can act on. `code` and `details` go into the JSON error object."""
+
+    def __init__(self, code: str, message: str, **details: object) -> None:
+        super().__init__(message)
+        self.code = code
+        self.details = details
+
+
+class CaptureError(ContextError):
+    """A capture is cut, altered, of an unknown version, or lacks its base."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("bad_capture", message)
+
+
+# Control characters, line separators, bidirectional overrides and lone surrogates.
+_UNSAFE = (("\x00", "\x1f"), ("\x7f", "\x9f"), ("\u2028", "\u202e"), ("\u2066", "\u2069"), ("\ud800", "\udfff"))
+
+
+def printable(text: str, keep: str = "") -> str:
+    """`text` with everything that could steer a terminal written as an escape, except the characters in `keep`."""
+    if text.isprintable():
+        return text
+    unsafe = {c for c in set(text) - set(keep) if any(low <= c <= high for low, high in _UNSAFE)}
+    return text.translate({ord(c): ascii(c)[1:-1] for c in unsafe})
+
+
+def cause(error: BaseException) -> str:
+    """Why an operation failed, in a few words."""
+    return (error.strerror if isinstance(error, OSError) else None) or str(error) or type(error).__name__

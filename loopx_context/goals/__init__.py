@@ -1,0 +1,1 @@
+"""Which Goals a project has, and what they say now."""

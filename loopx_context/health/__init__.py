@@ -1,0 +1,1 @@
+"""The tool explaining itself: what threads hold, what was sent, and what is wrong."""

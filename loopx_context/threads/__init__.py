@@ -1,0 +1,1 @@
+"""The working thread of a project: delivering to it, parking it for a review, and returning to it."""

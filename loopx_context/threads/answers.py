@@ -1,0 +1,44 @@
+"""Review answers, from the review thread to the first working request that holds them."""
+
+from __future__ import annotations
+
+from loopx_context.codex import thread_api, turns
+from loopx_context.codex.evidence import ANSWER_PREFIX
+from loopx_context.codex.rpc import Refused
+from loopx_context.codex.turns import Turn
+from loopx_context.errors import ContextError
+from loopx_context.threads.binding import Answer, Binding
+from loopx_context.threads.session import Session
+from loopx_context.threads.update import read_evidence
+
+_LABEL = "[Review by an isolated thread that saw the Goal but not this conversation]\n"
+_NEVER_RAN = ("no rollout", "not found", "not loaded", "not materialized")
+
+
+def keep(binding: Binding, review: str, review_turns: list[Turn]) -> None:
+    done = [turn for turn in review_turns if turn.status == "completed" and turn.answer.strip()]
+    binding.answers += [Answer(ANSWER_PREFIX + turn.id, _LABEL + turn.answer) for turn in done]
+    binding.reviews.remove(review)
+
+
+def settle(session: Session) -> None:
+    """Collect the answers of reviews whose command was cut short, and drop those that the model has had."""
+    binding = session.binding
+    if not binding.reviews and not binding.answers:
+        return
+    for review in list(binding.reviews):
+        try:
+            keep(binding, review, turns.recorded(session.client, review))
+        except Refused as refusal:
+            if not any(sign in refusal.reason for sign in _NEVER_RAN):
+                raise
+            keep(binding, review, [])
+    if binding.working and binding.answers:
+        try:
+            read = read_evidence(session.state, thread_api.read(session.client, binding.working)).answers_read
+        except ContextError as error:
+            if error.code != "unknown_thread":
+                raise
+            read = set()
+        binding.answers = [answer for answer in binding.answers if answer.id not in read]
+    session.save()

@@ -1,0 +1,59 @@
+"""Asking a fresh, read-only thread while the working one is parked."""
+
+from __future__ import annotations
+
+from loopx_context.codex import turns
+from loopx_context.codex.settings import Settings
+from loopx_context.codex.turns import Listener
+from loopx_context.errors import ContextError
+from loopx_context.goals.registry import Project
+from loopx_context.state import State
+from loopx_context.threads import answers, parking
+from loopx_context.threads.deliver import Order, Report, check
+from loopx_context.threads.session import Session
+from loopx_context.threads.update import Update
+
+# A goal would start turns by itself, and memories could carry the working thread's content.
+_ISOLATION = {"features.goals": False, "features.memories": False}
+
+
+def review(state: State, project: Project, order: Order, listener: Listener) -> Report:
+    check(project, order)
+    with Session(state, project, listener, runs_turn=True) as session:
+        answers.settle(session)
+        binding = session.binding
+        _park(session, order)
+        handle = session.start(
+            Settings(model=order.flags.model, sandbox="read-only", approval_policy="never"), _ISOLATION
+        )
+        update = Update(session, handle)
+        update.send()
+        # Recorded first, so that the answer can still be collected if this process dies.
+        binding.reviews.append(handle.thread.id)
+        session.save()
+        turn = turns.run(handle.client, handle.thread.id, order.prompt or "", listener)
+        answers.keep(binding, handle.thread.id, [turn])
+        session.save()
+    threads = {"thread": handle.thread.id, "parked": binding.working}
+    outcome = {"answer": turn.answer, "pending_answers": len(binding.new_answers), "warnings": session.warnings}
+    return {**threads, **update.report(), **outcome}
+
+
+def _park(session: Session, order: Order) -> None:
+    """Changes the binding in memory only: it is saved together with the review thread's id."""
+    binding = session.binding
+    target = order.thread or binding.working
+    if target is None:
+        raise ContextError(
+            "no_thread", "there is no working thread to park: run `loopx-context deliver`, or give --thread"
+        )
+    if target != binding.working and binding.parked and binding.new_answers:
+        problem = f"thread {binding.working} is parked, with review answers waiting"
+        raise ContextError("parked", f"{problem}: return to it first with `loopx-context deliver`")
+    found = session.look_up(target)
+    if binding.parked and target == binding.working:
+        parking.verify(session, binding.parked, found, Settings())
+    else:
+        parked = parking.checkpoint(session, found, Settings())
+        binding.move_to(target, "chosen", found.thread.forked_from_id)
+        binding.parked = parked

@@ -1,0 +1,133 @@
+"""One command's hold on a project's threads: the binding's lock, and the servers that it talks to."""
+
+from __future__ import annotations
+
+import time
+from contextlib import ExitStack
+from typing import Any, Self
+
+import msgspec
+
+from loopx_context.codex import config, settings, thread_api, thread_hooks
+from loopx_context.codex.rpc import Client
+from loopx_context.codex.settings import Settings
+from loopx_context.codex.thread_api import Opened, Thread
+from loopx_context.codex.turns import Listener
+from loopx_context.delivery.documents import binding_file
+from loopx_context.errors import ContextError
+from loopx_context.goals import registry
+from loopx_context.goals.registry import Project
+from loopx_context.state import State
+from loopx_context.threads import binding
+
+_BUSY_PATIENCE = 10.0
+
+
+class Handle(msgspec.Struct, frozen=True):
+    """A thread, and the server in which it is loaded."""
+
+    client: Client
+    thread: Thread
+
+    def wait_until_idle(self) -> None:
+        """Codex acknowledges an injection into a running turn before it stores it, and makes an extra request."""
+        deadline = time.monotonic() + _BUSY_PATIENCE
+        while self.client.shared and thread_api.read(self.client, self.thread.id).status.type == "active":
+            if time.monotonic() > deadline:
+                raise busy(self.thread.id)
+            time.sleep(0.1)
+
+
+def busy(thread: str) -> ContextError:
+    return ContextError("thread_busy", f"thread {thread} is in the middle of a turn: run this again when it has ended")
+
+
+class Session:
+    def __init__(self, state: State, project: Project, listener: Listener, *, runs_turn: bool = False) -> None:
+        self.state, self.project, self.listener = state, project, listener
+        self.warnings: list[str] = []
+        self._runs_turn = runs_turn
+        self._exits = ExitStack()
+        self._hooks: dict[str, Any] | None = None
+
+    def __enter__(self) -> Self:
+        with ExitStack() as exits:
+            lock = exits.enter_context(self.state.lock(f"{binding_file(self.project.root)}.lock"))
+            if not lock.acquire(2):
+                self.listener.note("waiting for another loopx-context command in this project")
+                lock.wait()
+            self.binding = binding.load(self.state, self.project.root)
+            self.client = Client.start(self.project.root)
+            exits.callback(lambda: self.client.close())
+            self.config = config.read(self.client, self.project.root)
+            self._exits = exits.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._exits.close()
+
+    def save(self) -> None:
+        binding.save(self.state, self.binding)
+
+    def warn(self, warning: str) -> None:
+        self.warnings.append(warning)
+        self.listener.note(warning)
+
+    def restart(self) -> None:
+        self.client.close()
+        self.client = Client.start(self.project.root)
+
+    def _thread_config(self) -> dict[str, Any]:
+        """Hooks for the turn that we run. Without a turn the server ends before any hook could fire."""
+        if self._hooks is None and self._runs_turn:
+            if config.hooks_are_off(self.config):
+                self.warn("hooks are switched off in Codex's config, so a compaction in this turn drops the Goal")
+            events = thread_hooks.uncovered_events(self.client, self.state, self.project.root)
+            self._hooks = thread_hooks.thread_config(self.state, self.project.root, events)
+        return self._hooks or {}
+
+    def _handle(self, opened: Opened) -> Handle:
+        return Handle(self.client, opened.thread)
+
+    def start(self, wanted: Settings, extra: dict[str, Any] | None = None) -> Handle:
+        return self._handle(thread_api.start(self.client, wanted, self._thread_config() | (extra or {})))
+
+    def fork(self, parent: str, wanted: Settings) -> Handle:
+        return self._handle(thread_api.fork(self.client, parent, wanted, self._thread_config()))
+
+    def resume(self, thread: str, wanted: Settings) -> Handle:
+        return self._handle(thread_api.resume(self.client, thread, wanted, self._thread_config()))
+
+    def look_up(self, thread: str) -> Handle:
+        """The thread in the user's server if it is loaded there, else in ours, where it is not loaded yet."""
+        found = None
+        if shared := Client.attach():
+            self._exits.enter_context(shared)
+            if thread in thread_api.loaded(shared):
+                found = Handle(shared, thread_api.read(shared, thread))
+        found = found or Handle(self.client, thread_api.read(self.client, thread))
+        if registry.find(self.state, found.thread.cwd).root != self.project.root:
+            problem = f"thread {thread} works in {found.thread.cwd}, outside the project {self.project.root}"
+            raise ContextError("other_project", f"{problem}: run this command there, or use `deliver --new`")
+        return found
+
+    def settings_of(self, thread: Thread, flags: Settings) -> Settings:
+        wanted = (settings.recorded(thread.transcript) or Settings()).overlaid(flags)
+        if wanted.sandbox is None and wanted.profile is None:
+            problem = f"the sandbox of thread {thread.id} cannot be read from its transcript, and Codex might widen it"
+            raise ContextError("unknown_sandbox", f"{problem}: name one with `loopx-context deliver --sandbox MODE`")
+        return wanted
+
+    def open(self, found: Handle, flags: Settings) -> Handle:
+        """Make a thread from `look_up` ready for injection, and for our turn if there is to be one."""
+        if not found.client.shared:
+            return self.resume(found.thread.id, self.settings_of(found.thread, flags))
+        if self._runs_turn:
+            found.wait_until_idle()
+            if differences := thread_api.subscribe(found.client, found.thread.id).settings.differences(flags):
+                problem = f"thread {found.thread.id} is open elsewhere, so its settings stay ({'; '.join(differences)})"
+                raise ContextError("settings_mismatch", f"{problem}: change them there, or drop the flags")
+        if thread_hooks.uncovered_events(found.client, self.state, found.thread.cwd):
+            problem = f"thread {found.thread.id} is already loaded without our hooks, so a compaction drops the Goal"
+            self.warn(f"{problem}: run `loopx-context install`")
+        return found

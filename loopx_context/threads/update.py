@@ -1,0 +1,104 @@
+"""Injecting what a thread lacks, and confirming it in the transcript."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from loopx_context.codec import frame
+from loopx_context.codex import evidence, thread_api
+from loopx_context.codex.evidence import Evidence
+from loopx_context.codex.rpc import Refused
+from loopx_context.codex.thread_api import Thread
+from loopx_context.delivery import documents, journal
+from loopx_context.delivery.memory import MemoryFile
+from loopx_context.delivery.plan import Plan, room
+from loopx_context.errors import ContextError
+from loopx_context.goals.receipts import receipt
+from loopx_context.state import State
+from loopx_context.threads.binding import Answer
+from loopx_context.threads.session import Handle, Session
+
+_CONFIRM_PATIENCE = 5.0
+
+
+class UnknownOutcome(ContextError):
+    def __init__(self, thread: str, reason: str, command: str = "loopx-context deliver") -> None:
+        problem = f"whether the injection into thread {thread} arrived is unknown ({reason}), so no turn was run"
+        super().__init__("unknown_injection", f"{problem}: go on with `{command}`", command=command)
+        self.reason = reason
+
+
+def read_evidence(state: State, thread: Thread) -> Evidence:
+    try:
+        seen = evidence.read(state, thread.transcript, MemoryFile(state, thread.transcript).load().lost_at)
+    except FileNotFoundError:
+        seen = Evidence()  # Codex creates the file with the first item.
+    seen.lineage = seen.lineage or [thread.id]
+    return seen
+
+
+class Update:
+    """What a thread lacks, out of the project's documents and `answers`."""
+
+    def __init__(self, session: Session, handle: Handle, answers: Sequence[Answer] = ()) -> None:
+        self._session, self._handle, self._wanted_answers = session, handle, answers
+        seen = read_evidence(session.state, handle.thread)
+        self._sources = documents.gather(session.state, session.project, seen)
+        for source in self._sources:
+            if source.error:
+                raise source.error
+        self._space = room(seen.window or session.config.get("model_context_window"), seen.ceiling)
+        self.plan, self.answers = self._missing(seen)
+        if self.items and handle.client.shared:
+            handle.wait_until_idle()
+            self.plan, self.answers = self._missing(read_evidence(session.state, handle.thread))
+
+    def _missing(self, seen: Evidence) -> tuple[Plan, list[Answer]]:
+        plan = Plan(self._session.state, self._sources, seen.holdings, self._space, retry_cut=True)
+        return plan, [a for a in self._wanted_answers if a.id not in seen.answers_read | seen.answers_unread]
+
+    @property
+    def items(self) -> list[dict[str, Any]]:
+        captures = [thread_api.message("developer", frame.join(self.plan.captures))] if self.plan.captures else []
+        return captures + [thread_api.message("assistant", a.text, id=a.id, phase="final_answer") for a in self.answers]
+
+    def send(self) -> None:
+        session, thread = self._session, self._handle.thread
+        if items := self.items:
+            try:
+                thread_api.inject(self._handle.client, thread.id, items)
+            except Refused:
+                raise
+            except ContextError as error:
+                raise UnknownOutcome(thread.id, str(error).rpartition(": ")[0]) from None
+            self._confirm()
+        root = session.project.root
+        journal.record(
+            session.state, self.plan, root=root, thread=thread.id, transcript=thread.transcript, carrier="deliver"
+        )
+        for warning in self.plan.warnings:
+            session.warn(warning)
+
+    def _confirm(self) -> None:
+        deadline = time.monotonic() + _CONFIRM_PATIENCE
+        while True:
+            plan, answers = self._missing(read_evidence(self._session.state, self._handle.thread))
+            if not plan.captures and not answers:
+                return
+            if time.monotonic() > deadline:
+                raise UnknownOutcome(self._handle.thread.id, "its transcript does not show it")
+            time.sleep(0.05)
+
+    def report(self) -> dict[str, list[dict[str, Any]]]:
+        receipts = {source.name: {"receipt": receipt(source)} for source in self._sources if source.saved}
+        captures = [
+            {"goal": s.name, "kind": s.kind, "reason": s.reason, "revision": s.revision, "bytes": s.size}
+            | receipts.get(s.name, {})
+            for s in self.plan.steps
+            if s.kind != "notice"
+        ]
+        notices = [{"goal": s.name, "reason": s.reason, "bytes": s.size} for s in self.plan.steps if s.kind == "notice"]
+        answers = [{"id": answer.id, "bytes": len(answer.text.encode())} for answer in self.answers]
+        return {"captures": captures, "notices": notices, "review_answers": answers}

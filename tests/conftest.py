@@ -1,0 +1,40 @@
+import pytest
+from hypothesis import settings
+from support import Desk, World
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=200)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "lab" in item.fixturenames:
+            item.add_marker(pytest.mark.codex)
+
+
+@pytest.fixture(autouse=True)
+def throwaway_home(monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+    for name in ("CODEX_HOME", "CODEX_THREAD_ID", "LOOPX_CONTEXT_HOME", "LOOPX_REGISTRY", "XDG_STATE_HOME"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def lab():
+    """The real Codex, in a home whose path needs quoting. A missing Codex is an error."""
+    with World(prefix="lc tést-") as world:
+        yield world
+
+
+@pytest.fixture
+def codex(lab):
+    """An app-server in a project with a Goal and installed hooks."""
+    lab.init()
+    with lab.driver() as driver:
+        yield driver
+
+
+@pytest.fixture
+def desk(tmp_path):
+    return Desk(tmp_path)

@@ -1,0 +1,199 @@
+"""A user at a shell, with Codex (`World`) or with hook calls that we make up (`Desk`)."""
+
+import itertools
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import oracle
+
+from loopx_context.bench.lab import Lab
+from loopx_context.bench.synthetic import history
+from loopx_context.codex import config, hook_definitions
+from loopx_context.state import State
+
+ROOT = Path(__file__).parent.parent
+PROGRAM = str(Path(sys.executable).with_name("loopx-context"))
+PLAN = history(seed=2, size=20_000, steps=0)[0].decode()
+COMPACTS = 900_000  # A usage that makes Codex compact before its next request.
+CODE_MODE_MODEL = "gpt-5.6-sol"  # In the catalog of every supported Codex; it also has the newer subagents.
+
+
+def eventually(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)
+    return value
+
+
+def warnings(events):
+    runs = [event.params["run"] for event in events if event.method == "hook/completed"]
+    return [entry["text"] for run in runs for entry in run["entries"] if entry["kind"] == "warning"]
+
+
+def tree(folder):
+    return {str(path): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+class Shell:
+    def run(self, *arguments, cwd=None, stdin=b"", env=None):
+        return self.program(PROGRAM, *arguments, cwd=cwd, stdin=stdin, env=env)
+
+    def program(self, *argv, cwd=None, stdin=b"", env=None):
+        environment = {**self.env, **(env or {})}
+        return subprocess.run(
+            argv, cwd=cwd or self.project, env=environment, input=stdin, capture_output=True, timeout=300
+        )
+
+    def spawn(self, *arguments, env=None):
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen([PROGRAM, *arguments], cwd=self.project, env={**self.env, **(env or {})}, **streams)
+
+    def ok(self, *arguments, **options):
+        result = self.run(*arguments, "--json", **options)
+        assert result.returncode == 0, (result.stdout, result.stderr)
+        return json.loads(result.stdout)
+
+    def error(self, *arguments, **options):
+        result = self.run(*arguments, "--json", **options)
+        assert result.returncode != 0, result.stdout
+        assert b"Traceback" not in result.stderr, result.stderr.decode()
+        return json.loads(result.stdout)
+
+    def git(self, *arguments):
+        result = self.program("git", "-c", "user.name=test", "-c", "user.email=test@example.com", *arguments)
+        assert result.returncode == 0, result.stderr
+
+    def write(self, text, name="PLAN.md"):
+        """Save a file, dated a minute ago so that it does not look like a save that is still under way."""
+        path = self.project / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        os.utime(path, (time.time() - 60,) * 2)
+        return path
+
+    def register(self, text=PLAN, name="PLAN.md", *flags):
+        self.write(text, name)
+        return self.ok("goal", "add", name, *flags)
+
+    @property
+    def plan(self):
+        return (self.project / "PLAN.md").read_bytes().decode()
+
+    def edit(self):
+        """Add one line to the plan."""
+        self.write(self.plan.replace("\n## Stop", f"- [ ] Late task {len(self.plan)}.\n\n## Stop", 1))
+
+
+class World(Lab, Shell):
+    def init(self, text=PLAN):
+        self.write(text)
+        self.ok("init", "PLAN.md", "--yes")
+
+    @property
+    def last(self):
+        return self.model.work[-1]
+
+    @property
+    def hooks_file(self):
+        return self.codex_home / "hooks.json"
+
+    def listed_hooks(self):
+        with self.driver() as codex:
+            return hook_definitions.list_hooks(codex, str(self.project)).hooks
+
+    def trust_all_hooks(self):
+        states = {hook.key: {"trusted_hash": hook.current_hash} for hook in self.listed_hooks()}
+        with self.driver() as codex:
+            config.set_hook_states(codex, states)
+
+    def change_hooks(self, change, trust=True):
+        """Call `change(event, handler)` for each installed handler."""
+        content = json.loads(self.hooks_file.read_text())
+        for event, groups in content["hooks"].items():
+            change(event, groups[-1]["hooks"][0])
+        self.hooks_file.write_text(json.dumps(content))
+        if trust:
+            self.trust_all_hooks()
+
+    def transcript(self, thread):
+        return max(self.codex_home.glob(f"sessions/**/*{thread}*.jsonl"), key=lambda path: path.stat().st_mtime_ns)
+
+    def assert_holds(self, *kinds, request=None):
+        """The request decodes to the plan, and has exactly these captures."""
+        request = request or self.last
+        assert oracle.holds(request).get("PLAN.md") == self.plan
+        assert oracle.kinds(request) == list(kinds)
+
+
+class Desk(Shell):
+    def __init__(self, root):
+        self.root = root.resolve()
+        self.home, self.project = self.root / "home", self.root / "project"
+        self.home.mkdir()
+        self.project.mkdir()
+        self.state = State(str(self.home / ".local/state/loopx-context"))
+        self.env = {"PATH": os.environ["PATH"], "HOME": str(self.home), "LANG": "C.UTF-8", "CODEX_BIN": "/no/codex"}
+        self._ids = itertools.count(1)
+
+    def thread(self, cwd=None):
+        return Transcript(self, f"thread-{next(self._ids)}", cwd or self.project)
+
+
+class Transcript:
+    """Writes a transcript as Codex does, and calls the installed hook command with it."""
+
+    def __init__(self, desk, thread, cwd):
+        self.desk, self.id, self.cwd = desk, thread, cwd
+        self.path = desk.root / f"rollout-{thread}.jsonl"
+        self.messages, self.warnings = [], []
+        self.append("session_meta", {"id": thread})
+        self.append("event_msg", {"type": "task_started", "turn_id": "turn", "model_context_window": 2_000_000})
+
+    def append(self, kind, payload):
+        with self.path.open("ab") as file:
+            file.write(json.dumps({"type": kind, "payload": payload}, ensure_ascii=False).encode() + b"\n")
+
+    def add_message(self, text, role="developer"):
+        self.append(
+            "response_item", {"type": "message", "role": role, "content": [{"type": "input_text", "text": text}]}
+        )
+
+    def compact(self):
+        self.append("compacted", {"replacement_history": []})
+        self.messages = []
+
+    def stdin(self, event="UserPromptSubmit", **fields):
+        common = {"session_id": self.id, "transcript_path": str(self.path), "cwd": str(self.cwd), "turn_id": "turn"}
+        return json.dumps({**common, "hook_event_name": event, **fields}, ensure_ascii=False).encode()
+
+    def hook(self, event="UserPromptSubmit", land=True, env=None, **fields):
+        """The context that the hook adds, or ""."""
+        result = self.desk.program(
+            *hook_definitions.hook_argv(self.desk.state), stdin=self.stdin(event, **fields), env=env
+        )
+        assert (result.returncode, result.stderr) == (0, b"")
+        assert result.stdout.isascii()
+        reply = json.loads(result.stdout or "{}")
+        assert set(reply) <= {"hookSpecificOutput", "systemMessage"}
+        assert bool(reply) == bool(result.stdout)
+        self.warnings += [reply["systemMessage"]] if "systemMessage" in reply else []
+        context = reply.get("hookSpecificOutput", {}).get("additionalContext", "")
+        if context and land:
+            self.add_message(context)
+            self.messages.append(context)
+        return context
+
+    def sent(self, *arguments, **options):
+        """The kinds of capture that a hook call adds. A notice is given by its topic."""
+        context = self.hook(*arguments, **options)
+        found = oracle.captures(context) if context else []
+        return [subject if kind == "notice" else kind for kind, _, subject, _ in found]
+
+    @property
+    def holds(self):
+        return oracle.held(self.messages)
