@@ -1,8 +1,10 @@
 """A user at a shell, with Codex (`World`) or with hook calls that we make up (`Desk`)."""
 
+import contextlib
 import itertools
 import json
 import os
+import shlex
 import subprocess
 import sys
 import time
@@ -119,6 +121,22 @@ class World(Lab, Shell):
         self.hooks_file.write_text(json.dumps(content))
         if trust:
             self.trust_all_hooks()
+
+    def faulty_codex(self, fault, method, when="before"):
+        """An environment whose Codex is the real one behind tests/faulty_codex.py."""
+        script = self.root / "faulty-codex"
+        words = [sys.executable, str(ROOT / "tests/faulty_codex.py"), self.codex, fault, method, when]
+        script.write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
+        script.chmod(0o755)
+        return {"CODEX_BIN": str(script)}
+
+    def servers(self):
+        """The ids of processes that run with this Codex home."""
+        found = []
+        for path in Path("/proc").glob("[0-9]*/environ"):
+            with contextlib.suppress(OSError):
+                found += [path.parent.name] * (f"CODEX_HOME={self.codex_home}".encode() in path.read_bytes())
+        return found
 
     def transcript(self, thread):
         return max(self.codex_home.glob(f"sessions/**/*{thread}*.jsonl"), key=lambda path: path.stat().st_mtime_ns)

@@ -94,7 +94,9 @@ def list_goals(everywhere: bool) -> None:
     """List this project's Goals."""
     here = registry.find(output.state(), ".")
     projects = registry.projects(output.state()) if everywhere else [here]
-    goals = [_describe(project, entry) | {"paused": project.paused} for project in projects for entry in project.goals]
+    goals: list[dict[str, Any]] = [
+        _describe(project, entry) | {"paused": project.paused} for project in projects for entry in project.goals
+    ]
     if output.reported({"project": here.root, "goals": goals, "paused_threads": here.paused_threads}):
         return
     if not goals:

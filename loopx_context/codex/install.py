@@ -22,7 +22,7 @@ class Installation:
         self.handlers = hook_definitions.handlers(state)
         self.file = HooksFile()
         self.file.set_ours(self.handlers)
-        self.warnings = [_THROWAWAY] if _is_throwaway(Path(sys.prefix)) else []
+        self.warnings = [_THROWAWAY] if is_throwaway(Path(sys.prefix)) else []
         _check_hook_runs(state)
 
     def is_current(self) -> bool:
@@ -83,7 +83,7 @@ _THROWAWAY = (
 )
 
 
-def _is_throwaway(prefix: Path) -> bool:
+def is_throwaway(prefix: Path) -> bool:
     return any(parent.name.startswith("archive-v") or (parent / "CACHEDIR.TAG").exists() for parent in prefix.parents)
 
 
