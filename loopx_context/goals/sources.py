@@ -77,17 +77,19 @@ class Reader:
     def _loopx(self, goal: Goal, link: LoopxLink) -> list[Source]:
         from loopx_context.goals import loopx_registry
 
-        memo = f"loopx-{key(link.root, link.goal, *self._threads[:1])}"
-        known = self._state.recall(memo)
+        # What the registry last said of each Goal, so that a stop still holds while it is unreadable.
+        memo = f"loopx-{key(link.root, link.goal)}"
+        known = self._state.recall(memo) or {}
         failure = None
         try:
             row = loopx_registry.select(link, self._threads)
             names, stop_reason = [os.path.relpath(path, link.root) for path in row.paths], row.stop_reason
-            if known != (names, stop_reason):
-                self._state.remember(memo, (names, stop_reason))
+            if known.get(row.id) != (names, stop_reason, row.threads):
+                self._state.remember(memo, {**known, row.id: (names, stop_reason, row.threads)})
         except ContextError as error:
             failure = error
-            names, stop_reason = known or ([goal.path], None)
+            bound = [entry for entry in known.values() if any(thread in entry[2] for thread in self._threads)]
+            names, stop_reason, _ = bound[0] if bound else known.get(link.goal, ([goal.path], None, []))
         sources = []
         for name in names:
             # A worktree has its own tracked files, but LoopX's state is only in the checkout that it knows.

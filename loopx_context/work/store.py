@@ -95,7 +95,7 @@ _SELECT = "SELECT CAST(key AS TEXT), CAST(IFNULL(record, '') AS BLOB) FROM recor
 
 def _folder(root: str) -> Path:
     """Hooks read the ledger outside the sandbox, so a link in it must not lead them elsewhere."""
-    folder = Path(root, FOLDER)
+    folder = Path(root, FOLDER).absolute()
     for path in (folder, *(folder / name for name in (MANIFEST, DATABASE, *TABLES))):
         if path.is_symlink() or (path.exists() and not (path.is_file() or path.is_dir())):
             raise ContextError("bad_ledger", f"{path} is a link or a special file: replace it with the real thing")

@@ -1,0 +1,176 @@
+"""The capture format: golden vectors, properties, and the rules that keep a delta readable."""
+
+import json
+import random
+
+import oracle
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import PLAN, ROOT
+
+from loopx_context import CaptureError, ContextError, capture, decode
+from loopx_context.codec import decide, delta, frame, patch
+from loopx_context.codec.replay import Held, Holdings
+
+VECTORS = json.loads((ROOT / "codecs/vectors.json").read_text(encoding="utf-8"))
+AWKWARD = [
+    "\n",
+    "\r\n",
+    "\r",
+    "\0",
+    "\u2028",
+    "\x0c",
+    "目標",
+    "🎯",
+    "\ufeff",
+    "+ ",
+    "- ",
+    "= ",
+    "@@ 1,1",
+    "## ",
+    "```",
+    " ",
+]
+MARKERS = [
+    "[end 0123456789abcdef]",
+    "\\ no newline at the end\n",
+    capture("quoted"),
+    "after: ",
+    "moved: ",
+    "word " * 20,
+]
+texts = st.lists(st.sampled_from(AWKWARD + MARKERS) | st.text(max_size=8), max_size=25).map("".join)
+names = st.text(max_size=12)
+
+
+def body(old, new):
+    return b"".join(delta.render(old.encode(), new.encode())).decode()
+
+
+@pytest.mark.parametrize("vector", VECTORS["valid"], ids=lambda vector: vector["about"])
+def test_golden_vectors_decode(vector):
+    assert decode(vector["messages"]) == oracle.held(vector["messages"])[vector["name"]] == vector["text"]
+
+
+@pytest.mark.parametrize("vector", VECTORS["invalid"], ids=lambda vector: vector["about"])
+def test_invalid_vectors_are_rejected(vector):
+    with pytest.raises(CaptureError):
+        decode(vector["messages"])
+    holdings = Holdings()
+    for message in vector["messages"]:
+        holdings.observe(message)
+    assert holdings.documents == oracle.held(vector["messages"]) == {}
+
+
+def test_the_witness_is_blake3():
+    assert frame.witness(b"") == "af1349b9f5f9a1a6"
+
+
+@given(texts, texts)
+def test_a_delta_turns_any_text_into_any_other(old, new):
+    hunks = body(old, new).encode()
+    assert patch.apply(old.encode(), hunks) == oracle.patched(old.encode(), hunks) == new.encode()
+
+
+@given(st.lists(st.tuples(texts, texts), min_size=1, max_size=4), names)
+def test_any_history_round_trips(versions, name):
+    messages = []
+    for head, tail in versions:
+        text = head + PLAN[:3000] + tail
+        messages += filter(None, [capture(text, messages, name=name)])
+        assert decode(messages) == decode("\n".join(messages)) == oracle.held(messages)[name] == text
+        assert capture(text, messages, name=name) == ""
+
+
+@given(texts, texts, st.data())
+def test_any_cut_or_altered_capture_is_rejected(old, new, data):
+    messages = [capture(PLAN[:2000] + old)]
+    messages += filter(None, [capture(PLAN[:2000] + new, messages)])
+    last = messages.pop()
+    start = data.draw(st.integers(0, len(last) - 1))
+    end = data.draw(st.integers(start, len(last)))
+    damaged = last[:start] + data.draw(st.text(max_size=2)) + last[end:]
+    if damaged and damaged.rstrip("\n") != last:
+        with pytest.raises(CaptureError):
+            decode([*messages, damaged])
+
+
+def test_every_single_character_of_a_delta_is_protected():
+    first = capture(PLAN)
+    second = capture(PLAN.replace("[ ]", "[x]", 1), first)
+    for index in range(1, len(second)):
+        for damaged in (second[:index], second[:index] + chr(ord(second[index]) ^ 1) + second[index + 1 :]):
+            with pytest.raises(CaptureError):
+                decode([first, damaged])
+
+
+def test_text_that_is_not_unicode_is_refused():
+    with pytest.raises(ContextError, match="UTF-8"):
+        capture("\ud800")
+
+
+def reason(old, new, **chain):
+    held = Held(old.encode(), frame.witness(old.encode()), **chain)
+    return decide.decide(decide.Document("PLAN.md", new.encode()), held)[1]
+
+
+def test_when_a_full_text_replaces_a_delta():
+    edited = PLAN + "one more\n"
+    assert reason(PLAN, edited, deltas=31) == "changed"
+    assert reason(PLAN, edited, deltas=32) == "long-chain"
+    assert reason(PLAN, edited, delta_bytes=3 * len(PLAN)) == "long-chain"
+    assert reason(PLAN, PLAN.upper()) == "rewritten"
+    lines = PLAN.splitlines(keepends=True)
+    assert reason(PLAN, "".join(random.Random(1).sample(lines, len(lines)))) == "rewritten"
+
+
+def test_a_diff_gives_up_when_its_budget_is_spent():
+    lines = [f"- [ ] item {number}\n".encode() for number in range(20_000)]
+    assert delta.render(b"".join(lines), b"other\n".join(lines)) is None
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_a_one_line_edit_is_small_with_any_line_ending(ending):
+    text = PLAN.replace("\n", ending)
+    assert len(capture(text.replace("[ ]", "[x]", 1), capture(text)).encode()) < 500
+
+
+def test_an_insertion_names_the_line_above():
+    assert body("## A\n- one\n\n- two\n", "## A\n- one\n\n- new\n- two\n") == "@@ 4,0 in ## A\nafter: - one\n+ - new\n"
+
+
+def test_a_changed_heading_is_labelled_with_its_parent():
+    assert body("# T\n## A\nx\n## B\ny\n", "# T\n## A\nx\n## C\ny\n") == "@@ 4,1 in # T\n- ## B\n+ ## C\n"
+
+
+def test_a_repeated_heading_gets_its_parent_and_a_comment_in_code_is_no_heading():
+    old = "## A\n### Tasks\n## B\n### Tasks\n```\n# comment\n```\nold\n"
+    assert body(old, old.replace("old", "new")).startswith("@@ 8,1 in ## B > ### Tasks\n")
+
+
+def test_a_removed_block_keeps_its_headings_and_says_how_much_went():
+    block = [f"line {number}\n" for number in range(40)]
+    block[20] = "### A heading " + "that is long " * 10 + "\n"
+    shown = body("start\n" + "".join(block) + "end\n", "start\nend\n")
+    assert f"- {block[20]}" in shown
+    assert "- line 0\n- line 1\n- … and all 17 lines from there to …\n- line 19\n" in shown
+
+
+def test_a_shortened_line_keeps_the_words_that_changed():
+    old = "Rule 4: " + "some words " * 20 + "under 256 MiB " + "other words " * 20 + "always\n"
+    removal = body(old, old.replace("256", "192").replace("always", "never")).splitlines()[1]
+    assert all(part in removal for part in ("Rule 4", "256 MiB", "always", "…"))
+    assert len(removal) < len(old) / 3
+
+
+def test_a_shortened_line_cannot_be_mistaken_for_one_that_stays():
+    start = "a long common beginning " * 5
+    assert "second" in body(f"{start}first {start}\n{start}second {start}\n", f"{start}first {start}\n")
+
+
+def test_a_moved_line_is_not_shown_as_withdrawn():
+    middle = "".join(f"line number {number}\n" for number in range(9))
+    shown = body(f"wanderer\n{middle}", f"{middle}wanderer\n")
+    assert "moved: wanderer\n" in shown
+    assert "- wanderer" not in shown
