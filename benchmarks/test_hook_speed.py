@@ -1,0 +1,124 @@
+"""The installed hook command, through the shell as Codex runs it."""
+
+import json
+import random
+import shutil
+import subprocess
+import sys
+import time
+
+import loopx_samples
+import pytest
+from support import PLAN
+
+from loopx_context.bench import synthetic
+from loopx_context.codex import hook_definitions
+
+# A process inherits its parent's peak, so a small parent has to stand in between.
+PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def hook(desk, thread, *wrapper):
+    argv = [*wrapper, "/bin/bash", "-c", hook_definitions.handlers(desk.state)["UserPromptSubmit"]["command"]]
+    stdin = thread.stdin()
+    return lambda: subprocess.run(argv, input=stdin, env=desk.env, capture_output=True, check=True).stdout
+
+
+def peak(desk, thread):
+    return f"{int(hook(desk, thread, sys.executable, '-c', PEAK)()) / 1000:.0f} MB at its peak"
+
+
+def warm(desk):
+    thread = desk.thread()
+    thread.hook()
+    thread.hook()
+    return thread
+
+
+def grow(thread, megabytes, line_bytes=2000):
+    record = {"type": "response_item", "payload": {"type": "function_call_output", "output": "x" * line_bytes}}
+    with thread.path.open("a") as file:
+        file.writelines([json.dumps(record) + "\n"] * (megabytes * 1_000_000 // line_bytes))
+
+
+def test_unregistered_project(desk, in_bare_starts):
+    desk.register()
+    assert in_bare_starts(hook(desk, desk.thread(desk.home))) == b""
+
+
+@pytest.mark.parametrize("transcript_mb", [0, 100])
+def test_unchanged(desk, in_bare_starts, transcript_mb):
+    desk.register()
+    thread = warm(desk)
+    grow(thread, transcript_mb)
+    assert in_bare_starts(hook(desk, thread), before=lambda: thread.add_message("Go on.", "user")) == b""
+
+
+@pytest.mark.parametrize("form", [loopx_samples.registry, loopx_samples.envelope])
+def test_unchanged_loopx_goal(desk, in_bare_starts, form):
+    desk.write(loopx_samples.goal_file() + PLAN[:9000], loopx_samples.STATE_FILE)
+    desk.write(form(loopx_samples.row(desk.project)), ".loopx/registry.json")
+    desk.ok("goal", "add")
+    assert in_bare_starts(hook(desk, warm(desk))) == b""
+
+
+def test_unchanged_with_an_agenda(desk, in_bare_starts):
+    desk.register()
+    desk.ok("work", "init")
+    desk.ok("todo", "add", "Ship it")
+    time.sleep(0.1)
+    assert in_bare_starts(hook(desk, warm(desk))) == b""
+
+
+def test_changed_20_kb(desk, in_bare_starts):
+    desk.register()
+    thread, edits = warm(desk), iter(range(1000))
+    reply = in_bare_starts(hook(desk, thread), lambda: desk.write(PLAN.replace("Phase 9", f"Phase 9.{next(edits)}")))
+    assert b"/1 delta" in reply
+
+
+@pytest.mark.parametrize("line_bytes", [2000, 50_000_000], ids=["short-lines", "two-lines"])
+def test_first_scan_of_100_mb(desk, in_bare_starts, figure, line_bytes):
+    desk.register()
+    thread = warm(desk)
+    grow(thread, 100, line_bytes)
+
+    def forget():
+        shutil.rmtree(desk.state.path("cache"))
+
+    assert in_bare_starts(hook(desk, thread), forget, rounds=3) == b""
+    forget()
+    figure(peak(desk, thread))
+
+
+def with_ten_edits(size):
+    old = synthetic.history(1, size, 0)[0].decode()
+    lines, rng = old.splitlines(keepends=True), random.Random(1)
+    for _ in range(10):
+        synthetic.edit(rng, lines)
+    return old, "".join(lines), b"/1 delta"
+
+
+def shuffled(count):
+    lines = [f"- [ ] Check the record with the number {number}.\n" for number in range(count)]
+    return "".join(lines), "".join(random.Random(1).sample(lines, count)), b"/1 full"
+
+
+@pytest.mark.parametrize(
+    ("change", "size"),
+    [
+        *((with_ten_edits, size) for size in (250_000, 500_000, 1_000_000)),
+        *((shuffled, n) for n in (5000, 10_000, 20_000)),
+    ],
+)
+def test_large_change(desk, in_bare_starts, figure, change, size):
+    old, new, kind = change(size)
+    desk.register(old, "PLAN.md", "--max-bytes", "2000000")
+    thread = warm(desk)
+    desk.write(new)
+    assert kind in in_bare_starts(hook(desk, thread), rounds=5)[:200]
+    figure(peak(desk, thread))
