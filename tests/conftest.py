@@ -1,9 +1,13 @@
+import signal
+
 import pytest
 from hypothesis import settings
 from support import Desk, World
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=200)
 settings.load_profile("seeded")
+# A background job ignores Ctrl-C, and the commands that we start would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(tryfirst=True)
