@@ -34,6 +34,7 @@ def _emit(reply: bytes) -> None:
 
 def _serve(home: str | None, stdin: bytes) -> None:
     from loopx_context.codex.hook_protocol import COMPACTED, EVENTS, Event
+    from loopx_context.delivery.memory import MemoryFile
     from loopx_context.errors import ContextError, printable
     from loopx_context.goals import registry
     from loopx_context.state import State
@@ -43,8 +44,10 @@ def _serve(home: str | None, stdin: bytes) -> None:
         return
     try:
         project = registry.find(state, event.cwd)
+        # A thread that was served before must hear that its last Goal is gone.
+        concerns_us = project or MemoryFile(state, event.transcript, event.session, event.agent).exists()
         # A compaction during a pause is still recorded, for when delivery resumes.
-        if project and (not project.paused or event.name == COMPACTED):
+        if concerns_us and (not project.paused or event.name == COMPACTED):
             from loopx_context.delivery.hook_call import HookCall
 
             HookCall(state, event, _emit).serve(project)

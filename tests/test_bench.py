@@ -60,3 +60,8 @@ def test_the_demo_counts_received_bytes_and_leaves_the_users_home_alone(lab):
     assert (cold["bytes"], warm["bytes"], again["bytes"]) == (len(cold["message"].encode()), 0, 0)
     assert edit["bytes"] < 500
     assert (sorted(lab.home.rglob("*")), lab.plan, lab.model.requests) == (before, PLAN, [])
+
+
+def test_a_registered_encoding_is_used(desk):
+    desk.register("Café\n".encode("cp1252"), "PLAN.md", "--encoding", "cp1252")
+    assert desk.ok("bench")["cold"]["resend"] == len("Café\n".encode())

@@ -140,6 +140,11 @@ def test_an_insertion_names_the_line_above():
     assert body("## A\n- one\n\n- two\n", "## A\n- one\n\n- new\n- two\n") == "@@ 4,0 in ## A\nafter: - one\n+ - new\n"
 
 
+def test_a_line_above_that_repeats_gets_the_one_above_it():
+    old = "one\n***\ntwo\n***\nthree\n"
+    assert body(old, old.replace("three", "new\nthree")) == "@@ 5,0\nafter: two\nafter: ***\n+ new\n"
+
+
 def test_a_changed_heading_is_labelled_with_its_parent():
     assert body("# T\n## A\nx\n## B\ny\n", "# T\n## A\nx\n## C\ny\n") == "@@ 4,1 in # T\n- ## B\n+ ## C\n"
 

@@ -218,3 +218,35 @@ def test_pruning_keeps_its_bounds_and_the_last_good_text(desk, thread, monkeypat
     for _ in range(400):
         journal.append(desk.state, problem="x" * 10_000)
     assert sum(map(len, journal.lines(desk.state))) < 2 * (journal.MAX_BYTES + 11_000)
+
+
+def test_removing_the_last_goal_is_announced_and_a_later_loss_is_not_missed(desk, thread):
+    thread.hook()
+    assert thread.sent(transcript_path=None, land=False) == ["full"]
+    desk.ok("goal", "remove", "PLAN.md")
+    assert (thread.sent(), thread.sent(), desk.thread().sent()) == (["withdrawn"], [], [])
+    thread.hook("PostCompact", transcript_path=None)
+    desk.register()
+    assert thread.sent(transcript_path=None) == ["full"]
+
+
+def test_a_missing_goal_gives_the_last_good_text_but_never_an_older_one(desk, thread):
+    thread.hook()
+    desk.edit()
+    desk.thread().hook()
+    newer = desk.plan
+    desk.edit()
+    ahead, newest = desk.thread(), desk.plan
+    ahead.add_message(capture(newest, name="PLAN.md"))  # As if the state directory had been full.
+    (desk.project / "PLAN.md").unlink()
+    assert (thread.sent(), thread.holds) == (["delta", "unreadable"], {"PLAN.md": newer})
+    assert ahead.sent() == ["unreadable"]
+    assert desk.ok("status")["threads"][1]["goals"][0]["reason"] == "changed"
+
+
+def test_a_thread_can_be_paused_by_the_start_of_its_id(desk, thread):
+    thread.hook()
+    assert desk.ok("goal", "pause", "--thread", "thr")["thread"] == thread.id
+    desk.thread().hook()
+    assert desk.error("goal", "resume", "--thread", "thr")["error"] == "usage"
+    assert b"no thread zzz" in desk.run("goal", "pause", "--thread", "zzz").stderr

@@ -7,7 +7,7 @@ import sys
 
 import oracle
 import pytest
-from support import CODE_MODE_MODEL, COMPACTS, PLAN, eventually, warnings
+from support import CODE_MODE_MODEL, COMPACTS, PLAN, PROGRAM, eventually, warnings
 
 from loopx_context.bench.lab import Driver
 from loopx_context.bench.loopback import Reply, function_call, say, shell
@@ -178,9 +178,11 @@ def test_a_goal_can_be_kept_from_subagents(lab, codex):
 def test_codexs_own_review_gets_the_goal(lab, codex):
     thread = codex.new_thread()
     codex.turn(thread)
-    codex.call("review/start", object, threadId=thread, target={"type": "custom", "instructions": "Look."})
-    codex.until_turn_ends(thread)
+    codex.compact(thread)
+    codex.review(thread)
     assert len(lab.model.work) == 2
+    lab.assert_holds("full")
+    assert warnings(codex.turn(thread)) == []
     lab.assert_holds("full")
 
 
@@ -261,14 +263,33 @@ def test_a_goal_too_large_for_the_model_becomes_a_notice(lab):
 
 
 @pytest.mark.parametrize("ephemeral", [False, True])
-def test_a_goal_over_the_compaction_limit_does_not_compact_for_ever(lab, ephemeral):
+@pytest.mark.parametrize(("turns", "tools"), [(1, 12), (12, 0)], ids=["one-turn", "many-turns"])
+def test_a_goal_over_the_compaction_limit_does_not_compact_for_ever(lab, ephemeral, turns, tools):
     lab.configure({"model_auto_compact_token_limit": 25_000})
     lab.init(LARGE)
-    lab.model.script.extend([lambda request: shell("true", tokens=request.size // 4)] * 12)
+    lab.model.script.extend([lambda request: shell("true", tokens=request.size // 4)] * tools)
+    lab.model.default = lambda request: say(tokens=request.size // 4)
     with lab.driver() as codex:
-        codex.turn(codex.new_thread(ephemeral=ephemeral))
-    assert 0 < len(lab.model.requests) - len(lab.model.work) <= 5
-    assert [topic for topic, _ in oracle.notices(lab.last)] == ["too-large"]
+        thread = codex.new_thread(ephemeral=ephemeral)
+        for _ in range(turns):
+            codex.turn(thread)
+        assert 0 < len(lab.model.requests) - len(lab.model.work) <= 5
+        assert [topic for topic, _ in oracle.notices(lab.last)] == ["too-large"]
+        codex.compact(thread)  # The user's way to try again.
+        codex.turn(thread)
+    lab.assert_holds("full")
+
+
+@pytest.mark.parametrize("ephemeral", [False, True])
+def test_manual_compactions_are_no_loop(lab, ephemeral):
+    lab.init(LARGE)
+    lab.model.default = lambda request: say(tokens=request.size // 4)
+    with lab.driver() as codex:
+        codex.turn(thread := codex.new_thread(ephemeral=ephemeral))
+        for _ in range(6):
+            codex.compact(thread)
+            codex.turn(thread)
+            lab.assert_holds("full")
 
 
 def test_a_goal_that_outgrows_its_limit_is_announced_once(lab, codex):
@@ -372,3 +393,16 @@ def test_a_project_cannot_choose_the_code_that_a_hook_runs(lab, codex):
     codex.turn(codex.new_thread())
     lab.assert_holds("full")
     assert not (lab.root / "ran").exists()
+
+
+def test_a_sandbox_in_a_subfolder_does_not_hide_the_project(lab):
+    lab.configure({"sandbox_mode": "workspace-write"})
+    lab.init()
+    lab.ok("work", "init")
+    (folder := lab.project / "sub").mkdir()
+    server = function_call("exec_command", {"cmd": "sleep 60", "yield_time_ms": 300, "login": False})
+    lab.model.script.extend([Reply([server]), shell(f"{shlex.quote(PROGRAM)} todo list", tokens=COMPACTS)])
+    with lab.driver() as codex:
+        codex.turn(codex.new_thread(cwd=str(folder)))
+    assert "None are open" in lab.model.requests[-2].texts("tool")[-1]
+    lab.assert_holds("full", "full")

@@ -190,3 +190,16 @@ def test_doctor_finds_faults_of_the_goal(lab, codex):
     assert "encoding" in problems(lab)
     codex.turn(codex.new_thread())
     assert "a hook reported" in lab.run("doctor").stdout.decode()
+
+
+def test_a_linked_codex_home(lab):
+    del lab.env["CODEX_HOME"]
+    lab.codex_home.symlink_to(lab.codex_home.rename(lab.home / "dotfiles"))
+    lab.init()
+    assert problems(lab) == ""
+    content = json.loads(lab.hooks_file.read_text())
+    content["hooks"]["UserPromptSubmit"].append({"hooks": [foreign("mine")]})
+    lab.hooks_file.write_text(json.dumps(content))
+    lab.trust_all_hooks()
+    lab.ok("uninstall")
+    assert states(lab) == {"echo mine": ("trusted", True)}

@@ -5,7 +5,9 @@ import hashlib
 import oracle
 import pytest
 from loopx_samples import HEAD, STATE_FILE, TAIL, envelope, goal_file, region, registry, row
-from support import tree
+from support import COMPACTS, eventually, tree
+
+from loopx_context.bench.loopback import Reply, function_call, shell
 
 LABEL = "(LoopX's display of these Todos. It can lag LoopX's store.)\n"
 VIEW = (
@@ -192,3 +194,29 @@ def test_loopx_owns_the_todos_but_the_inbox_works(desk, thread):
     thread.hook()
     assert request["id"] in thread.holds["agenda"]
     assert "todo claim" not in thread.holds["agenda"]
+
+
+def test_a_resume_is_announced_beside_another_problem(desk, thread):
+    for fields, topics in (({"activation_state": "stopped"}, ["stopped"]), ({}, ["full", "ok", "damaged"]), ({}, [])):
+        connect(desk, **fields)
+        desk.write(goal_file().replace("- [x] Ink", "A stray line.\n- [x] Ink"), STATE_FILE)
+        assert thread.sent() == topics
+    assert "resumed" in thread.messages[-1]
+
+
+def test_subagents_and_reviewers_get_the_goal_of_the_thread_that_they_serve(lab):
+    connect(lab)
+    lab.ok("init", "--yes")
+    lab.write("Another Goal.\n", other := ".loopx/goals/globe/ACTIVE_GOAL_STATE.md")
+    with lab.driver() as codex:
+        bound = {"thread_agent_bindings": [{"thread_id": (parent := codex.new_thread())}]}
+        lab.write(registry(row(lab.project), row(lab.project, "globe", coordination=bound)), PROJECT_REGISTRY)
+        codex.turn(parent)
+        thread = codex.call("thread/fork", dict, threadId=parent, excludeTurns=True)["thread"]["id"]
+        lab.model.script.append(Reply([function_call("spawn_agent", {"message": "Help."}, namespace="multi_agent_v1")]))
+        codex.turn(thread)
+        eventually(lambda: len({request.thread for request in lab.model.work}) == 3)
+        codex.review(thread)
+    lab.model.script.append(shell("true", tokens=COMPACTS))
+    lab.ok("review", "--thread", thread, "--prompt", "Check.")
+    assert {tuple(oracle.holds(request)) for request in lab.model.work} == {(other,)}

@@ -243,3 +243,45 @@ def test_a_kill_at_any_step_loses_and_doubles_no_answer(lab, parent, victim, com
     assert (copies(lab.last), copies(lab.last, "A second finding.")) == (1, completed)
     assert completed or (command, method, victim) != ("review", "turn/completed", "kill-client")
     lab.assert_holds("full")
+
+
+@pytest.mark.parametrize(
+    ("chosen", "change", "mode"),
+    [
+        ("read-only", {"sandbox_workspace_write.network_access": True}, "read-only"),
+        ("read-only", {"sandbox_mode": "workspace-write"}, "read-only"),
+        ("workspace-write", {"sandbox_mode": "read-only"}, "read-only"),
+        ("workspace-write", {"sandbox_workspace_write.network_access": True}, "workspace-write (network)"),
+    ],
+)
+def test_accepting_changes_never_widens_a_chosen_sandbox_mode(lab, chosen, change, mode):
+    lab.register()
+    lab.ok("deliver", "--sandbox", chosen, "--prompt", "Work.")
+    review(lab)
+    lab.configure(change)
+    assert str(settings.recorded(str(lab.transcript(go_on(lab, stops(lab))["thread"]))).sandbox) == mode
+
+
+def test_accepting_a_removed_setting_gives_codexs_default(lab, parent):
+    review(lab)
+    lab.configure({"sandbox_mode": None, "approval_policy": None, "model": None})
+    threads = [go_on(lab, stops(lab))["thread"], lab.ok("deliver", "--new", "--prompt", "Go.")["thread"]]
+    fork, new = (settings.recorded(str(lab.transcript(thread))) for thread in threads)
+    assert fork.differences(new) == []
+    assert fork.mode != "danger-full-access"
+
+
+def test_codexs_own_review_does_not_use_up_an_answer(lab, parent):
+    lab.ok("install", "--yes")
+    review(lab)
+    thread = lab.ok("deliver")["thread"]
+    with lab.driver() as codex:
+        codex.call("thread/resume", object, threadId=thread, excludeTurns=True)
+        lab.model.script.append(shell("true"))
+        codex.review(thread)
+        codex.compact(thread)
+        codex.turn(thread)
+        assert copies(lab.last) == 1
+        codex.compact(thread)
+        codex.turn(thread)
+        assert copies(lab.last) == 0

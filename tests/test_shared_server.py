@@ -4,10 +4,10 @@ import subprocess
 import threading
 
 import pytest
-from support import eventually
+from support import eventually, tree
 
 from loopx_context.bench.lab import Driver
-from loopx_context.bench.loopback import Reply, function_call, say
+from loopx_context.bench.loopback import Reply, function_call, say, shell
 from loopx_context.codex import turns
 from loopx_context.codex.transport import Socket
 from loopx_context.goals import registry
@@ -101,3 +101,21 @@ def test_a_dead_socket_is_passed_over(lab):
     (lab.codex_home / "app-server-control").mkdir(exist_ok=True)
     (lab.codex_home / "app-server-control/app-server-control.sock").touch()
     assert lab.ok("deliver")["thread"] == thread
+
+
+def test_an_edit_made_while_deliver_waits_is_not_undone(lab, owner):
+    lab.ok("install", "--yes")
+    owner.turn(thread := owner.new_thread(cwd=str(lab.project)))
+    started = []
+
+    def edit_twice(_):
+        lab.edit()
+        started.append(lab.spawn("deliver", "--thread", thread))
+        eventually(lambda: lab.plan.encode() in b"".join(tree(lab.state.path("last-good")).values()))
+        lab.edit()
+        return shell("true")
+
+    lab.model.script.append(edit_twice)
+    owner.turn(thread)
+    assert b"reuse (unchanged)" in started[0].communicate()[0]
+    assert lab.ok("decode", str(lab.transcript(thread)))["text"] == lab.plan

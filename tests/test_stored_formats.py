@@ -37,8 +37,8 @@ def test_snapshots_and_the_journal(state):
 
 def test_a_parked_binding(state):
     stored = binding.load(state, "/project")
-    assert stored.working == stored.lineage[0].thread
-    assert (stored.parked.length, stored.parked.settings.sandbox.mode) == (42454, "workspace-write")
+    assert stored.working == stored.lineage[0].thread == stored.parked.lineage[0]
+    assert (stored.parked.length, stored.parked.settings.sandbox.mode) == (42455, "workspace-write")
     assert stored.new_answers[0].text.endswith("The stop condition is missing.")
 
 

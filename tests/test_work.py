@@ -295,3 +295,40 @@ def test_a_sandboxed_agents_remainder_outlives_compaction_and_its_claim_reaches_
         codex.turn(other)
     lab.assert_holds("full", "full", "delta")
     assert "claimed by ada until" in lab.last.messages[-1]
+
+
+def test_an_operation_id_does_not_replay_for_another_writer(ledger):
+    key = todos.add(ledger, "Ship").id
+    first = todos.claim(ledger, key, "ada")["claim"]
+    receipt = todos.write(ledger, todos.Write("update", key, first, "edit", note="Done"))
+    todos.write(ledger, todos.Write("release", key, first, "leave"))
+    second = todos.claim(ledger, key, "ada")["claim"]
+    assert todos.write(ledger, todos.Write("update", key, second, "edit", note="Done")) == receipt
+    for change in (todos.Write("release", key, second, "leave"), todos.Write("update", key, "x", "edit", note="Done")):
+        assert refusal(todos.write, ledger, change).code == "operation_conflict"
+
+
+def test_late_remaining_work_reopens_a_request(ledger):
+    key = inbox.add(ledger, "Plan").id
+    inbox.correct(ledger, key, "Plan it better")
+    assert inbox.report(ledger, key, "a", "Done")["status"] == "done"
+    assert inbox.report(ledger, key, "b", "Late", "Tests", "now", request_revision=1)["status"] == "open"
+
+
+def test_long_results_arrive_in_order_and_once(desk):
+    thread = desk.thread()
+    keys = [desk.ok("inbox", "add", text, "--from", thread.id)["id"] for text in ("Old", "New")]
+    thread.hook()
+    for key, word in zip(keys[::-1], ("first", "second"), strict=True):
+        desk.ok("inbox", "report", key, "--update-id", "u", "--text", f"{word} " * (3000 if word == "first" else 20))
+        thread.hook()
+    assert thread.holds["agenda"].index("first first") < thread.holds["agenda"].index("second second")
+    desk.ok("inbox", "read", keys[1])
+    assert thread.sent() == ["delta"]
+
+
+def test_a_worktree_does_not_reach_into_the_ledger_above_it(desk):
+    desk.git("init")
+    desk.git("commit", "--allow-empty", "-m", "Start")
+    desk.git("worktree", "add", "trees/one")
+    assert desk.error("todo", "list", cwd=desk.project / "trees/one")["error"] == "no_ledger"

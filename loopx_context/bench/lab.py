@@ -35,6 +35,10 @@ class Driver(Client):
         self.call("thread/compact/start", object, threadId=thread)
         return self.until_turn_ends(thread)
 
+    def review(self, thread: str) -> list[Any]:
+        self.call("review/start", object, threadId=thread, target={"type": "custom", "instructions": "Look."})
+        return self.until_turn_ends(thread)
+
     def until_turn_ends(self, thread: str) -> list[Any]:
         """The events up to the end of the thread's turn."""
         events = []

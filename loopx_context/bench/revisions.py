@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import subprocess
+from itertools import groupby
 from pathlib import Path
 
 from loopx_context.errors import ContextError
@@ -12,8 +13,8 @@ from loopx_context.goals import files
 _LIMIT = 64 << 20
 
 
-def from_file(path: Path) -> bytes:
-    return files.read_text("/", str(path.absolute()), None, _LIMIT)[0]
+def from_file(path: Path, encoding: str | None = None) -> bytes:
+    return files.read_text("/", str(path.absolute()), encoding, _LIMIT)[0]
 
 
 def with_one_edit(text: bytes) -> list[bytes]:
@@ -36,8 +37,8 @@ def from_folder(folder: Path) -> list[bytes]:
     return [from_file(path) for path in paths]
 
 
-def from_git(path: Path) -> list[bytes]:
-    """Each committed revision, through renames, and then the working copy if it differs."""
+def from_git(path: Path, encoding: str | None = None) -> list[bytes]:
+    """Each committed text, through renames, and then the working copy, without repeats."""
 
     def git(*arguments: str) -> bytes:
         try:
@@ -49,10 +50,12 @@ def from_git(path: Path) -> list[bytes]:
             reason = error.stderr.decode(errors="replace").strip().partition("\n")[0]
             raise ContextError("no_history", f"git has no history of {path} ({reason}): use --history") from None
 
-    current = from_file(path)
+    current = from_file(path, encoding)
     log = git("log", "--follow", "--first-parent", "-m", "--raw", "--no-abbrev", "--format=", "--", path.name)
     blobs = [line.split()[3].decode() for line in log.splitlines() if line.startswith(b":")]
-    texts = [files.to_utf8(git("cat-file", "blob", blob), path.name, None) for blob in blobs[::-1] if blob.strip("0")]
+    texts = [
+        files.to_utf8(git("cat-file", "blob", blob), path.name, encoding) for blob in blobs[::-1] if blob.strip("0")
+    ]
     if not texts:
         raise ContextError("no_history", f"{path} is not committed to git: commit it, or use --history")
-    return texts if texts[-1] == current else [*texts, current]
+    return [text for text, _ in groupby([*texts, current])]

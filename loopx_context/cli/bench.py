@@ -14,6 +14,7 @@ from loopx_context.bench import costs, revisions
 from loopx_context.bench import demo as demonstration
 from loopx_context.cli import output
 from loopx_context.errors import ContextError
+from loopx_context.goals import registry
 
 _LABELS = ("loopx-context", "re-send every turn", "off, with its read", "diff -U3", "added lines (floor)")
 
@@ -34,7 +35,8 @@ def bench(path: Path | None, history: Path | None, use_git: bool) -> None:
         texts = revisions.from_folder(history)
     else:
         path = path or _first_goal()
-        texts = revisions.from_git(path) if use_git else revisions.with_one_edit(revisions.from_file(path))
+        read = (path, _encoding(path))
+        texts = revisions.from_git(*read) if use_git else revisions.with_one_edit(revisions.from_file(*read))
     progress = track(texts, "Replaying", console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
     report = costs.measure(progress, path.name if path else "PLAN.md")
     if output.reported(report):
@@ -53,6 +55,11 @@ def bench(path: Path | None, history: Path | None, use_git: bool) -> None:
     )
 
 
+def _encoding(path: Path) -> str | None:
+    project = registry.find(output.state(), ".")
+    return next((g.encoding for g in project.goals if Path(project.root, g.path).resolve() == path.resolve()), None)
+
+
 def _first_goal() -> Path:
     project = output.project()
     if not project.goals:
@@ -68,7 +75,7 @@ def demo(path: Path | None) -> None:
 
     It runs in a throwaway home against a scripted model, so it needs no login. PATH is a plan to use a copy of.
     """
-    steps = demonstration.run(revisions.from_file(path) if path else demonstration.sample_plan())
+    steps = demonstration.run(revisions.from_file(path, _encoding(path)) if path else demonstration.sample_plan())
     if lacking := [step.step for step in steps if not step.holds_goal]:
         problem = f"the model lacked the Goal at these steps: {', '.join(lacking)}"
         raise ContextError("demo_failed", f"{problem}; check the Goal's size, and run `loopx-context doctor --live`")

@@ -126,7 +126,19 @@ def remove(id: str) -> None:
         output.say(f"Removed {removed.id}.")
 
 
+def _full_id(start: str) -> str:
+    from loopx_context.health.activity import threads_starting
+
+    found = threads_starting(output.state(), output.project(), start)
+    if len(found) > 1 or not start:
+        raise ContextError("usage", f"--thread {start!r} does not name one thread: give more of its id")
+    if not found:
+        output.warn(f"no thread {start} has been served here, so this holds only if that is a whole id")
+    return found[0] if found else start
+
+
 def _switch(thread: str | None, paused: bool) -> None:
+    thread = None if thread is None else _full_id(thread)
     project = register.set_paused(output.state(), output.project(), thread, paused)
     if not output.reported({"project": project.root, "thread": thread, "paused": paused}):
         output.say(f"Delivery is {'paused' if paused else 'on'} for {f'thread {thread}' if thread else project.root}.")

@@ -40,7 +40,7 @@ def status(limit: int) -> None:
         output.styled([(f"{thread['thread']}{marks}: {totals}", "bold")])
         for held in thread["goals"]:
             why = "no transcript to check" if held["holds"] == "unknown" else held["reason"]
-            why = f"last sent because {why}" if held["revision"] and why != "unchanged" else why
+            why = f"last delivery: {why}" if held["revision"] and why != "unchanged" else why
             output.styled([(f"  {held['goal']}: {held['holds']} ({why})", _HOLDS_STYLES[held["holds"]])])
 
 
@@ -54,7 +54,7 @@ def log(thread: str | None, limit: int) -> None:
     if output.reported({"deliveries": rows}):
         return
     if not rows:
-        output.say("Nothing has been sent yet.")
+        output.say(f"Nothing has been sent to a thread {thread}." if thread else "Nothing has been sent yet.")
     shown = None
     for row in rows:
         if row["thread"] != shown:

@@ -76,7 +76,9 @@ def main() -> None:
         sys.exit(2)
     except click.ClickException as error:
         context = getattr(error, "ctx", None)
-        hint = f" See `{context.command_path} --help`." if context else ""
+        dashed = isinstance(error, click.NoSuchOption) and not error.option_name.lstrip("-")[:1].isalpha()
+        hint = " Put -- before a text that starts with a dash." if dashed else ""
+        hint += f" See `{context.command_path} --help`." if context else ""
         _fail(invocation, ContextError("usage", " ".join(error.format_message().split()) + hint))
     except click.Abort:
         _fail(invocation, ContextError("interrupted", "interrupted"))

@@ -11,6 +11,8 @@ from loopx_context.cli import output
 from loopx_context.goals import registry
 from loopx_context.work import location, store
 
+_CELL_LENGTH = 100
+
 
 @click.group()
 def work() -> None:
@@ -36,7 +38,7 @@ def init(kind: str | None) -> None:
     kind = store.create(root, kind)
     _set_delivered(root, True)
     if not output.reported({"store": kind, "path": f"{root}/{location.FOLDER}"}):
-        output.say(f"The {kind} ledger is in {root}/{location.FOLDER}. Threads here now get its agenda.")
+        output.say(f"The {kind} ledger is in {root}/{location.FOLDER}. The hooks and `deliver` now send its agenda.")
 
 
 @work.command()
@@ -67,6 +69,11 @@ def _show_fields(record: dict[str, Any], indent: str) -> None:
             output.say_block(f"{indent}{name}: " + f"\n{indent}  | ".join(str(value).splitlines()))
 
 
+def _cell(value: object) -> str:
+    text = str(value or "")
+    return text if len(text) <= _CELL_LENGTH else f"{text[:_CELL_LENGTH]}… (see `show`)"
+
+
 def show_all(name: str, records: list[dict[str, Any]], everything: bool, columns: dict[str, str]) -> None:
     """`columns` maps a heading to a key."""
     records = [record for record in records if everything or record["status"] not in ("done", "cancelled")]
@@ -74,10 +81,7 @@ def show_all(name: str, records: list[dict[str, Any]], everything: bool, columns
         return
     if records:
         rows = [
-            [
-                str((record | {"text": record.get("text") or record["problem"]}).get(key) or "")
-                for key in columns.values()
-            ]
+            [_cell((record | {"text": record.get("text") or record["problem"]}).get(key)) for key in columns.values()]
             for record in records
         ]
         output.table(list(columns), rows)

@@ -12,6 +12,7 @@ _OPENING = 48  # Characters that name a line.
 _AROUND_CHANGE = 12
 _WORTH_CUTTING = 12
 _SIMILAR = 0.5
+_WORDS_PER_STEP = 4
 
 
 class Abridger:
@@ -53,7 +54,7 @@ class Abridger:
         for old in removed:
             words = vocabulary[old]
             try:
-                self._budget.spend(len(added))
+                self._budget.spend(len(added) * (1 + len(words) // _WORDS_PER_STEP))
             except OverBudget:
                 break
             scores = [len(words & vocabulary[new]) / (len(words | vocabulary[new]) or 1) for new in added]

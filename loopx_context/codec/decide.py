@@ -48,8 +48,13 @@ def decide(document: Document, held: Held | None, loss: str = "cold") -> tuple[f
     whole = full(document)
     if held is None:
         return whole, loss
-    if held.deltas >= MAX_DELTAS or held.delta_bytes >= MAX_CHAIN_SIZE * len(whole.wire):
+    # An agenda's entries stand alone, so a long new one is no reason to repeat the others.
+    is_agenda = document.role == "agenda"
+    if held.deltas >= MAX_DELTAS or (held.delta_bytes >= MAX_CHAIN_SIZE * len(whole.wire) and not is_agenda):
         return whole, "long-chain"
+    new_lines = set(document.text.splitlines(keepends=True)) - set(held.text.splitlines(keepends=True))
+    if sum(map(len, new_lines)) >= NEAR_FULL * len(whole.wire) and not is_agenda:
+        return whole, "rewritten"  # No delta can be smaller than its new lines.
 
     from loopx_context.codec.delta import render  # Slow to import, and only a change needs it.
 
@@ -59,7 +64,6 @@ def decide(document: Document, held: Held | None, loss: str = "cold") -> tuple[f
         return whole, "rewritten"
     delta = frame.write("delta", document.name, f"{held.revision}..{document.revision}", body)
     limit = REORGANISED_SHARE if len(hunks) > REORGANISED_HUNKS else NEAR_FULL
-    # An agenda's entries stand alone, so a long new one is no reason to repeat the others.
-    if len(delta.wire) >= len(whole.wire) * (1 if document.role == "agenda" else limit):
+    if len(delta.wire) >= len(whole.wire) * (1 if is_agenda else limit):
         return whole, "rewritten"
     return delta, "changed"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from itertools import groupby
+from itertools import groupby, islice
 
 from loopx_context.codec.abridge import Abridger
 from loopx_context.codec.diff import Budget, Edit, OverBudget, edits
@@ -12,6 +12,7 @@ from loopx_context.codec.patch import NO_NEWLINE
 
 _BRIDGED_GAP = 32  # Unchanged bytes that cost less than another hunk header.
 _LONG_BLOCK = 6
+_MAX_LINES_ABOVE = 3
 
 
 def render(old: bytes, new: bytes) -> list[bytes] | None:
@@ -63,7 +64,7 @@ class _Writer:
         header = f"@@ {old_start + 1},{last[1] - old_start}{' in ' if section else ''}{section}\n"
         parts = [header.encode()]
         if not removed or old.uses[old.lines[removed[0]]] > 1:
-            parts.append(f"after: {self._line_above(new_start)}\n".encode())
+            parts += [f"after: {line}\n".encode() for line in self._lines_above(new_start)]
         written = new_start
         for change in changes:
             parts += [b"= " + line for line in new.raw[written : change[2]]]
@@ -74,10 +75,15 @@ class _Writer:
             written = change[3]
         return b"".join(parts)
 
-    def _line_above(self, index: int) -> str:
-        above = (self._new.lines[place] for place in range(index - 1, -1, -1))
-        line = next((line for line in above if line.strip()), None)
-        return "(the start)" if line is None else self._abridger.opening(line)
+    def _lines_above(self, index: int) -> list[str]:
+        """Back to a line that occurs only once: a rule or a fence alone does not say where the edit is."""
+        above = filter(str.strip, (self._new.lines[place] for place in range(index - 1, -1, -1)))
+        shown: list[str] = []
+        for line in islice(above, _MAX_LINES_ABOVE):
+            shown.insert(0, self._abridger.opening(line))
+            if self._new.uses[line] == 1:
+                break
+        return shown or ["(the start)"]
 
     def _removals(self, old_start: int, old_end: int, new_start: int, new_end: int) -> list[str]:
         lines = self._old.lines

@@ -21,10 +21,12 @@ ANSWER_PREFIX = "loopx:review:"
 
 _ALWAYS = (MARKER.encode(), b'"compacted"', b'"task_started"', b'"thread_rolled_back"', ANSWER_PREFIX.encode())
 _MODEL_OUTPUT = (b'_call"', b'"assistant"', b'"AgentMessage"', b'"agent_message"')
+_TURN_MARKS = (b'"EnteredReviewMode"', b'"entered_review_mode"', b'"task_complete"', b'"turn_aborted"')
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError)
 _RECENT_TURNS = 8  # A tool can outlive the turn that started it.
 _MAX_LINEAGE = 200
 _TIGHT_WINDOWS = 3
+_MAX_BYTES_PER_TOKEN = 8
 _ANCHOR_BYTES = 256
 _WORTH_CACHING = 32 * 1024
 
@@ -33,17 +35,19 @@ class Evidence:
     def __init__(self) -> None:
         self.holdings = Holdings()
         self.lineage: list[str] = []  # This thread's id, then those that it was forked from.
+        self.owners: list[str] = []  # In a subagent or reviewer: the lineage of the thread that it works for.
         self.turns: list[str] = []
         self.window: int | None = None  # The model's context window, in tokens.
         self.ceiling: int | None = None  # A size, in tokens, at which Codex compacted again and again.
         self.changes = 0  # Counts compactions and messages of ours.
         self.compacted_at = -1  # The value of `changes` at the last compaction.
         self.fresh = False  # There is no model output since the last compaction.
+        self.in_review = False  # Codex's /review is running, so model output is a child's.
         self.answers_unread: set[str] = set()  # Review answers that the next request will hold.
         self.answers_read: set[str] = set()
         self.offset = 0
         self.spans: list[tuple[str, int, int, int]] = []  # The lines that `holdings` rests on, each with a hash.
-        self.usages: list[int] | None = None  # Request sizes since a compaction in this turn, while there are few.
+        self.usages: list[int] | None = None  # Request sizes since a compaction, while there are few.
         self.tight_windows = 0
 
     def scan(self, path: str, end: int | None = None) -> None:
@@ -70,13 +74,13 @@ class Evidence:
         self.changes += 1
 
     def _needles(self) -> tuple[bytes, ...]:
-        output = _MODEL_OUTPUT if self.fresh or self.answers_unread else ()
+        output = _MODEL_OUTPUT + _TURN_MARKS if self.fresh or self.answers_unread or self.in_review else ()
         return _ALWAYS + output + (() if self.usages is None else (b'"token_count"',))
 
     def _inherit(self, path: str) -> None:
         """Start from the part of another transcript that a fork or revert refers to."""
         try:
-            record = fastjson.loads(next(iter(rollout.Scanner(path, (b"",))), b""))
+            record = _first_record(path)
             if record["type"] != "session_meta":
                 return
             meta = record["payload"]
@@ -88,6 +92,8 @@ class Evidence:
                     self.lose("cold")
             if meta.get("forked_from_id") and meta["forked_from_id"] not in self.lineage:
                 self.lineage.append(str(meta["forked_from_id"]))
+            if meta.get("session_id") not in (None, meta["id"]):
+                self.owners = _ancestry(path, str(meta["session_id"]))
         except (OSError, *_MALFORMED):
             self.lose("cold")
         self.offset = 0
@@ -97,8 +103,8 @@ class Evidence:
         if kind == "response_item":
             self._item(payload, path)
         elif kind == "compacted":
-            self.lose("compacted")
             self._note_compaction()
+            self.lose("compacted")
             for item in payload.get("replacement_history") or []:
                 if item.get("role") == "developer" or str(item.get("id")).startswith(ANSWER_PREFIX):
                     self._item(item, path)
@@ -114,18 +120,26 @@ class Evidence:
         elif str(item.get("id")).startswith(ANSWER_PREFIX):
             self.changes += 1
             self.answers_unread.add(item["id"])
+        elif self.in_review:
+            return
         elif item.get("role") == "assistant":
             self.fresh = False  # It may be a compaction's summary, so it does not prove that answers were read.
         elif item["type"].endswith("_call"):
             self._model_worked()
 
     def _event(self, event: dict[str, Any], path: str) -> None:
-        kind = event["type"]
+        kind = event["item"]["type"] if event["type"] == "item_completed" else event["type"]
         if kind == "task_started":
             self.on_turn(event, path)
         elif kind == "thread_rolled_back":
             self.lose("cold")
-        elif kind == "agent_message" or (kind == "item_completed" and event["item"]["type"] == "AgentMessage"):
+        elif kind in ("EnteredReviewMode", "entered_review_mode"):
+            self.in_review = self.fresh or bool(self.answers_unread)
+        elif kind in ("task_complete", "turn_aborted"):
+            self.in_review = False
+            if self.fresh:  # No work followed the compaction, so the user asked for it: it is no loop.
+                self.tight_windows, self.ceiling = 0, None
+        elif kind in ("AgentMessage", "agent_message") and not self.in_review:
             self._model_worked()
         elif kind == "token_count" and self.usages is not None and event.get("info"):
             tokens = int(event["info"]["last_token_usage"]["input_tokens"])
@@ -137,7 +151,6 @@ class Evidence:
 
     def on_turn(self, event: dict[str, Any], path: str) -> None:
         self.turns = [*self.turns, event.get("turn_id", "")][-_RECENT_TURNS:]
-        self.usages = None
         if (window := event.get("model_context_window")) and window != self.window:
             self.window, self.ceiling = int(window), None
 
@@ -148,9 +161,12 @@ class Evidence:
 
     def _note_compaction(self) -> None:
         """A window is tight when it had room for one request, beside the one that asks for its summary."""
-        self.tight_windows = self.tight_windows + 1 if self.usages else 0
-        if self.usages and self.tight_windows >= _TIGHT_WINDOWS:
-            self.ceiling = max(self.ceiling or 0, self.usages[0])
+        size = max(self.usages or [0])
+        # A provider's count that the documents alone would exceed says nothing about them.
+        held = sum(len(document.text) for document in self.holdings.documents.values())
+        self.tight_windows = self.tight_windows + 1 if size * _MAX_BYTES_PER_TOKEN > held else 0
+        if self.tight_windows >= _TIGHT_WINDOWS:
+            self.ceiling = max(self.ceiling or 0, size)
         self.usages = []
 
     def read_afresh(self, path: str, lost_at: int = 0) -> None:
@@ -158,6 +174,23 @@ class Evidence:
             self.scan(path, lost_at)
             self.lose("compacted")
         self.scan(path)
+
+
+def _first_record(path: str) -> Any:
+    return fastjson.loads(next(iter(rollout.Scanner(path, (b"",))), b""))
+
+
+def _ancestry(near: str, thread: str) -> list[str]:
+    """`thread` and those that it was forked from, as far as their transcripts can be read."""
+    found = [thread]
+    try:
+        while len(found) < _MAX_LINEAGE and (path := rollout.find_base(near, found[-1])):
+            if not (parent := _first_record(path)["payload"].get("forked_from_id")):
+                break
+            found.append(str(parent))
+    except (OSError, *_MALFORMED):
+        pass
+    return found
 
 
 def read(state: State, path: str, lost_at: int = 0) -> Evidence:

@@ -28,6 +28,7 @@ class Event:
         self.agent = text("agent_id")
         self.turn = text("turn_id")
         self.after_compaction = self.name == SESSION_START and text("source") == "compact"
+        self.manual = text("trigger") == "manual"
         self.starts = self.name in (SESSION_START, SUBAGENT_START)
 
     @property
@@ -46,7 +47,9 @@ def reply(event: str, context: str, warning: str) -> bytes:
 
 
 def codex_home() -> str:
-    return os.path.realpath(os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex"))
+    """As Codex spells it in the keys of hook trust: it resolves links only in CODEX_HOME."""
+    named = os.environ.get("CODEX_HOME")
+    return os.path.realpath(named) if named else os.path.abspath(os.path.expanduser("~/.codex"))
 
 
 def configured_window() -> int | None:

@@ -44,6 +44,10 @@ class Settings(msgspec.Struct, frozen=True):
     sandbox: Sandbox | str | None = None
     profile: str | None = None  # A named permission profile, from which `sandbox` then follows.
 
+    @property
+    def mode(self) -> str | None:
+        return self.sandbox.mode if isinstance(self.sandbox, Sandbox) else self.sandbox
+
     def overlaid(self, other: Settings) -> Settings:
         given = {name: value for name, value in msgspec.structs.asdict(other).items() if value is not None}
         if "sandbox" in given:
@@ -57,13 +61,12 @@ class Settings(msgspec.Struct, frozen=True):
         if isinstance(sandbox, Sandbox) and sandbox.mode == "workspace-write":
             details = msgspec.structs.asdict(sandbox) | {"writable_roots": sorted(sandbox.writable_roots)}
             config["sandbox_workspace_write"] = {name: value for name, value in details.items() if name != "type"}
-        mode = sandbox.mode if isinstance(sandbox, Sandbox) else sandbox
         return {
             "cwd": self.cwd,
             "model": self.model,
             "modelProvider": self.provider,
             "approvalPolicy": self.approval_policy,
-            "sandbox": mode if mode in SANDBOX_MODES else None,
+            "sandbox": self.mode if sandbox and self.mode in SANDBOX_MODES else None,
             "permissions": self.profile,
             "config": config or None,
         }
@@ -72,7 +75,7 @@ class Settings(msgspec.Struct, frozen=True):
         """How `other` departs from these settings, in each one that both state."""
         sandboxes = [self.sandbox, other.sandbox]
         if any(isinstance(sandbox, str) for sandbox in sandboxes):
-            sandboxes = [sandbox.mode if isinstance(sandbox, Sandbox) else sandbox for sandbox in sandboxes]
+            sandboxes = [self.mode, other.mode]
         pairs: dict[str, Any] = {
             "provider": (self.provider, other.provider),
             "model": (self.model, other.model),

@@ -90,6 +90,11 @@ def start(client: Client, settings: Settings, config: dict[str, Any]) -> Opened:
     return _checked(client.call("thread/start", Opened, **settings.params(config)), settings)
 
 
+def defaults(client: Client) -> Settings:
+    """What a new thread would get. The config alone does not tell, where it leaves a setting out."""
+    return client.call("thread/start", Opened, ephemeral=True).settings
+
+
 def resume(client: Client, thread: str, settings: Settings, config: dict[str, Any]) -> Opened:
     if native_goal_status(client, thread) == "active":
         config = {**config, "features.goals": False}  # Or resuming would start turns by itself.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 
 from loopx_context import fastjson
@@ -13,13 +12,21 @@ from loopx_context.goals.registry import Project
 from loopx_context.goals.sources import Reader, Source
 from loopx_context.state import State, key, read_file
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 AGENDA = "agenda"
+_NO_BINDING = (OSError, ValueError, LookupError, TypeError, AttributeError)  # `deliver` reports a damaged one.
 _CLOCK_GRAIN_NS = 50_000_000
 
 
 def gather(state: State, project: Project, evidence: Evidence, *, subagent: bool = False) -> list[Source]:
     goals = [goal for goal in project.goals if goal.subagents or not subagent]
-    sources = Reader(state, project, evidence.lineage, evidence.holdings).read(goals)
+    threads = evidence.lineage + evidence.owners
+    if any(goal.loopx for goal in goals):
+        threads += _reviewed(state, project, threads)
+    sources = Reader(state, project, threads, evidence.holdings).read(goals)
     return sources + agenda(state, project, evidence.lineage)
 
 
@@ -62,16 +69,27 @@ def binding_file(root: str) -> str:
     return f"bindings/{key(root)}.json"
 
 
+def _binding(state: State, project: Project) -> Any:
+    return fastjson.loads(read_file(state.path(binding_file(project.root))))
+
+
+def _reviewed(state: State, project: Project, threads: list[str]) -> list[str]:
+    """The parked thread's lineage, if one of `threads` is its reviewer and so needs the same LoopX Goal."""
+    try:
+        binding = _binding(state, project)
+        return list(binding["parked"]["lineage"]) if set(threads) & set(binding["reviews"]) else []
+    except _NO_BINDING:
+        return []
+
+
 def lost_answers(state: State, project: Project, evidence: Evidence) -> list[Source]:
     """The working thread's review answers that a compaction removed before any request had held them."""
-    path = state.path(binding_file(project.root))
-    if not os.path.exists(path):
-        return []
     try:
-        binding = fastjson.loads(read_file(path))
-        injected = [answer for answer in binding["answers"] if answer["injected_into"] in evidence.lineage[:1]]
+        injected = [
+            answer for answer in _binding(state, project)["answers"] if answer["injected_into"] in evidence.lineage[:1]
+        ]
         texts = {answer["id"]: answer["text"].encode() for answer in injected}
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
-        return []  # `deliver` reports a damaged binding.
+    except _NO_BINDING:
+        return []
     seen = evidence.answers_read | evidence.answers_unread
     return [Source(name, Document(name, text, "review")) for name, text in texts.items() if name not in seen]

@@ -9,7 +9,7 @@ from loopx_context.codec import frame
 from loopx_context.codec.replay import Holdings
 from loopx_context.codex import evidence, hook_protocol
 from loopx_context.codex.evidence import Evidence
-from loopx_context.codex.hook_protocol import COMPACTED, SESSION_START, TOOL, Event
+from loopx_context.codex.hook_protocol import COMPACTED, PROMPT, SESSION_START, TOOL, Event
 from loopx_context.delivery import documents
 from loopx_context.delivery.memory import LEASE_SECONDS, MAX_TRIES_PER_TURN, MemoryFile
 from loopx_context.delivery.plan import Plan, room
@@ -47,12 +47,12 @@ class HookCall:
         self._memory = self._file.load()
         seen, trusted = self._read_transcript()
         if event.name == COMPACTED:
-            self._memory.note_compaction(event.turn)
+            self._memory.note_compaction(may_loop=not trusted and not event.manual)
             if not (seen.fresh and seen.compacted_at == seen.changes):
                 self._distrust_transcript()
             self._file.save(self._memory)
             return
-        seen.lineage = seen.lineage or [event.thread]
+        seen.lineage, seen.owners = seen.lineage or [event.thread], seen.owners or [event.session]
         if {event.session, seen.lineage[0]} & set(project.paused_threads):
             return
         plan = self._plan_by_evidence(project, seen) if trusted else self._plan_by_memory(project, seen)
@@ -117,6 +117,7 @@ class HookCall:
 
     def _plan_by_memory(self, project: Project, seen: Evidence) -> Plan | None:
         event, memory = self._event, self._memory
+        memory.prompts += event.name == PROMPT
         # Memory that cannot be written now may have missed a compaction.
         writable = self._file.save(memory, force=True)
         if not writable and event.name == TOOL:

@@ -51,8 +51,10 @@ def decode_file(path: str | None, stdin: BinaryIO, goal: str | None) -> tuple[st
 
 def _decode(path: Path, goal: str | None) -> tuple[str, bytes]:
     with path.open("rb") as file:
-        is_transcript = file.read(1) == b"{"
-    if is_transcript:
+        start = file.read(1)
+    if start not in (b"{", b"["):
+        raise CaptureError("the input does not start with a capture or a transcript record: give one of those")
+    if start == b"{":
         seen = Evidence()
         seen.scan(str(path.absolute()))
         return decode.document(seen.holdings, goal)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 
 from loopx_context.codex import rollout
@@ -25,15 +26,16 @@ class Memory:
         self.sent: dict[str, Any] | None = None  # Holdings, for a thread whose transcript cannot tell.
         self.started_at = 0.0  # When a start hook filled `sent`, if no other hook has run since.
         self.lease: tuple[str, str, float, int, int] | None = None  # Scope, text, time, transcript offset, tries.
-        self.compactions: list[tuple[str, float]] = []
+        self.compactions: list[float] = []  # The times of a run of them, with no turn between that had none.
+        self.prompts = 0  # Since the last compaction.
         self.looping = False
 
-    def note_compaction(self, turn: str) -> None:
+    def note_compaction(self, *, may_loop: bool) -> None:
         now = time.time()
-        recent = [(other, when) for other, when in self.compactions if other == turn and now - when < _LOOP_SECONDS]
-        self.compactions = [*recent, (turn, now)][-_LOOP_COMPACTIONS:]
-        self.looping = self.looping or len(self.compactions) == _LOOP_COMPACTIONS
-        self.sent, self.started_at, self.lease = None, 0.0, None
+        run = [when for when in self.compactions if may_loop and self.prompts <= 1 and now - when < _LOOP_SECONDS]
+        self.compactions = [*run, now][-_LOOP_COMPACTIONS:]
+        self.looping = may_loop and (self.looping or len(self.compactions) == _LOOP_COMPACTIONS)
+        self.sent, self.started_at, self.lease, self.prompts = None, 0.0, None, 0
 
     def in_flight(self, scope: str, transcript: str) -> str | None:
         """A digest of what a parallel hook has printed and Codex has yet to record."""
@@ -54,6 +56,9 @@ class MemoryFile:
         self._state = state
         self.name = f"thread-{key(transcript) if transcript else key(session, agent)}"
         self._saved: dict[str, Any] = {}
+
+    def exists(self) -> bool:
+        return os.path.exists(self._state.path(f"cache/{self.name}"))
 
     def load(self) -> Memory:
         memory = Memory()

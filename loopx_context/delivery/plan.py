@@ -64,12 +64,14 @@ class Plan:
     def _add(self, source: Source) -> None:
         if not source.withheld:
             self._add_text(source)
+        topic, _ = self._holdings.notices.get(source.name, (None, b""))
+        if topic == "stopped" and source.live:
+            self._notify(source.name, ALL_CLEAR, f"The owner resumed the Goal in {source.name}. It is live work again.")
+        elif topic and not source.problems:
+            self._notify(source.name, ALL_CLEAR, _OVER.format(source.name))
         if source.problems:
             self.warnings += [problem for _, problem in source.problems]
             self._notify(source.name, source.problems[0][0], " ".join(problem for _, problem in source.problems))
-        elif standing := self._holdings.notices.get(source.name):
-            news = "The owner resumed the Goal in {}. It is live work again." if standing[0] == "stopped" else _OVER
-            self._notify(source.name, ALL_CLEAR, news.format(source.name))
 
     def _add_text(self, source: Source) -> None:
         document, held = source.document, self._holdings.documents.get(source.name)
@@ -81,9 +83,8 @@ class Plan:
             return
         self.texts.append(document.text)
         if len(document.text) > self._space:
-            source.withhold(
-                self._state, "too-large", f"{source.name} is too large for this model's context, {_NOT_SENT}"
-            )
+            problem = f"{source.name} is too large for this model's context or compaction limit, {_NOT_SENT}"
+            source.withhold(self._state, "too-large", problem)
         elif self._holdings.failures.get(document.revision, 0) >= MAX_FAILURES and not self._retry_cut:
             problem = f"Codex cut or altered {source.name} (`loopx-context doctor` tells why), {_NOT_SENT}"
             source.withhold(self._state, "cut", problem)

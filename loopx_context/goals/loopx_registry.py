@@ -98,7 +98,8 @@ def _read(path: str, root: str) -> list[LoopxGoal]:
         return list(goals.values())
     except (ValueError, TypeError, AttributeError, RecursionError) as error:
         reason = "its encoding is not UTF-8" if isinstance(error, UnicodeDecodeError) else cause(error)
-        raise ContextError("bad_loopx_registry", f"the LoopX registry {path} is damaged ({reason})") from None
+        problem = f"the LoopX registry {path} is damaged ({reason})"
+        raise ContextError("bad_loopx_registry", f"{problem}: repair or restore it") from None
 
 
 def _open_envelope(data: bytes) -> Any:

@@ -115,11 +115,20 @@ def find(state: State, directory: str) -> Project:
                     return _project(state, root, records[twin])
             return Project(folder)
         # Another repository is another project, unless it only keeps the home directory's dotfiles.
-        if os.path.isdir(f"{folder}/.git") and folder != os.path.realpath(os.path.expanduser("~")):
+        if _is_repository(folder) and folder != os.path.realpath(os.path.expanduser("~")):
             return Project(folder)
         if folder == "/":
             return Project(start)
         folder = os.path.dirname(folder)
+
+
+def _is_repository(folder: str) -> bool:
+    """An empty `.git` is none: Codex's sandbox makes one in its working directory while a command runs."""
+    return os.path.exists(f"{folder}/.git/HEAD")
+
+
+def is_checkout(folder: str) -> bool:
+    return _is_repository(folder) or bool(_main_checkout(folder))
 
 
 def _main_checkout(folder: str) -> str | None:

@@ -23,6 +23,10 @@ def save(state: State, text: bytes) -> None:
         pass
 
 
+def exists(state: State, revision: str) -> bool:
+    return os.path.exists(state.path(f"snapshots/{revision}"))
+
+
 def load(state: State, revision: str) -> bytes:
     try:
         data = read_file(state.path(f"snapshots/{revision}"))

@@ -30,7 +30,8 @@ class Source:
         self.document = document
         self.error: ContextError | None = None
         self.problems: list[tuple[str, str]] = []  # A topic, and a sentence for both user and model.
-        self.stale = False  # The file is unreadable, and `document` is its last good text if there is one.
+        self.stale = False  # The file is unreadable, and its last good text may be older than what the thread holds.
+        self.live = True  # It is known not to be stopped.
         self.withheld = False  # It can be read, but is not to be sent.
         self.saved = b""  # The file's bytes.
         self.regions: list[Region] = []
@@ -98,6 +99,8 @@ class Reader:
             if stop_reason:
                 problem = f"The owner stopped the LoopX Goal in {name} ({stop_reason}). It is not live work."
                 source.withhold(self._state, "stopped", problem, exact=False)
+                source.problems.insert(0, source.problems.pop())  # The first names the notice's topic.
+            source.live = not stop_reason and not failure
             sources.append(source)
         if failure:
             sources[0].error = sources[0].error or failure
@@ -118,7 +121,7 @@ class Reader:
                 problem = f"{error}, so it is not delivered and any copy in this thread is out of date."
                 source.withhold(self._state, "too-large", problem, exact=False)
                 return source
-            source.error, source.stale = error, True
+            source.error, source.stale = error, bool(held and not snapshots.exists(self._state, held.revision))
             source.report("unreadable", f"{error}. Any copy in this thread is the last good one.")
             if last_good is None:
                 return source

@@ -9,7 +9,7 @@ import msgspec
 
 from loopx_context.codec import decide
 from loopx_context.codec.frame import Capture
-from loopx_context.codex.evidence import Evidence
+from loopx_context.codex.evidence import ANSWER_PREFIX, Evidence
 from loopx_context.delivery import documents, journal
 from loopx_context.delivery.memory import MemoryFile
 from loopx_context.goals.registry import Project
@@ -47,6 +47,12 @@ def entries(state: State) -> list[Entry]:
     return found
 
 
+def threads_starting(state: State, project: Project, start: str) -> list[str]:
+    """The served or paused threads that `start` could mean."""
+    known = {entry.thread for entry in entries(state) if entry.root == project.root} | set(project.paused_threads)
+    return [start] if start in known else sorted(thread for thread in known if thread.startswith(start))
+
+
 class _Audit(Evidence):
     """Also notes what arrived in one transcript, leaving out what it inherited, and what re-sending would cost."""
 
@@ -65,7 +71,9 @@ class _Audit(Evidence):
 
     def _close_turn(self) -> None:
         for name, held in self.holdings.documents.items() if self._in_turn else ():
-            self.resent += len(decide.full(decide.Document(name, held.text)).wire)
+            if not name.startswith(ANSWER_PREFIX):
+                role = "agenda" if name == documents.AGENDA else "goal"
+                self.resent += len(decide.full(decide.Document(name, held.text, role)).wire)
 
     def on_captures(self, captures: list[Capture], path: str) -> None:
         if path == self._path:
@@ -96,7 +104,7 @@ def _thread(state: State, project: Project, history: list[Entry]) -> dict[str, A
     # A revert moves a thread to a new file. All its files cost bytes, and the last one tells what it holds.
     audits = [_Audit(state, path) for path in dict.fromkeys(entry.transcript for entry in history)]
     now = audits[-1]
-    reasons = {sent.goal: sent.reason for entry in history for sent in entry.sent}
+    reasons = {sent.goal: sent.reason for entry in history for sent in entry.sent if sent.kind != "notice"}
     holds = []
     for source in documents.gather(state, project, now):
         held = now.holdings.documents.get(source.name)

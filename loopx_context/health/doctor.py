@@ -7,6 +7,7 @@ import os
 import shutil
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +18,7 @@ from loopx_context.codex.evidence import Evidence
 from loopx_context.codex.hook_definitions import ListedHook
 from loopx_context.codex.hook_protocol import COMPACTED, EVENTS, codex_home
 from loopx_context.codex.hooks_file import HooksFile
-from loopx_context.codex.rpc import Client
+from loopx_context.codex.rpc import Client, Refused
 from loopx_context.delivery import documents
 from loopx_context.delivery.plan import BYTES_PER_TOKEN, room
 from loopx_context.errors import ContextError
@@ -25,6 +26,7 @@ from loopx_context.goals import files, registry
 from loopx_context.goals.registry import Project
 from loopx_context.health import activity
 from loopx_context.state import State
+from loopx_context.work import location, records, store
 
 _INSTALL = "run `loopx-context install`"
 _RECENT_SECONDS = 24 * 3600
@@ -41,6 +43,8 @@ class Finding:
 
 
 def _failed(check: str, error: ContextError) -> Finding:
+    if isinstance(error, Refused):
+        return Finding(check, "problem", str(error), "mend what Codex names there")
     problem, _, fix = str(error).rpartition(": ")
     return Finding(check, "problem", problem, fix) if problem else Finding(check, "problem", fix, "repair it")
 
@@ -60,14 +64,14 @@ def examine(state: State, directory: str, *, live: bool = False) -> list[Finding
         findings.append(_failed("codex", error))
     try:
         project = registry.find(state, directory)
-        findings += [*_goals(state, project, settings), *_recent(state, project)]
+        findings += [*_goals(state, project, settings), *_ledger(project), *_recent(state, project)]
     except ContextError as error:
         findings.append(_failed("registry", error))
     if os.path.exists(state.home) and not state.remember("probe", None):
         findings.append(Finding("state", "problem", f"{state.home} cannot be written", "free space, or mend its mode"))
     if os.environ.get("LOOPX_CONTEXT_DELIVERY", "").lower() == "off":
         findings.append(Finding("hooks", "problem", "LOOPX_CONTEXT_DELIVERY=off switches them off", "unset it"))
-    return findings + ([_live(hooks)] if live else [])
+    return findings + ([_live(hooks)] if live and not config.hooks_are_off(settings) else [])
 
 
 def _hooks(state: State, settings: dict[str, Any], listing: hook_definitions.Listing) -> Iterator[Finding]:
@@ -124,7 +128,8 @@ def _goals(state: State, project: Project, settings: dict[str, Any]) -> Iterator
         total += size
         for topic, problem in source.problems:
             level = "warning" if topic in ("stopped", "damaged") else "problem"
-            fix = "resume it in LoopX" if topic == "stopped" else "repair the file, or run `loopx-context goal remove`"
+            way_out = "work stop" if source.name == documents.AGENDA else "goal remove"
+            fix = "resume it in LoopX" if topic == "stopped" else f"repair the file, or run `loopx-context {way_out}`"
             yield Finding("goals", level, problem, fix)
         if not source.problems:
             yield Finding("goals", "ok", f"{source.name}, {size:,} bytes")
@@ -133,6 +138,18 @@ def _goals(state: State, project: Project, settings: dict[str, Any]) -> Iterator
             problem = f"about {total // BYTES_PER_TOKEN:,} tokens is too large for {name} = {limit:,}"
             fix = f"shorten the Goal to a third of that, or raise {name} in Codex's config.toml"
             yield Finding("goals", "problem", f"{problem}: compaction would leave little room for work", fix)
+
+
+def _ledger(project: Project) -> Iterator[Finding]:
+    if location.exists(project.root) != project.work:
+        fault = "this checkout has no ledger" if project.work else "the ledger here is not delivered"
+        yield Finding("ledger", "warning", fault, "run `loopx-context work init`, if you want an agenda")
+    elif project.work:
+        # An unreadable store is a finding about the agenda.
+        with suppress(ContextError), store.reading(project.root) as ledger:
+            for damaged in records.load_all(ledger, records.Request)[1] + records.load_all(ledger, records.Todo)[1]:
+                fix = f"restore or delete its record in {location.FOLDER}"
+                yield Finding("ledger", "warning", f"{damaged.id} is unavailable ({damaged.problem})", fix)
 
 
 def _recent(state: State, project: Project) -> Iterator[Finding]:

@@ -31,6 +31,7 @@ class Checkpoint(msgspec.Struct):
     digest: str
     settings: Settings
     config: dict[str, str]
+    lineage: list[str]  # Its id, then those that it was forked from.
     unconfirmed_fork: str | None = None  # Set from just before an injection until the binding moves.
 
 

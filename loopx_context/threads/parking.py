@@ -7,14 +7,16 @@ import os
 from blake3 import blake3
 
 from loopx_context import fastjson
-from loopx_context.codex import config, rollout
-from loopx_context.codex.settings import Settings
+from loopx_context.codex import config, rollout, thread_api
+from loopx_context.codex.settings import SANDBOX_MODES, Settings
 from loopx_context.errors import ContextError
 from loopx_context.threads.binding import Checkpoint
 from loopx_context.threads.session import Handle, Session, busy
+from loopx_context.threads.update import read_evidence
 
 ACCEPT = "loopx-context deliver --accept-changes"
-_SANDBOX_KEYS = {"sandbox_mode", "sandbox_workspace_write", "default_permissions", "permissions"}
+_MODE_KEYS = {"sandbox_mode", "default_permissions"}
+_DETAIL_KEYS = {"sandbox_workspace_write", "permissions"}
 
 
 def _measure(path: str) -> tuple[int, str]:
@@ -55,9 +57,8 @@ def checkpoint(session: Session, found: Handle, flags: Settings) -> Checkpoint:
     require_idle(session, found)
     path = found.thread.transcript
     length, digest = _measure(path)
-    return Checkpoint(
-        path, length, digest, session.settings_of(found.thread, flags), config.fingerprint(session.config)
-    )
+    settings, lineage = session.settings_of(found.thread, flags), read_evidence(session.state, found.thread).lineage
+    return Checkpoint(path, length, digest, settings, config.fingerprint(session.config), lineage)
 
 
 def _config_changes(session: Session, parked: Checkpoint) -> dict[str, str]:
@@ -85,14 +86,26 @@ def verify(session: Session, parked: Checkpoint, found: Handle, flags: Settings,
 
 def accepted(session: Session, parked: Checkpoint, found: Handle, flags: Settings) -> Settings:
     """The settings that `--accept-changes` means: what changed in the config, and over that the flags."""
-    changed = _config_changes(session, parked)
-    now = {name: session.config.get(name) for name in changed}
-    sandbox_changed = bool(_SANDBOX_KEYS & changed.keys())
-    return Settings(
-        cwd=None if os.path.isdir(found.thread.cwd) else session.project.root,
-        model=now.get("model"),
-        provider=(now["model_provider"] or "openai") if "model_provider" in now else None,
-        approval_policy=now.get("approval_policy"),
-        sandbox=session.config.get("sandbox_mode") if sandbox_changed else None,
-        profile=session.config.get("default_permissions") if sandbox_changed else None,
-    ).overlaid(flags)
+    changed = _config_changes(session, parked).keys()
+    fresh = thread_api.defaults(session.client) if changed else Settings()
+    return (
+        Settings(
+            cwd=None if os.path.isdir(found.thread.cwd) else session.project.root,
+            model=fresh.model if "model" in changed else None,
+            provider=fresh.provider if "model_provider" in changed else None,
+            approval_policy=fresh.approval_policy if "approval_policy" in changed else None,
+        )
+        .overlaid(_accepted_sandbox(parked, fresh, set(changed)))
+        .overlaid(flags)
+    )
+
+
+def _accepted_sandbox(parked: Checkpoint, fresh: Settings, changed: set[str]) -> Settings:
+    """A mode that was chosen for the thread, against the config, is not widened by a change to the config."""
+    old = parked.settings
+    if changed & _MODE_KEYS:
+        was_chosen = parked.config.get("sandbox_mode", old.mode) != old.mode
+        stricter = SANDBOX_MODES[: SANDBOX_MODES.index(fresh.mode)] if fresh.mode in SANDBOX_MODES else SANDBOX_MODES
+        if not (was_chosen and old.mode in stricter):
+            return Settings(sandbox=fresh.mode, profile=fresh.profile)
+    return Settings(sandbox=old.mode, profile=old.profile) if changed & _DETAIL_KEYS else Settings()

@@ -9,6 +9,7 @@ from loopx_context.errors import ContextError
 from loopx_context.goals.registry import Project
 from loopx_context.state import State
 from loopx_context.threads import answers, parking
+from loopx_context.threads.binding import Checkpoint
 from loopx_context.threads.deliver import Order, Report, check
 from loopx_context.threads.session import Session
 from loopx_context.threads.update import Update
@@ -22,11 +23,11 @@ def review(state: State, project: Project, order: Order, listener: Listener) -> 
     with Session(state, project, listener, runs_turn=True) as session:
         answers.settle(session)
         binding = session.binding
-        _park(session, order)
+        parked = _park(session, order)
         handle = session.start(
             Settings(model=order.flags.model, sandbox="read-only", approval_policy="never"), _ISOLATION
         )
-        update = Update(session, handle)
+        update = Update(session, handle, owners=parked.lineage)
         update.send()
         # Recorded first, so that the answer can still be collected if this process dies.
         binding.reviews.append(handle.thread.id)
@@ -39,7 +40,7 @@ def review(state: State, project: Project, order: Order, listener: Listener) -> 
     return {**threads, **update.report(), **outcome}
 
 
-def _park(session: Session, order: Order) -> None:
+def _park(session: Session, order: Order) -> Checkpoint:
     """Changes the binding in memory only: it is saved together with the review thread's id."""
     binding = session.binding
     target = order.thread or binding.working
@@ -57,3 +58,4 @@ def _park(session: Session, order: Order) -> None:
         parked = parking.checkpoint(session, found, Settings())
         binding.move_to(target, "chosen", found.thread.forked_from_id)
         binding.parked = parked
+    return binding.parked

@@ -42,18 +42,25 @@ def read_evidence(state: State, thread: Thread) -> Evidence:
 class Update:
     """What a thread lacks, out of the project's documents and `answers`."""
 
-    def __init__(self, session: Session, handle: Handle, answers: Sequence[Answer] = ()) -> None:
+    def __init__(
+        self, session: Session, handle: Handle, answers: Sequence[Answer] = (), owners: Sequence[str] = ()
+    ) -> None:
         self._session, self._handle, self._wanted_answers = session, handle, answers
-        seen = read_evidence(session.state, handle.thread)
+        self._prepare(owners)
+        if self.items and handle.client.shared:
+            handle.wait_until_idle()
+            self._prepare(owners)  # Both the thread and the Goal may have changed during that turn.
+
+    def _prepare(self, owners: Sequence[str]) -> None:
+        session = self._session
+        seen = read_evidence(session.state, self._handle.thread)
+        seen.owners += owners
         self._sources = documents.gather(session.state, session.project, seen)
         for source in self._sources:
             if source.error:
                 raise source.error
         self._space = room(seen.window or session.config.get("model_context_window"), seen.ceiling)
         self.plan, self.answers = self._missing(seen)
-        if self.items and handle.client.shared:
-            handle.wait_until_idle()
-            self.plan, self.answers = self._missing(read_evidence(session.state, handle.thread))
 
     def _missing(self, seen: Evidence) -> tuple[Plan, list[Answer]]:
         plan = Plan(self._session.state, self._sources, seen.holdings, self._space, retry_cut=True)

@@ -28,7 +28,8 @@ def build(store: Store, program: str, threads: list[str], *, with_todos: bool = 
     """`threads` are the reader's id and those that it was forked from."""
     requests, damaged = records.load_all(store, Request)
     todos, damaged_todos = records.load_all(store, Todo) if with_todos else ([], [])
-    results = [entry for request in requests if request.sender in threads for entry in _unread(request)]
+    unread = sorted(entry for request in requests if request.sender in threads for entry in _unread(request))
+    results = [text for _, _, text in unread]
     open_requests = [_request(request) for request in requests if request.status == "open"]
     open_todos = [_todo(todo, threads) for todo in todos if not todo.done]
     unavailable = [f"- {record.id} is damaged. Do not take it as done.\n" for record in damaged + damaged_todos]
@@ -72,9 +73,9 @@ def _request(request: Request) -> str:
     return entry
 
 
-def _unread(request: Request) -> list[str]:
+def _unread(request: Request) -> list[tuple[float, int, str]]:
     numbered = list(enumerate(request.results, 1))[request.read_through :]
-    return [f"- {request.id} result {number}: {_inset(result.render())}\n" for number, result in numbered]
+    return [(r.created, number, f"- {request.id} result {number}: {_inset(r.render())}\n") for number, r in numbered]
 
 
 def _todo(todo: Todo, threads: list[str]) -> str:

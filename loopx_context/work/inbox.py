@@ -74,6 +74,7 @@ def report(
     result = Result(
         update_id=checked("--update-id", update_id, MAX_SUMMARY),
         text=checked("--text", text),
+        created=max(time.time(), request.results[-1].created if request.results else 0),
         request_revision=request_revision or (earlier.request_revision if earlier else request.revision),
         remaining_work=None if remaining_work is None else checked("--remaining-work", remaining_work, MAX_SUMMARY),
         resume_when=None if resume_when is None else checked("--resume-when", resume_when, MAX_SUMMARY),

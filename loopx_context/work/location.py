@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from loopx_context.errors import ContextError
+from loopx_context.goals.registry import is_checkout
 
 FOLDER = ".loopx-context"
 MANIFEST = "ledger.json"
@@ -20,8 +21,8 @@ def find_root(directory: str) -> str:
     """The nearest folder with a ledger. The registry is not needed: an agent's sandbox may hide it."""
     folder = os.path.realpath(directory)
     while not exists(folder):
-        if folder == "/" or os.path.isdir(f"{folder}/.git"):
-            raise ContextError("no_ledger", "this project has no work ledger: run `loopx-context work init`")
+        if folder == "/" or is_checkout(folder):
+            raise ContextError("no_ledger", "this checkout has no work ledger: run `loopx-context work init`")
         folder = os.path.dirname(folder)
     return folder
 

@@ -41,6 +41,7 @@ class Result(_Strict, kw_only=True):
     remaining_work: str | None = None
     resume_when: str | None = None
     goal_revision: str | None = None
+    created: float
     digest: str = ""
 
     def chained(self, previous: str) -> str:
@@ -82,8 +83,7 @@ class Request(Record, kw_only=True):
     def status(self) -> str:
         if self.cancelled:
             return "cancelled"
-        last = next((result for result in reversed(self.results) if result.request_revision == self.revision), None)
-        return "done" if last and not last.remaining_work else "open"
+        return "done" if self.latest and not self.latest.remaining_work else "open"
 
 
 class Claim(_Strict, kw_only=True):
@@ -96,6 +96,7 @@ class Claim(_Strict, kw_only=True):
 
 class Operation(_Strict, kw_only=True):
     content: str  # A digest of what was asked.
+    claim: str | None
     receipt: dict[str, Any]
 
 
@@ -160,7 +161,9 @@ def load(store: Store, shape: type[R], key: str) -> R:
     record = look_up(store, shape, key)
     if isinstance(record, Unavailable):
         problem = f"the {shape.noun} {key} is unavailable ({record.problem})"
-        raise ContextError("unavailable", f"{problem}: restore its record, or add it again")
+        raise ContextError(
+            "unavailable", f"{problem}: restore its record in .loopx-context, or delete it there and add it again"
+        )
     return record
 
 

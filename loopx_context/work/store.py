@@ -107,7 +107,7 @@ def _explained(folder: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, sqlite3.Error) as error:
-        way_out = "check that it is intact and writable from here"
+        way_out = "check that it is intact, and that a sandboxed Codex was started in the project's root"
         raise ContextError("bad_ledger", f"the ledger in {folder} cannot be used ({cause(error)}): {way_out}") from None
 
 

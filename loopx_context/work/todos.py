@@ -49,7 +49,9 @@ def _refuse_if_done(todo: Todo) -> None:
 
 def _held(todo: Todo, holder: Claim) -> ContextError:
     until = timestamp(holder.expires)
-    problem = f"{holder.agent} holds the Todo {todo.id} until {until}: leave it to them, or take another"
+    problem = (
+        f"{holder.agent} holds the Todo {todo.id} until {until}, under a claim that you did not give: leave it to them"
+    )
     return ContextError("claim_held", problem, holder=holder.agent, expires=until, recovery=[])
 
 
@@ -84,7 +86,7 @@ def write(store: Store, change: Write) -> dict[str, Any]:
     operation = f"{change.verb} {change.claim}" if change.operation_id is None else change.operation_id
     content = witness(msgspec.json.encode((change.verb, change.text, change.note)))
     if earlier := todo.operations.get(checked("--operation-id", operation, MAX_SUMMARY)):
-        if earlier.content != content:
+        if earlier.content != content or not _same_writer(todo, earlier, change):
             raise ContextError("operation_conflict", f"the operation id {operation} was another edit's: use a new id")
         return earlier.receipt
     _authorize(todo, change)
@@ -98,9 +100,16 @@ def write(store: Store, change: Write) -> dict[str, Any]:
     if change.verb != "update" and todo.claim:
         todo.claim.released = True
     todo.revision += 1
-    todo.operations[operation] = Operation(content=content, receipt=describe(todo))
+    todo.operations[operation] = Operation(content=content, claim=change.claim, receipt=describe(todo))
     records.save(store, todo)
     return todo.operations[operation].receipt
+
+
+def _same_writer(todo: Todo, earlier: Operation, change: Write) -> bool:
+    """An agent that lost a receipt may repeat its edit under a new claim. A release belongs to one claim."""
+    agents = {claim.token: claim.agent for claim in todo.claims}
+    same_agent = change.claim in agents and agents[change.claim] == agents.get(earlier.claim or "")
+    return change.claim == earlier.claim or (same_agent and change.verb != "release")
 
 
 def _authorize(todo: Todo, change: Write) -> None:

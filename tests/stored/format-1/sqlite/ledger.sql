@@ -1,41 +1,42 @@
 BEGIN TRANSACTION;
 CREATE TABLE records (collection TEXT, key TEXT, record TEXT, PRIMARY KEY (collection, key));
-INSERT INTO "records" VALUES('todos','t-e1ca04d7','{
-  "id": "t-e1ca04d7",
-  "created": 1798199717.4484406,
+INSERT INTO "records" VALUES('todos','t-91af7726','{
+  "id": "t-91af7726",
+  "created": 1798200741.8204682,
   "revision": 3,
   "text": "Write the importer",
   "note": "Half done",
   "claims": [
     {
-      "token": "c-655ba25db4818552",
+      "token": "c-2192b7c3d794890c",
       "agent": "builder",
-      "expires": 1798202417.6029549
+      "expires": 1798203442.027846
     }
   ],
   "operations": {
     "op-1": {
       "content": "b9f5b094bbde521d",
+      "claim": "c-2192b7c3d794890c",
       "receipt": {
-        "id": "t-e1ca04d7",
+        "id": "t-91af7726",
         "revision": 3,
         "status": "claimed",
         "text": "Write the importer",
         "note": "Half done",
         "holder": "builder",
-        "expires": "2026-12-25T12:40:17Z"
+        "expires": "2026-12-25T12:57:22Z"
       }
     }
   }
 }
 ');
-INSERT INTO "records" VALUES('requests','r-723de21d','{
-  "id": "r-723de21d",
-  "created": 1798199717.902934,
+INSERT INTO "records" VALUES('requests','r-5b463baf','{
+  "id": "r-5b463baf",
+  "created": 1798200742.466253,
   "revision": 1,
   "text": "Validate it",
-  "head": "049ab8428ae31f59",
-  "todo": "t-e1ca04d7",
+  "head": "6a5c25301550150e",
+  "todo": "t-91af7726",
   "sender": "thread-1",
   "results": [
     {
@@ -44,7 +45,8 @@ INSERT INTO "records" VALUES('requests','r-723de21d','{
       "request_revision": 1,
       "remaining_work": "Run it",
       "resume_when": "CI is green",
-      "digest": "049ab8428ae31f59"
+      "created": 1798200742.7710166,
+      "digest": "6a5c25301550150e"
     }
   ]
 }
