@@ -7,6 +7,7 @@ import sys
 import time
 from pathlib import Path
 
+import loopx_samples
 import pytest
 from support import PLAN
 
@@ -35,6 +36,9 @@ def imported(desk, thread, event):
 @pytest.mark.parametrize("event", ["UserPromptSubmit", "PostToolUse", "SessionStart"])
 def test_the_unchanged_path_imports_almost_nothing(desk, thread, event):
     allowed = {"__future__", "_json", "fcntl", "blake3", "xxhash", "encodings"}
+    desk.write(loopx_samples.goal_file(), loopx_samples.STATE_FILE)
+    desk.write(loopx_samples.envelope(loopx_samples.row(desk.project)), ".loopx/registry.json")
+    desk.ok("goal", "add")
     desk.ok("work", "init")
     time.sleep(0.1)  # A ledger that was written this very moment is not cached.
     thread.hook()

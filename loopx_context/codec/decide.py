@@ -52,13 +52,10 @@ def decide(document: Document, held: Held | None, loss: str = "cold") -> tuple[f
     is_agenda = document.role == "agenda"
     if held.deltas >= MAX_DELTAS or (held.delta_bytes >= MAX_CHAIN_SIZE * len(whole.wire) and not is_agenda):
         return whole, "long-chain"
-    new_lines = set(document.text.splitlines(keepends=True)) - set(held.text.splitlines(keepends=True))
-    if sum(map(len, new_lines)) >= NEAR_FULL * len(whole.wire) and not is_agenda:
-        return whole, "rewritten"  # No delta can be smaller than its new lines.
 
     from loopx_context.codec.delta import render  # Slow to import, and only a change needs it.
 
-    hunks = render(held.text, document.text)
+    hunks = render(held.text, document.text, len(whole.wire) * (1 if is_agenda else NEAR_FULL))
     body = b"".join(hunks or [])
     if hunks is None or patch.apply(held.text, body) != document.text:
         return whole, "rewritten"

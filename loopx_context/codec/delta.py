@@ -15,13 +15,15 @@ _LONG_BLOCK = 6
 _MAX_LINES_ABOVE = 3
 
 
-def render(old: bytes, new: bytes) -> list[bytes] | None:
-    """The hunks that turn `old` into `new`, or None where finding them would take too long."""
+def render(old: bytes, new: bytes, max_added: float = float("inf")) -> list[bytes] | None:
+    """The hunks that turn `old` into `new`. None where they would take too long, or add over `max_added` bytes."""
     before, after = _Text(old), _Text(new)
     budget = Budget(len(before.raw) + len(after.raw))
     try:
         changes = edits(before.raw, after.raw, budget)
     except OverBudget:
+        return None
+    if sum(len(line) for _, _, start, end in changes for line in after.raw[start:end]) > max_added:
         return None
     writer = _Writer(before, after, changes, budget)
     hunks: list[list[Edit]] = []

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import os
 
+from xxhash import xxh3_128_digest
+
 from loopx_context import fastjson
 from loopx_context.errors import ContextError, cause
 from loopx_context.goals import files
 from loopx_context.goals.registry import LOOPX_REGISTRY, LoopxLink
+from loopx_context.state import State, key
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -50,14 +53,14 @@ def _is_goal_doc(source: object) -> bool:
     return isinstance(source, dict) and source.get("kind") == "goal_doc" and bool(source.get("path"))
 
 
-def discover(root: str, override: str | None = None) -> list[LoopxGoal]:
+def discover(root: str, override: str | None = None, cache: State | None = None) -> list[LoopxGoal]:
     """The Goals of the project at `root`. `override` is a registry that the user named."""
     own = override or f"{root}/{LOOPX_REGISTRY}"
     for path in [own] if override or os.path.lexists(own) else map(os.path.expanduser, _GLOBAL_REGISTRIES):
         if path != own and not os.path.exists(path):
             continue
-        listed = _read(path, root)
-        if goals := [_from_source(goal, root) for goal in listed if files.is_inside(goal.repo, root)]:
+        listed = _read(path, root, cache)
+        if goals := [_from_source(goal, root, cache) for goal in listed if files.is_inside(goal.repo, root)]:
             return goals
         if listed and path == own:
             problem = f"the LoopX registry {path} places its Goals in {listed[0].repo}, outside {root}"
@@ -65,15 +68,15 @@ def discover(root: str, override: str | None = None) -> list[LoopxGoal]:
     return []
 
 
-def _from_source(goal: LoopxGoal, root: str) -> LoopxGoal:
+def _from_source(goal: LoopxGoal, root: str, cache: State | None) -> LoopxGoal:
     """A global row drops the goal documents and can be out of date, so its source counts where it exists."""
-    rows = _read(goal.source_registry, root) if os.path.exists(goal.source_registry) else []
+    rows = _read(goal.source_registry, root, cache) if os.path.exists(goal.source_registry) else []
     return next((row for row in rows if row.id == goal.id), goal)
 
 
-def select(link: LoopxLink, threads: list[str]) -> LoopxGoal:
+def select(link: LoopxLink, threads: list[str], cache: State) -> LoopxGoal:
     """The Goal that LoopX has bound one of `threads` to, else the registered one."""
-    goals = discover(link.root, link.registry)
+    goals = discover(link.root, link.registry, cache)
     bound = [goal for thread in threads for goal in goals if thread in goal.threads]
     registered = [goal for goal in goals if goal.id == link.goal]
     successor = goals if len(goals) == 1 and not link.pinned else []
@@ -83,12 +86,18 @@ def select(link: LoopxLink, threads: list[str]) -> LoopxGoal:
     return found[0]
 
 
-def _read(path: str, root: str) -> list[LoopxGoal]:
+def _read(path: str, root: str, cache: State | None) -> list[LoopxGoal]:
     data = files.read_regular(path, f"the LoopX registry {path}", _MAX_BYTES)
     try:
         content = fastjson.loads(data)
         if isinstance(content, list):
-            content = _open_envelope(data)
+            # Verifying needs `json` and `hashlib`, which are too slow to import at every hook call.
+            memo, checksum = f"envelope-{key(path)}", xxh3_128_digest(data)
+            if not cache or cache.recall(memo) != checksum:
+                _verify_envelope(data)
+                if cache:
+                    cache.remember(memo, checksum)
+            content = content[1]
         if not isinstance(content, dict) or not isinstance(content.get("goals", []), list):
             raise ValueError("it has no list of goals")
         goals: dict[str, LoopxGoal] = {}
@@ -102,7 +111,7 @@ def _read(path: str, root: str) -> list[LoopxGoal]:
         raise ContextError("bad_loopx_registry", f"{problem}: repair or restore it") from None
 
 
-def _open_envelope(data: bytes) -> Any:
+def _verify_envelope(data: bytes) -> None:
     import hashlib
     import json
 
@@ -117,4 +126,3 @@ def _open_envelope(data: bytes) -> Any:
     canonical = json.dumps(payload, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
     if header.get("payload_sha256") != f"sha256:{hashlib.sha256(canonical.encode()).hexdigest()}":
         raise ValueError("its digest does not match its content")
-    return payload

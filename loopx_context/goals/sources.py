@@ -83,7 +83,7 @@ class Reader:
         known = self._state.recall(memo) or {}
         failure = None
         try:
-            row = loopx_registry.select(link, self._threads)
+            row = loopx_registry.select(link, self._threads, self._state)
             names, stop_reason = [os.path.relpath(path, link.root) for path in row.paths], row.stop_reason
             if known.get(row.id) != (names, stop_reason, row.threads):
                 self._state.remember(memo, {**known, row.id: (names, stop_reason, row.threads)})
