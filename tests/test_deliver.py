@@ -288,3 +288,10 @@ def test_the_python_api_delivers(lab, monkeypatch):
         monkeypatch.setenv(name, value)
     assert loopx_context.deliver(lab.project, prompt="Go.")["answer"] == "Done."
     assert loopx_context.decode(lab.last.messages) == PLAN
+
+
+def test_a_hooks_warning_is_in_the_report(lab):
+    lab.register()
+    lab.model.script.append(shell("printf '\\377' > PLAN.md"))
+    [warning] = lab.ok("deliver", "--prompt", "Go.")["warnings"]
+    assert warning.startswith("PLAN.md is not in the encoding")

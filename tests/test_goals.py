@@ -236,3 +236,12 @@ def test_an_unreadable_registry_is_reported_once_and_never_overwritten(desk, con
     thread = desk.thread()
     assert (thread.hook(), thread.hook(), len(thread.warnings)) == ("", "", 1)
     assert tree(desk.home)[desk.state.path("registry.json")] == content.encode()
+
+
+def test_utf16_without_a_bom_must_be_named_and_can_be_left(desk):
+    desk.write((text := "Остановиться перед выпуском.\n").encode("utf-16-le"), "my plan.md")
+    assert "goal add 'my plan.md' --encoding" in desk.error("goal", "add", "my plan.md")["message"]
+    desk.ok("goal", "add", "my plan.md", "--encoding", "UTF-16LE")
+    assert desk.ok("read")["text"] == text
+    desk.write("Stop here\n", "my plan.md")
+    assert desk.ok("read")["text"] == "Stop here\n"

@@ -229,6 +229,7 @@ def test_removing_the_last_goal_is_announced_and_a_later_loss_is_not_missed(desk
     assert thread.sent(transcript_path=None, land=False) == ["full"]
     desk.ok("goal", "remove", "PLAN.md")
     assert (thread.sent(), thread.sent(), desk.thread().sent()) == (["withdrawn"], [], [])
+    assert thread.warnings == ["loopx-context: PLAN.md is no longer delivered to this thread."]
     thread.hook("PostCompact", transcript_path=None)
     desk.register()
     assert thread.sent(transcript_path=None) == ["full"]

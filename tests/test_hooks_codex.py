@@ -280,6 +280,19 @@ def test_a_goal_over_the_compaction_limit_does_not_compact_for_ever(lab, ephemer
     lab.assert_holds("full")
 
 
+@pytest.mark.parametrize("provider", ["loopback", "OpenAI"], ids=["local", "remote"])
+def test_bursts_of_tool_output_are_not_blamed_on_the_goal(lab, provider):
+    lab.configure({"model_auto_compact_token_limit": 60_000, "model_providers.loopback.name": provider})
+    lab.init(PLAN * 2)
+    reply_to = lab.model.reply_to
+    lab.model.reply_to = lambda request: Reply(reply_to(request).items, tokens=request.size // 4)
+    lab.model.script.extend([shell(*["seq 4000"] * 20) for _ in range(5)])
+    with lab.driver() as codex:
+        assert warnings(codex.turn(codex.new_thread())) == []
+    assert sum(request.is_compaction for request in lab.model.requests) == 5
+    lab.assert_holds("full")
+
+
 @pytest.mark.parametrize("ephemeral", [False, True])
 def test_manual_compactions_are_no_loop(lab, ephemeral):
     lab.init(LARGE)

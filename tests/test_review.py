@@ -285,3 +285,29 @@ def test_codexs_own_review_does_not_use_up_an_answer(lab, parent):
         codex.compact(thread)
         codex.turn(thread)
         assert copies(lab.last) == 0
+
+
+def test_a_subfolders_own_config_counts(lab):
+    lab.register()
+    lab.git("init")
+    config = lab.write("", "sub/.codex/config.toml")
+    with lab.driver() as codex:
+        codex.turn(thread := codex.new_thread(cwd=str(lab.project / "sub")))
+    review(lab, "--thread", thread)
+    config.write_text('sandbox_mode = "read-only"\nfeatures.hooks = false\n')
+    report = go_on(lab, stops(lab))
+    assert settings.recorded(str(lab.transcript(report["thread"]))).mode == "read-only"
+    assert "switched off" in report["warnings"][0]
+    assert "switched off" in lab.ok("install", "--yes", cwd=lab.project / "sub")["warnings"][0]
+
+
+def test_a_thread_that_could_not_be_returned_to_is_not_parked(lab):
+    lab.register()
+    provider = {"model_providers.other": {"name": "other", "base_url": f"{lab.model.url}/v1"}}
+    with lab.driver() as codex:
+        codex.turn(foreign := codex.new_thread(modelProvider="other", config=provider))
+        codex.turn(archived := codex.new_thread())
+        codex.call("thread/archive", object, threadId=archived)
+    for thread, code in ((foreign, "unknown_provider"), (archived, "archived_thread")):
+        assert lab.error("review", "--thread", thread, "--prompt", "Check.")["error"] == code
+    assert (len(lab.model.requests), lab.ok("thread", "list")["thread"]) == (2, None)

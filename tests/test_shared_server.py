@@ -4,7 +4,7 @@ import subprocess
 import threading
 
 import pytest
-from support import eventually, tree
+from support import COMPACTS, eventually, tree
 
 from loopx_context.bench.lab import Driver
 from loopx_context.bench.loopback import Reply, function_call, say, shell
@@ -119,3 +119,18 @@ def test_an_edit_made_while_deliver_waits_is_not_undone(lab, owner):
     owner.turn(thread)
     assert b"reuse (unchanged)" in started[0].communicate()[0]
     assert lab.ok("decode", str(lab.transcript(thread)))["text"] == lab.plan
+
+
+def test_install_reaches_a_thread_that_is_already_open(lab, owner):
+    owner.turn(thread := owner.new_thread(cwd=str(lab.project)))
+    lab.ok("install", "--yes")
+    lab.model.script.append(shell("true", tokens=COMPACTS))
+    owner.turn(thread)
+    lab.assert_holds("full")
+
+
+def test_an_open_thread_that_has_had_no_turn(lab, owner):
+    thread = owner.new_thread(cwd=str(lab.project))
+    assert "no turn yet" in lab.error("review", "--thread", thread, "--prompt", "Check.")["message"]
+    assert lab.ok("deliver", "--thread", thread, "--prompt", "Go.")["answer"] == "Done."
+    lab.assert_holds("full")

@@ -53,8 +53,8 @@ def init(yes: bool, **options: Any) -> None:
     goal = goals.register_goal(**options)
     if not output.wants_json():
         goals.show_registered(goal)
-    if not output.reported({"goal": goal, "install": _install(installation, yes)}):
-        output.say("Start `codex` in this project: each thread now holds the Goal.")
+    if not output.reported({"goal": goal, "install": _install(installation, yes)}) and not installation.warnings:
+        output.say("Start or restart `codex` in this project, and each thread gets the Goal.")
 
 
 @click.command()

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import json
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 
 from loopx_context.codec.frame import witness
 from loopx_context.codex.rpc import Client
+from loopx_context.errors import ContextError
 
 
 class _Reply(msgspec.Struct):
@@ -37,6 +39,14 @@ def set_hook_states(client: Client, states: dict[str, Any]) -> None:
     ]
     if edits:
         client.call("config/batchWrite", object, edits=edits, reloadUserConfig=True)
+
+
+def reload_running_server() -> None:
+    """Threads that are loaded in the user's server keep their old hooks until it reads its config again."""
+    with suppress(ContextError):
+        if shared := Client.attach():
+            with shared:
+                shared.call("config/batchWrite", object, edits=[], reloadUserConfig=True)
 
 
 def fingerprint(config: dict[str, Any]) -> dict[str, str]:

@@ -22,6 +22,7 @@ ANSWER_PREFIX = "loopx:review:"
 _ALWAYS = (MARKER.encode(), b'"compacted"', b'"task_started"', b'"thread_rolled_back"', ANSWER_PREFIX.encode())
 _MODEL_OUTPUT = (b'_call"', b'"assistant"', b'"AgentMessage"', b'"agent_message"')
 _TURN_MARKS = (b'"EnteredReviewMode"', b'"entered_review_mode"', b'"task_complete"', b'"turn_aborted"')
+_USAGE = (b'"token_count"', b'"token_usage_record"')  # Only the second has a remote compaction's request.
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError)
 _RECENT_TURNS = 8  # A tool can outlive the turn that started it.
 _MAX_LINEAGE = 200
@@ -42,7 +43,7 @@ class Evidence:
         self.changes = 0  # Counts compactions and messages of ours.
         self.compacted_at = -1  # The value of `changes` at the last compaction.
         self.fresh = False  # There is no model output since the last compaction.
-        self.in_review = False  # Codex's /review is running, so model output is a child's.
+        self.in_review = 0  # Above 0 during Codex's /review, when model output is a child's.
         self.answers_unread: set[str] = set()  # Review answers that the next request will hold.
         self.answers_read: set[str] = set()
         self.offset = 0
@@ -75,7 +76,7 @@ class Evidence:
 
     def _needles(self) -> tuple[bytes, ...]:
         output = _MODEL_OUTPUT + _TURN_MARKS if self.fresh or self.answers_unread or self.in_review else ()
-        return _ALWAYS + output + (() if self.usages is None else (b'"token_count"',))
+        return _ALWAYS + output + (() if self.usages is None else _USAGE)
 
     def _inherit(self, path: str) -> None:
         """Start from the part of another transcript that a fork or revert refers to."""
@@ -111,6 +112,8 @@ class Evidence:
             self.fresh, self.compacted_at = True, self.changes
         elif kind == "event_msg":
             self._event(payload, path)
+        elif kind == "token_usage_record":
+            self._note_usage(payload.get("usage"))
 
     def _item(self, item: dict[str, Any], path: str) -> None:
         if item.get("role") == "developer":
@@ -130,21 +133,25 @@ class Evidence:
     def _event(self, event: dict[str, Any], path: str) -> None:
         kind = event["item"]["type"] if event["type"] == "item_completed" else event["type"]
         if kind == "task_started":
+            self.in_review = max(0, self.in_review - 1)
             self.on_turn(event, path)
         elif kind == "thread_rolled_back":
             self.lose("cold")
         elif kind in ("EnteredReviewMode", "entered_review_mode"):
-            self.in_review = self.fresh or bool(self.answers_unread)
+            # Counts turn starts: the review's own, and the next, in case Codex was killed before the end.
+            self.in_review = 2 if self.fresh or self.answers_unread else 0
         elif kind in ("task_complete", "turn_aborted"):
-            self.in_review = False
+            self.in_review = 0
             if self.fresh:  # No work followed the compaction, so the user asked for it: it is no loop.
                 self.tight_windows, self.ceiling = 0, None
         elif kind in ("AgentMessage", "agent_message") and not self.in_review:
             self._model_worked()
-        elif kind == "token_count" and self.usages is not None and event.get("info"):
-            tokens = int(event["info"]["last_token_usage"]["input_tokens"])
-            if tokens and tokens not in self.usages:
-                self.usages = [*self.usages, tokens] if len(self.usages) < 2 else None
+        elif kind == "token_count" and event.get("info"):
+            self._note_usage(event["info"].get("last_token_usage"))
+
+    def _note_usage(self, usage: dict[str, Any] | None) -> None:
+        if usage and self.usages is not None and (tokens := int(usage["input_tokens"])) not in (0, *self.usages):
+            self.usages = [*self.usages, tokens] if len(self.usages) < 2 else None
 
     def on_captures(self, captures: list[Capture], path: str) -> None:
         self.answers_unread.update(capture.name for capture in captures if capture.name.startswith(ANSWER_PREFIX))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ from loopx_context.codex.hooks_file import HooksFile
 from loopx_context.codex.rpc import Client
 from loopx_context.errors import ContextError
 from loopx_context.state import State
+
+SWITCH_ON = "remove `hooks = false` from config.toml, in the Codex home or in the project's .codex folder"
 
 
 class Installation:
@@ -26,10 +29,10 @@ class Installation:
         _check_hook_runs(state)
 
     def is_current(self) -> bool:
-        if self.file.changed:
-            return False
         with Client.start(codex_home()) as client:
-            return all(hook.runs for hook in self._listed(client))
+            if config.hooks_are_off(config.read(client, os.getcwd())):
+                self.warnings.append(f"hooks are switched off here, so threads get no Goal: {SWITCH_ON}")
+            return not self.file.changed and all(hook.runs for hook in self._listed(client))
 
     def apply(self) -> None:
         with Client.start(codex_home()) as client:
@@ -75,6 +78,7 @@ def _commit(client: Client, file: HooksFile, installation: Installation | None) 
         if file.changed:
             file.restore()
         raise
+    config.reload_running_server()
 
 
 _THROWAWAY = (

@@ -90,9 +90,10 @@ def start(client: Client, settings: Settings, config: dict[str, Any]) -> Opened:
     return _checked(client.call("thread/start", Opened, **settings.params(config)), settings)
 
 
-def defaults(client: Client) -> Settings:
+def defaults(cwd: str, provider: str | None = None) -> Settings:
     """What a new thread would get. The config alone does not tell, where it leaves a setting out."""
-    return client.call("thread/start", Opened, ephemeral=True).settings
+    with Client.start(cwd) as probe:  # Passing `cwd` to thread/start would make Codex trust that directory.
+        return probe.call("thread/start", Opened, ephemeral=True, modelProvider=provider).settings
 
 
 def resume(client: Client, thread: str, settings: Settings, config: dict[str, Any]) -> Opened:

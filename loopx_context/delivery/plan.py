@@ -6,6 +6,7 @@ from loopx_context.codec import decide
 from loopx_context.codec.frame import Capture
 from loopx_context.codec.replay import ALL_CLEAR, MAX_FAILURES, Holdings
 from loopx_context.codex.evidence import ANSWER_PREFIX
+from loopx_context.errors import printable
 from loopx_context.goals.sources import Source
 from loopx_context.state import State
 
@@ -55,6 +56,7 @@ class Plan:
         names = {source.name for source in sources}
         for name in holdings.documents:
             if withdraw and name not in names and not name.startswith(ANSWER_PREFIX):
+                self.warnings.append(printable(f"{name} is no longer delivered to this thread."))
                 self._notify(name, "withdrawn", f"{name} is no longer delivered to this thread. Do not rely on it.")
 
     @property

@@ -10,6 +10,7 @@ import time
 from loopx_context.errors import ContextError, cause
 
 SETTLE_SECONDS = 0.8
+_HIGH_BYTES = bytes(range(8))  # Of Latin, Greek, Cyrillic, Hebrew and Arabic letters in UTF-16.
 _BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -58,26 +59,31 @@ def read_text(root: str, name: str, encoding: str | None, limit: int) -> tuple[b
 def to_utf8(data: bytes, name: str, declared: str | None) -> bytes:
     marked = next((encoding for bom, encoding in _BOMS if data.startswith(bom)), None)
     encoding = marked or declared or "utf-8"
-    way_out = f"save it as UTF-8, or name its encoding with `loopx-context goal add {name} --encoding NAME`"
-    if not marked and not declared and data.count(0) > max(2, len(data) // 4):
-        raise ContextError("bad_encoding", f"{name} is binary, or in a UTF-16 encoding with no BOM: {way_out}")
-    if declared and not marked and 0 not in data and not data.isascii() and not declared.startswith("utf"):
-        try:
-            data.decode()
-            return data  # Saved again as UTF-8, which a legacy decoder would silently garble.
-        except UnicodeError:
-            pass
+    if not marked and not declared and len(data) - len(data.translate(None, _HIGH_BYTES)) > max(2, len(data) // 4):
+        raise _misencoded(name, "is binary, or in a UTF-16 encoding with no BOM")
     try:
+        if declared and not marked and _saved_again_as_utf8(data, declared):
+            return data
         return data.decode(encoding).removeprefix("\ufeff").encode()
     except UnicodeError as error:
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise ContextError(
-            "bad_encoding", f"{name} is not in the encoding {encoding} (line {line}): {way_out}"
-        ) from None
+        raise _misencoded(name, f"is not in the encoding {encoding} (line {line})") from None
     except LookupError:
-        raise ContextError(
-            "bad_encoding", f"{encoding} is not a known text encoding: try cp1252, gbk or cp932"
-        ) from None
+        problem = f"{encoding} is not a known text encoding"
+        raise ContextError("bad_encoding", f"{problem}: try cp1252, gbk or cp932") from None
+
+
+def _saved_again_as_utf8(data: bytes, declared: str) -> bool:
+    """The declared decoder would silently garble such a file."""
+    is_wide = codecs.lookup(declared).name.startswith(("utf-16", "utf-32"))
+    return 0 not in data and (is_wide or not data.isascii()) and data.decode(errors="ignore").encode() == data
+
+
+def _misencoded(name: str, problem: str) -> ContextError:
+    import shlex
+
+    command = f"loopx-context goal add {shlex.quote(name)} --encoding NAME"
+    return ContextError("bad_encoding", f"{name} {problem}: save it as UTF-8, or name its encoding with `{command}`")
 
 
 def read_settled(root: str, name: str, encoding: str | None, limit: int, earlier: list[bytes]) -> tuple[bytes, bytes]:

@@ -16,8 +16,9 @@ from loopx_context.bench.lab import Lab
 from loopx_context.codex import binary, config, hook_definitions
 from loopx_context.codex.evidence import Evidence
 from loopx_context.codex.hook_definitions import ListedHook
-from loopx_context.codex.hook_protocol import COMPACTED, EVENTS, codex_home
+from loopx_context.codex.hook_protocol import COMPACTED, EVENTS
 from loopx_context.codex.hooks_file import HooksFile
+from loopx_context.codex.install import SWITCH_ON
 from loopx_context.codex.rpc import Client, Refused
 from loopx_context.delivery import documents
 from loopx_context.delivery.plan import BYTES_PER_TOKEN, room
@@ -76,9 +77,7 @@ def examine(state: State, directory: str, *, live: bool = False) -> list[Finding
 
 def _hooks(state: State, settings: dict[str, Any], listing: hook_definitions.Listing) -> Iterator[Finding]:
     if config.hooks_are_off(settings):
-        yield Finding(
-            "hooks", "problem", "all hooks are switched off", f"remove `hooks = false` from {codex_home()}/config.toml"
-        )
+        yield Finding("hooks", "problem", "all hooks are switched off", SWITCH_ON)
         return
     try:
         HooksFile()

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from loopx_context.codex import thread_api, turns
+from loopx_context.codex import thread_api
 from loopx_context.codex.rpc import Refused
 from loopx_context.codex.settings import Settings
 from loopx_context.codex.turns import Listener
@@ -68,7 +68,9 @@ def deliver(
             if continuation == "forked" and thread_api.native_goal_status(handle.client, thread) == "active":
                 session.restart()  # Only a resume can keep the goal from running on after our turn.
                 handle = session.open(session.look_up(thread), Settings())
-            report["answer"] = turns.run(handle.client, thread, order.prompt, listener).answer
+            if handle.client.shared:
+                handle.follow(order.flags)
+            report["answer"] = session.run_turn(handle, order.prompt).answer
             answers.settle(session)
     return report
 

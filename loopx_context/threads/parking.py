@@ -8,6 +8,7 @@ from blake3 import blake3
 
 from loopx_context import fastjson
 from loopx_context.codex import config, rollout, thread_api
+from loopx_context.codex.rpc import Refused
 from loopx_context.codex.settings import SANDBOX_MODES, Settings
 from loopx_context.errors import ContextError
 from loopx_context.threads.binding import Checkpoint
@@ -58,11 +59,18 @@ def checkpoint(session: Session, found: Handle, flags: Settings) -> Checkpoint:
     path = found.thread.transcript
     length, digest = _measure(path)
     settings, lineage = session.settings_of(found.thread, flags), read_evidence(session.state, found.thread).lineage
-    return Checkpoint(path, length, digest, settings, config.fingerprint(session.config), lineage)
+    current = session.config_at(settings.cwd)
+    if settings.provider != (current.get("model_provider") or "openai"):
+        try:
+            thread_api.defaults(session.directory(settings.cwd), settings.provider)
+        except Refused as refusal:
+            problem = f"thread {found.thread.id} could not be resumed after a review ({refusal.reason})"
+            raise ContextError("unknown_provider", f"{problem}: define its provider in config.toml") from None
+    return Checkpoint(path, length, digest, settings, config.fingerprint(current), lineage)
 
 
 def _config_changes(session: Session, parked: Checkpoint) -> dict[str, str]:
-    now = config.fingerprint(session.config)
+    now = config.fingerprint(session.config_at(parked.settings.cwd))
     names = [name for name in {**parked.config, **now} if parked.config.get(name) != now.get(name)]
     return {name: f"{name} {parked.config.get(name, '(unset)')} -> {now.get(name, '(unset)')}" for name in names}
 
@@ -87,7 +95,7 @@ def verify(session: Session, parked: Checkpoint, found: Handle, flags: Settings,
 def accepted(session: Session, parked: Checkpoint, found: Handle, flags: Settings) -> Settings:
     """The settings that `--accept-changes` means: what changed in the config, and over that the flags."""
     changed = _config_changes(session, parked).keys()
-    fresh = thread_api.defaults(session.client) if changed else Settings()
+    fresh = thread_api.defaults(session.directory(found.thread.cwd)) if changed else Settings()
     return (
         Settings(
             cwd=None if os.path.isdir(found.thread.cwd) else session.project.root,

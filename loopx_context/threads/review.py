@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from loopx_context.codex import turns
 from loopx_context.codex.settings import Settings
 from loopx_context.codex.turns import Listener
 from loopx_context.errors import ContextError
@@ -32,7 +31,7 @@ def review(state: State, project: Project, order: Order, listener: Listener) -> 
         # Recorded first, so that the answer can still be collected if this process dies.
         binding.reviews.append(handle.thread.id)
         session.save()
-        turn = turns.run(handle.client, handle.thread.id, order.prompt or "", listener)
+        turn = session.run_turn(handle, order.prompt or "")
         answers.keep(binding, handle.thread.id, [turn])
         session.save()
     threads = {"thread": handle.thread.id, "parked": binding.working}

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import os
 import time
 from contextlib import ExitStack
 from typing import Any, Self
 
 import msgspec
 
-from loopx_context.codex import config, settings, thread_api, thread_hooks
+from loopx_context.codex import config, settings, thread_api, thread_hooks, turns
 from loopx_context.codex.rpc import Client
 from loopx_context.codex.settings import Settings
 from loopx_context.codex.thread_api import Opened, Thread
-from loopx_context.codex.turns import Listener
+from loopx_context.codex.turns import Listener, Turn
 from loopx_context.delivery.documents import binding_file
 from loopx_context.errors import ContextError
 from loopx_context.goals import registry
@@ -28,6 +29,13 @@ class Handle(msgspec.Struct, frozen=True):
 
     client: Client
     thread: Thread
+
+    def follow(self, flags: Settings) -> None:
+        """Get the events of a thread that is open elsewhere. Codex allows that only once it has a transcript."""
+        self.wait_until_idle()
+        if differences := thread_api.subscribe(self.client, self.thread.id).settings.differences(flags):
+            problem = f"thread {self.thread.id} is open elsewhere, so its settings stay ({'; '.join(differences)})"
+            raise ContextError("settings_mismatch", f"{problem}: change them there, or drop the flags")
 
     def wait_until_idle(self) -> None:
         """Codex acknowledges an injection into a running turn before it stores it, and makes an extra request."""
@@ -48,7 +56,7 @@ class Session:
         self.warnings: list[str] = []
         self._runs_turn = runs_turn
         self._exits = ExitStack()
-        self._hooks: dict[str, Any] | None = None
+        self._hooks: dict[str, dict[str, Any]] = {}  # By directory.
 
     def __enter__(self) -> Self:
         with ExitStack() as exits:
@@ -59,7 +67,6 @@ class Session:
             self.binding = binding.load(self.state, self.project.root)
             self.client = Client.start(self.project.root)
             exits.callback(lambda: self.client.close())
-            self.config = config.read(self.client, self.project.root)
             self._exits = exits.pop_all()
         return self
 
@@ -70,33 +77,47 @@ class Session:
         binding.save(self.state, self.binding)
 
     def warn(self, warning: str) -> None:
-        self.warnings.append(warning)
-        self.listener.note(warning)
+        warning = warning.removeprefix("loopx-context: ")
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+            self.listener.note(warning)
+
+    def directory(self, cwd: str | None) -> str:
+        return cwd if cwd and os.path.isdir(cwd) else self.project.root
+
+    def config_at(self, cwd: str | None) -> dict[str, Any]:
+        """A subfolder can have a config layer of its own."""
+        return config.read(self.client, self.directory(cwd))
+
+    def run_turn(self, handle: Handle, prompt: str) -> Turn:
+        listener = msgspec.structs.replace(self.listener, note=self.warn)
+        return turns.run(handle.client, handle.thread.id, prompt, listener)
 
     def restart(self) -> None:
         self.client.close()
         self.client = Client.start(self.project.root)
 
-    def _thread_config(self) -> dict[str, Any]:
+    def _thread_config(self, wanted: Settings) -> dict[str, Any]:
         """Hooks for the turn that we run. Without a turn the server ends before any hook could fire."""
-        if self._hooks is None and self._runs_turn:
-            if config.hooks_are_off(self.config):
+        cwd = self.directory(wanted.cwd)
+        if cwd not in self._hooks and self._runs_turn:
+            if config.hooks_are_off(self.config_at(cwd)):
                 self.warn("hooks are switched off in Codex's config, so a compaction in this turn drops the Goal")
-            events = thread_hooks.uncovered_events(self.client, self.state, self.project.root)
-            self._hooks = thread_hooks.thread_config(self.state, self.project.root, events)
-        return self._hooks or {}
+            events = thread_hooks.uncovered_events(self.client, self.state, cwd)
+            self._hooks[cwd] = thread_hooks.thread_config(self.state, cwd, events)
+        return self._hooks.get(cwd, {})
 
     def _handle(self, opened: Opened) -> Handle:
         return Handle(self.client, opened.thread)
 
     def start(self, wanted: Settings, extra: dict[str, Any] | None = None) -> Handle:
-        return self._handle(thread_api.start(self.client, wanted, self._thread_config() | (extra or {})))
+        return self._handle(thread_api.start(self.client, wanted, self._thread_config(wanted) | (extra or {})))
 
     def fork(self, parent: str, wanted: Settings) -> Handle:
-        return self._handle(thread_api.fork(self.client, parent, wanted, self._thread_config()))
+        return self._handle(thread_api.fork(self.client, parent, wanted, self._thread_config(wanted)))
 
     def resume(self, thread: str, wanted: Settings) -> Handle:
-        return self._handle(thread_api.resume(self.client, thread, wanted, self._thread_config()))
+        return self._handle(thread_api.resume(self.client, thread, wanted, self._thread_config(wanted)))
 
     def look_up(self, thread: str) -> Handle:
         """The thread in the user's server if it is loaded there, else in ours, where it is not loaded yet."""
@@ -109,9 +130,14 @@ class Session:
         if registry.find(self.state, found.thread.cwd).root != self.project.root:
             problem = f"thread {thread} works in {found.thread.cwd}, outside the project {self.project.root}"
             raise ContextError("other_project", f"{problem}: run this command there, or use `deliver --new`")
+        if "archived_sessions" in (found.thread.path or "").split("/")[-2:-1]:
+            way_out = "unarchive it in Codex, or use `loopx-context deliver --new`"
+            raise ContextError("archived_thread", f"thread {thread} is archived: {way_out}")
         return found
 
     def settings_of(self, thread: Thread, flags: Settings) -> Settings:
+        if not os.path.exists(thread.transcript):
+            raise ContextError("no_thread", f"thread {thread.id} has had no turn yet: give it a prompt first")
         wanted = (settings.recorded(thread.transcript) or Settings()).overlaid(flags)
         if wanted.sandbox is None and wanted.profile is None:
             problem = f"the sandbox of thread {thread.id} cannot be read from its transcript, and Codex might widen it"
@@ -119,14 +145,9 @@ class Session:
         return wanted
 
     def open(self, found: Handle, flags: Settings) -> Handle:
-        """Make a thread from `look_up` ready for injection, and for our turn if there is to be one."""
+        """Make a thread from `look_up` ready for injection."""
         if not found.client.shared:
             return self.resume(found.thread.id, self.settings_of(found.thread, flags))
-        if self._runs_turn:
-            found.wait_until_idle()
-            if differences := thread_api.subscribe(found.client, found.thread.id).settings.differences(flags):
-                problem = f"thread {found.thread.id} is open elsewhere, so its settings stay ({'; '.join(differences)})"
-                raise ContextError("settings_mismatch", f"{problem}: change them there, or drop the flags")
         if thread_hooks.uncovered_events(found.client, self.state, found.thread.cwd):
             problem = f"thread {found.thread.id} is already loaded without our hooks, so a compaction drops the Goal"
             self.warn(f"{problem}: run `loopx-context install`")

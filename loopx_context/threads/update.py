@@ -59,7 +59,9 @@ class Update:
         for source in self._sources:
             if source.error:
                 raise source.error
-        self._space = room(seen.window or session.config.get("model_context_window"), seen.ceiling)
+        self._space = room(
+            seen.window or session.config_at(self._handle.thread.cwd).get("model_context_window"), seen.ceiling
+        )
         self.plan, self.answers = self._missing(seen)
 
     def _missing(self, seen: Evidence) -> tuple[Plan, list[Answer]]:
