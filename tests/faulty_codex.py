@@ -13,6 +13,7 @@ import threading
 codex, fault, method, when, *arguments = sys.argv[1:]
 if "app-server" not in arguments:
     os.execv(codex, [codex, *arguments])
+client = os.getppid()
 server = subprocess.Popen([codex, *arguments], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 awaited = set()
 overloads = [1, 2]
@@ -26,12 +27,13 @@ def reply(message):
 def strike(message):
     """Returns whether the message still goes through."""
     if fault == "kill-client":
-        os.kill(os.getppid(), signal.SIGKILL)
+        if os.getppid() == client:  # Once the client is gone, our parent is a stranger.
+            os.kill(client, signal.SIGKILL)
         server.stdin.close()
         server.wait()
         os._exit(1)
     if fault == "kill-server":
-        os.killpg(0, signal.SIGKILL)  # The client gave us, and so the server, a process group of our own.
+        os.killpg(os.getpid(), signal.SIGKILL)  # The client gave us, and so the server, a process group of our own.
     if fault == "overload" and overloads and overloads.pop():
         reply({"id": message["id"], "error": {"code": -32001, "message": "Server overloaded; retry later."}})
         return False
