@@ -75,7 +75,7 @@ class SqliteStore:
 
     def _run(self, statement: str, *values: str) -> list[tuple[str, bytes]]:
         address = f"{self._path.as_uri()}?mode=rw"
-        with closing(sqlite3.connect(address, _READ_PATIENCE, isolation_level=None, uri=True)) as database:
+        with closing(sqlite3.connect(address, timeout=_READ_PATIENCE, isolation_level=None, uri=True)) as database:
             check_format(database.execute("PRAGMA user_version").fetchone()[0], FORMAT, str(self._path))
             database.execute("PRAGMA synchronous = EXTRA")
             return database.execute(statement, values).fetchall()
