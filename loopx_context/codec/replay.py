@@ -34,6 +34,7 @@ class Holdings:
         self.documents: dict[str, Held] = {}
         self.notices: dict[str, tuple[str, bytes]] = {}  # By document: the topic and text that still stand.
         self.failures: dict[str, int] = {}  # By revision: captures that arrived broken.
+        self.doubted: set[str] = set()  # Documents of which the reader may have some text.
         self.loss = "cold"  # Why a document that is not held is missing.
 
     def to_plain(self) -> dict[str, Any]:
@@ -48,7 +49,13 @@ class Holdings:
         return holdings
 
     def lose(self, reason: str) -> None:
-        self.documents, self.notices, self.loss = {}, {}, reason
+        self.documents, self.notices, self.doubted, self.loss = {}, {}, set(), reason
+
+    def doubt(self, reason: str) -> None:
+        """Count no text as held, but keep in mind what may still need a withdrawal or an all-clear."""
+        self.notices = {name: (topic, b"") for name, (topic, _) in self.notices.items()}
+        if self.documents:
+            self.documents, self.doubted, self.loss = {}, self.doubted | set(self.documents), reason
 
     def accept(self, capture: frame.Capture) -> None:
         """Apply one capture, or raise and no longer hold its document."""

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 # Starts the id of an injected review answer, and the name of a capture that restores one.
 ANSWER_PREFIX = "loopx:review:"
 
-_ALWAYS = (MARKER.encode(), b'"compacted"', b'"task_started"', b'"thread_rolled_back"', ANSWER_PREFIX.encode())
+_CHANGES = (MARKER.encode(), b'"compacted"', b'"thread_rolled_back"')
+_ALWAYS = (*_CHANGES, b'"task_started"', ANSWER_PREFIX.encode())
 _MODEL_OUTPUT = (b'_call"', b'"assistant"', b'"AgentMessage"', b'"agent_message"')
 _TURN_MARKS = (b'"EnteredReviewMode"', b'"entered_review_mode"', b'"task_complete"', b'"turn_aborted"')
 _USAGE = (b'"token_count"', b'"token_usage_record"')  # Only the second has a remote compaction's request.
@@ -91,6 +92,8 @@ class Evidence:
                 self.scan(source, base["end_byte_offset"])
                 if self.offset != base["end_byte_offset"]:
                     self.lose("cold")
+                elif _revert_matters(path, source, self.offset, str(meta["id"])):
+                    self.holdings.doubt("reverted")
             if meta.get("forked_from_id") and meta["forked_from_id"] not in self.lineage:
                 self.lineage.append(str(meta["forked_from_id"]))
             if meta.get("session_id") not in (None, meta["id"]):
@@ -185,6 +188,16 @@ class Evidence:
 
 def _first_record(path: str) -> Any:
     return fastjson.loads(next(iter(rollout.Scanner(path, (b"",))), b""))
+
+
+def _revert_matters(path: str, base: str, end: int, thread: str) -> bool:
+    """Whether a revert may have undone a delivery or a compaction.
+
+    Codex sometimes keeps the undone turns in the model's history, and no transcript shows it.
+    """
+    if not rollout.is_revert(path, thread):
+        return False
+    return any(rollout.Scanner(base, _CHANGES, end)) or not rollout.directly_follows(path, base, thread)
 
 
 def _ancestry(near: str, thread: str) -> list[str]:

@@ -60,21 +60,36 @@ def read_span(path: str, start: int, end: int) -> bytes:
 
 def find_base(path: str, base_id: str) -> str | None:
     """The transcript that a fork or revert at `path` continues. None where it is gone or compressed."""
+    return next((f"{folder}/{name}" for folder, name in _neighbours(path) if name.endswith(f"{base_id}.jsonl")), None)
+
+
+def is_revert(path: str, thread: str) -> bool:
+    return f"{thread}_" in os.path.basename(path)
+
+
+def directly_follows(path: str, base: str, thread: str) -> bool:
+    """Whether `base` was the thread's own transcript until the revert that started `path`."""
+    first, last = (_file_id(os.path.basename(file), thread) for file in (base, path))
+    return bool(first) and not any(first < _file_id(name, thread) < last for _, name in _neighbours(path))
+
+
+def _file_id(name: str, thread: str) -> str:
+    """A thread's files end in THREAD, then in THREAD_ID for each revert, and sort by time. Empty for other files."""
+    _, found, rest = name.partition(thread)
+    return found + rest.partition(".")[0]
+
+
+def _neighbours(path: str) -> Iterator[tuple[str, str]]:
+    """The folder and name of each file in the same Codex home's sessions, newest folder first."""
     home = path
     while (parent := os.path.dirname(home)) != home and os.path.basename(home) not in ("sessions", "archived_sessions"):
         home = parent
-    trees = [] if parent == home else [f"{parent}/sessions", f"{parent}/archived_sessions"]
-    for tree in trees:
+    for tree in [] if parent == home else [f"{parent}/sessions", f"{parent}/archived_sessions"]:
         for folder, subfolders, names in os.walk(tree):
             subfolders.sort(reverse=True)
-            if found := _named(folder, names, base_id):
-                return found
+            yield from ((folder, name) for name in names)
     folder = os.path.dirname(path) or "."
-    return _named(folder, os.listdir(folder), base_id)
-
-
-def _named(folder: str, names: list[str], base_id: str) -> str | None:
-    return next((f"{folder}/{name}" for name in names if name.endswith(f"{base_id}.jsonl")), None)
+    yield from ((folder, name) for name in os.listdir(folder))
 
 
 def texts(item: dict[str, Any]) -> list[str]:

@@ -54,7 +54,7 @@ class Plan:
         for source in sources:
             self._add(source.copy())
         names = {source.name for source in sources}
-        for name in holdings.documents:
+        for name in sorted({*holdings.documents, *holdings.doubted}):
             if withdraw and name not in names and not name.startswith(ANSWER_PREFIX):
                 self.warnings.append(printable(f"{name} is no longer delivered to this thread."))
                 self._notify(name, "withdrawn", f"{name} is no longer delivered to this thread. Do not rely on it.")
