@@ -32,6 +32,10 @@ def eventually(condition, seconds=30):
     return value
 
 
+def turn_id(events):
+    return events[-1].params["turn"]["id"]
+
+
 def warnings(events):
     runs = [event.params["run"] for event in events if event.method == "hook/completed"]
     return [entry["text"] for run in runs for entry in run["entries"] if entry["kind"] == "warning"]

@@ -7,7 +7,7 @@ import sys
 
 import oracle
 import pytest
-from support import CODE_MODE_MODEL, COMPACTS, PLAN, PROGRAM, eventually, warnings
+from support import CODE_MODE_MODEL, COMPACTS, PLAN, PROGRAM, eventually, turn_id, warnings
 
 from loopx_context.bench.lab import Driver
 from loopx_context.bench.loopback import Reply, function_call, say, shell
@@ -121,14 +121,10 @@ def test_a_revert_gets_back_what_it_undid(lab, codex, undone, kinds):
     thread = codex.new_thread()
     first = codex.turn(thread)
     lab.edit()
-    turn = [first, codex.turn(thread)][undone][-1].params["turn"]["id"]
+    turn = turn_id([first, codex.turn(thread)][undone])
     codex.call("thread/revert", object, threadId=thread, beforeTurnId=turn)
     codex.turn(thread)
     lab.assert_holds(*kinds)
-
-
-def turn_id(codex, thread):
-    return codex.turn(thread)[-1].params["turn"]["id"]
 
 
 def test_a_revert_that_undoes_no_delivery_costs_nothing(lab, codex):
@@ -136,7 +132,7 @@ def test_a_revert_that_undoes_no_delivery_costs_nothing(lab, codex):
     codex.turn(thread)
     for _ in range(2):
         codex.turn(thread)
-        codex.call("thread/revert", object, threadId=thread, beforeTurnId=turn_id(codex, thread))
+        codex.call("thread/revert", object, threadId=thread, beforeTurnId=turn_id(codex.turn(thread)))
     codex.turn(thread)
     lab.assert_holds("full")
 
@@ -146,9 +142,9 @@ def test_a_revert_that_undoes_no_delivery_costs_nothing(lab, codex):
 def test_a_revert_is_safe_even_if_codex_keeps_the_undone_turns(lab, codex, undone, since):
     thread, original = codex.new_thread(), lab.plan
     codex.turn(thread)
-    target = turn_id(codex, thread)
+    target = turn_id(codex.turn(thread))
     if since == "another revert":
-        codex.call("thread/revert", object, threadId=thread, beforeTurnId=turn_id(codex, thread))
+        codex.call("thread/revert", object, threadId=thread, beforeTurnId=turn_id(codex.turn(thread)))
     elif since == "a fork":
         thread = codex.call("thread/fork", dict, threadId=thread, excludeTurns=True)["thread"]["id"]
     if undone == "edit":
@@ -176,7 +172,7 @@ def test_a_revert_repeats_the_withdrawal_that_it_undid(lab, codex):
     thread = codex.new_thread()
     codex.turn(thread)
     lab.ok("goal", "remove", "SPEC.md")
-    codex.call("thread/revert", object, threadId=thread, beforeTurnId=turn_id(codex, thread))
+    codex.call("thread/revert", object, threadId=thread, beforeTurnId=turn_id(codex.turn(thread)))
     codex.turn(thread)
     codex.turn(thread)
     assert [topic for topic, _ in oracle.notices(lab.last)] == ["withdrawn"]
@@ -188,7 +184,7 @@ def test_a_revert_repeats_the_all_clear_that_it_undid(lab, codex):
     (lab.project / "PLAN.md").unlink()
     codex.turn(thread)
     lab.write(original)
-    codex.call("thread/revert", object, threadId=thread, beforeTurnId=turn_id(codex, thread))
+    codex.call("thread/revert", object, threadId=thread, beforeTurnId=turn_id(codex.turn(thread)))
     codex.turn(thread)
     assert oracle.notices(lab.last)[-1][0] == "ok"
 

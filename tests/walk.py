@@ -16,7 +16,7 @@ from collections import Counter, deque
 from pathlib import Path
 
 import oracle
-from support import CODE_MODE_MODEL, COMPACTS, World, eventually
+from support import CODE_MODE_MODEL, COMPACTS, World, eventually, turn_id
 
 from loopx_context.bench import synthetic
 from loopx_context.bench.loopback import Reply, function_call, say, shell
@@ -120,7 +120,7 @@ class Walk:
         self.world.write("".join(self.lines))
 
     def prompt(self):
-        self.turns.append(self.codex.turn(self.thread)[-1].params["turn"]["id"])
+        self.turns.append(turn_id(self.codex.turn(self.thread)))
 
     def tools(self):
         self.steps.extend([self.tool_step() for _ in range(self.rng.randint(1, 4))])

@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
+_ARCHIVE = "archived_sessions"
+_TREES = ("sessions", _ARCHIVE)  # The folders of a Codex home that hold transcripts.
 _PIECE = 1 << 20
 _OVERLAP = 32  # Longer than any needle.
 
@@ -63,6 +65,10 @@ def find_base(path: str, base_id: str) -> str | None:
     return next((f"{folder}/{name}" for folder, name in _neighbours(path) if name.endswith(f"{base_id}.jsonl")), None)
 
 
+def is_archived(path: str) -> bool:
+    return os.path.basename(os.path.dirname(path)) == _ARCHIVE
+
+
 def is_revert(path: str, thread: str) -> bool:
     return f"{thread}_" in os.path.basename(path)
 
@@ -82,9 +88,9 @@ def _file_id(name: str, thread: str) -> str:
 def _neighbours(path: str) -> Iterator[tuple[str, str]]:
     """The folder and name of each file in the same Codex home's sessions, newest folder first."""
     home = path
-    while (parent := os.path.dirname(home)) != home and os.path.basename(home) not in ("sessions", "archived_sessions"):
+    while (parent := os.path.dirname(home)) != home and os.path.basename(home) not in _TREES:
         home = parent
-    for tree in [] if parent == home else [f"{parent}/sessions", f"{parent}/archived_sessions"]:
+    for tree in [] if parent == home else [f"{parent}/{name}" for name in _TREES]:
         for folder, subfolders, names in os.walk(tree):
             subfolders.sort(reverse=True)
             yield from ((folder, name) for name in names)

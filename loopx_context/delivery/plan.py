@@ -56,8 +56,9 @@ class Plan:
         names = {source.name for source in sources}
         for name in sorted({*holdings.documents, *holdings.doubted}):
             if withdraw and name not in names and not name.startswith(ANSWER_PREFIX):
-                self.warnings.append(printable(f"{name} is no longer delivered to this thread."))
-                self._notify(name, "withdrawn", f"{name} is no longer delivered to this thread. Do not rely on it.")
+                news = f"{name} is no longer delivered to this thread."
+                self.warnings.append(printable(news))
+                self._notify(name, "withdrawn", f"{news} Do not rely on it.")
 
     @property
     def captures(self) -> list[Capture]:

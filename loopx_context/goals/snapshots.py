@@ -11,9 +11,13 @@ from loopx_context.state import State, key, read_file, remove_file
 _HEADER = b"loopx-context snapshot 1\n"
 
 
+def _name(revision: str) -> str:
+    return f"snapshots/{revision}"
+
+
 def save(state: State, text: bytes) -> None:
     """Keep `text` if the state directory allows it. Delivery never depends on that."""
-    name = f"snapshots/{witness(text)}"
+    name = _name(witness(text))
     try:
         if _content(state, name) == text:
             os.utime(state.path(name))
@@ -24,12 +28,12 @@ def save(state: State, text: bytes) -> None:
 
 
 def exists(state: State, revision: str) -> bool:
-    return os.path.exists(state.path(f"snapshots/{revision}"))
+    return os.path.exists(state.path(_name(revision)))
 
 
 def load(state: State, revision: str) -> bytes:
     try:
-        data = read_file(state.path(f"snapshots/{revision}"))
+        data = read_file(state.path(_name(revision)))
     except OSError as error:
         problem = f"no capture has the revision {revision} ({cause(error)})"
         raise ContextError("unknown_revision", f"{problem}: `loopx-context read` gives the current one") from None

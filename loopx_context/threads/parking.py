@@ -94,7 +94,7 @@ def verify(session: Session, parked: Checkpoint, found: Handle, flags: Settings,
 
 def accepted(session: Session, parked: Checkpoint, found: Handle, flags: Settings) -> Settings:
     """The settings that `--accept-changes` means: what changed in the config, and over that the flags."""
-    changed = _config_changes(session, parked).keys()
+    changed = set(_config_changes(session, parked))
     fresh = thread_api.defaults(session.directory(found.thread.cwd)) if changed else Settings()
     return (
         Settings(
@@ -103,7 +103,7 @@ def accepted(session: Session, parked: Checkpoint, found: Handle, flags: Setting
             provider=fresh.provider if "model_provider" in changed else None,
             approval_policy=fresh.approval_policy if "approval_policy" in changed else None,
         )
-        .overlaid(_accepted_sandbox(parked, fresh, set(changed)))
+        .overlaid(_accepted_sandbox(parked, fresh, changed))
         .overlaid(flags)
     )
 

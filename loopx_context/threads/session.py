@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import msgspec
 
-from loopx_context.codex import config, settings, thread_api, thread_hooks, turns
+from loopx_context.codex import config, rollout, settings, thread_api, thread_hooks, turns
 from loopx_context.codex.rpc import Client
 from loopx_context.codex.settings import Settings
 from loopx_context.codex.thread_api import Opened, Thread
@@ -130,7 +130,7 @@ class Session:
         if registry.find(self.state, found.thread.cwd).root != self.project.root:
             problem = f"thread {thread} works in {found.thread.cwd}, outside the project {self.project.root}"
             raise ContextError("other_project", f"{problem}: run this command there, or use `deliver --new`")
-        if "archived_sessions" in (found.thread.path or "").split("/")[-2:-1]:
+        if rollout.is_archived(found.thread.path or ""):
             way_out = "unarchive it in Codex, or use `loopx-context deliver --new`"
             raise ContextError("archived_thread", f"thread {thread} is archived: {way_out}")
         return found
