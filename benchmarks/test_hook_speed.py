@@ -12,7 +12,7 @@ import pytest
 from support import PLAN
 
 from loopx_context.bench import synthetic
-from loopx_context.codex import hook_definitions
+from loopx_context.codex.hooks import definitions
 
 # A process inherits its parent's peak, so a small parent has to stand in between.
 PEAK = """
@@ -23,7 +23,7 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 
 
 def hook(desk, thread, *wrapper):
-    argv = [*wrapper, "/bin/bash", "-c", hook_definitions.handlers(desk.state)["UserPromptSubmit"]["command"]]
+    argv = [*wrapper, "/bin/bash", "-c", definitions.handlers(desk.state)["UserPromptSubmit"]["command"]]
     stdin = thread.stdin()
     return lambda: subprocess.run(argv, input=stdin, env=desk.env, capture_output=True, check=True).stdout
 

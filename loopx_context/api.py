@@ -40,9 +40,9 @@ def deliver(
     directory: str | os.PathLike[str] = ".", *, thread: str | None = None, prompt: str | None = None, new: bool = False
 ) -> dict[str, Any]:
     """As `loopx-context deliver --json`, in the registered project at `directory`. Approvals are declined."""
-    from loopx_context.codex.turns import Listener
-    from loopx_context.goals import registry
+    from loopx_context.codex.server.turns import Listener
     from loopx_context.state import State
+    from loopx_context.store import registry
     from loopx_context.threads import deliver as delivering
 
     state = State()

@@ -2,19 +2,24 @@
 
 
 class ContextError(Exception):
-    """A failure that the user can act on. `code` and `details` go into the JSON error object."""
+    """A failure that the user can act on: its cause in `problem`, and the way out in `fix`.
 
-    def __init__(self, code: str, message: str, **details: object) -> None:
-        super().__init__(message)
+    It prints as one line. `code` and `details` go into the JSON error object.
+    """
+
+    def __init__(self, code: str, message: str, fix: str = "", **details: object) -> None:
+        super().__init__(f"{message}: {fix}" if fix else message)
         self.code = code
+        self.problem = message
+        self.fix = fix
         self.details = details
 
 
 class CaptureError(ContextError):
     """A capture is cut, altered, of an unknown version, or lacks its base."""
 
-    def __init__(self, message: str) -> None:
-        super().__init__("bad_capture", message)
+    def __init__(self, message: str, fix: str = "") -> None:
+        super().__init__("bad_capture", message, fix)
 
 
 # Control characters, line separators, bidirectional overrides and lone surrogates.

@@ -33,11 +33,11 @@ def _emit(reply: bytes) -> None:
 
 
 def _serve(home: str | None, stdin: bytes) -> None:
-    from loopx_context.codex.hook_protocol import COMPACTED, EVENTS, Event
+    from loopx_context.codex.hooks.protocol import COMPACTED, EVENTS, Event
     from loopx_context.delivery.memory import MemoryFile
     from loopx_context.errors import ContextError, printable
-    from loopx_context.goals import registry
     from loopx_context.state import State
+    from loopx_context.store import registry
 
     state, event = State(home), Event(stdin)
     if event.name not in EVENTS:

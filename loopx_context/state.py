@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import fcntl
 import marshal
 import os
 import sys
-import time
 
 from xxhash import xxh3_64_digest, xxh3_128_hexdigest
 
 from loopx_context import __version__
+from loopx_context.disk import Lock, read_file, remove_file, write_file
 from loopx_context.errors import ContextError
 
 TYPE_CHECKING = False
@@ -26,73 +25,9 @@ def key(*parts: str) -> str:
     return xxh3_128_hexdigest("\0".join(parts).encode(errors="surrogatepass"))
 
 
-def read_file(path: str) -> bytes:
-    with open(path, "rb", buffering=0) as file:
-        return file.read()
-
-
-def write_file(path: str, data: bytes, *, durable: bool = True, mode: int = 0o600) -> None:
-    """Replace `path` in one step. A durable write also survives a power cut."""
-    folder = os.path.dirname(path)
-    temporary = os.path.join(folder, f".tmp-{os.urandom(8).hex()}")
-    try:
-        with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-            file.write(data)
-            file.flush()
-            if durable:
-                os.fsync(file.fileno())
-        os.replace(temporary, path)
-    except BaseException:
-        remove_file(temporary)
-        raise
-    if durable:
-        handle = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(handle)
-        finally:
-            os.close(handle)
-
-
-def remove_file(path: str) -> None:
-    try:
-        os.unlink(path)
-    except OSError:
-        pass
-
-
 def check_format(found: object, known: int, path: str) -> None:
     if found != known:
         raise ContextError("unknown_format", f"{path} has format {found!r}, not {known}: upgrade loopx-context")
-
-
-class Lock:
-    """An exclusive lock on a file or folder. The system releases it when its process dies."""
-
-    def __init__(self, path: str) -> None:
-        self._handle = os.open(path, os.O_RDONLY | (0 if os.path.isdir(path) else os.O_CREAT), 0o600)
-
-    def acquire(self, patience: float) -> bool:
-        deadline = time.monotonic() + patience
-        while True:
-            try:
-                fcntl.flock(self._handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                return True
-            except BlockingIOError:
-                if time.monotonic() >= deadline:
-                    return False
-                time.sleep(0.005)
-
-    def wait(self) -> None:
-        fcntl.flock(self._handle, fcntl.LOCK_EX)
-
-    def close(self) -> None:
-        os.close(self._handle)
-
-    def __enter__(self) -> Lock:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
 
 class State:
@@ -118,7 +53,7 @@ class State:
         write_file(self.prepare(name), data, durable=durable)
 
     def lock(self, name: str) -> Lock:
-        return Lock(self.prepare(name))
+        return Lock.at(self.prepare(name))
 
     def recall(self, name: str) -> Any:
         """A cached value, or None where it is missing, damaged or from another release."""

@@ -12,9 +12,10 @@ from pathlib import Path
 
 import oracle
 
-from loopx_context.bench.lab import Lab
 from loopx_context.bench.synthetic import history
-from loopx_context.codex import config, hook_definitions
+from loopx_context.codex.hooks import definitions
+from loopx_context.codex.server import config
+from loopx_context.lab.home import Lab
 from loopx_context.state import State
 
 ROOT = Path(__file__).parent.parent
@@ -110,7 +111,7 @@ class World(Lab, Shell):
 
     def listed_hooks(self):
         with self.driver() as codex:
-            return hook_definitions.list_hooks(codex, str(self.project)).hooks
+            return definitions.list_hooks(codex, str(self.project)).hooks
 
     def trust_all_hooks(self):
         states = {hook.key: {"trusted_hash": hook.current_hash} for hook in self.listed_hooks()}
@@ -195,9 +196,7 @@ class Transcript:
 
     def hook(self, event="UserPromptSubmit", land=True, env=None, **fields):
         """The context that the hook adds, or ""."""
-        result = self.desk.program(
-            *hook_definitions.hook_argv(self.desk.state), stdin=self.stdin(event, **fields), env=env
-        )
+        result = self.desk.program(*definitions.hook_argv(self.desk.state), stdin=self.stdin(event, **fields), env=env)
         assert (result.returncode, result.stderr) == (0, b"")
         assert result.stdout.isascii()
         reply = json.loads(result.stdout or "{}")

@@ -11,10 +11,11 @@ from loopx_samples import HEAD, TAIL, envelope, goal_file, registry, row
 from loopx_context import ContextError, capture, fastjson
 from loopx_context.codec import frame
 from loopx_context.codec.replay import Holdings
-from loopx_context.codex import evidence, settings
-from loopx_context.goals import loopx_regions, loopx_registry
-from loopx_context.goals import registry as our_registry
+from loopx_context.codex.server import settings
+from loopx_context.codex.transcript import evidence
+from loopx_context.sources import loopx_regions, loopx_registry
 from loopx_context.state import State
+from loopx_context.store import registry as our_registry
 from loopx_context.work import records
 
 TEXTS = ["one\ntwo\n" * 9, "one\ntwo\n" * 9 + "three\n"]

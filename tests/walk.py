@@ -19,8 +19,8 @@ import oracle
 from support import CODE_MODE_MODEL, COMPACTS, World, eventually, turn_id
 
 from loopx_context.bench import synthetic
-from loopx_context.bench.loopback import Reply, function_call, say, shell
-from loopx_context.codex.rpc import Refused
+from loopx_context.codex.server.rpc import Refused
+from loopx_context.lab.loopback import Reply, function_call, say, shell
 
 WEIGHTS = {
     "prompt": 10,

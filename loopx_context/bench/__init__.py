@@ -1,1 +1,1 @@
-"""Byte costs, and the scripted model and throwaway home behind `demo`, `doctor --live` and the tests."""
+"""What a plan costs in bytes, and the demonstration."""

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from loopx_context.bench.lab import Lab
 from loopx_context.bench.synthetic import history
 from loopx_context.codec import frame
 from loopx_context.codec.replay import Holdings
+from loopx_context.lab.home import Lab
 
 _NEW_RULE = b"- STOP and ask before deleting any customer data.\n"
 

@@ -8,7 +8,7 @@ from itertools import groupby
 from pathlib import Path
 
 from loopx_context.errors import ContextError
-from loopx_context.goals import files
+from loopx_context.sources import files
 
 _LIMIT = 64 << 20
 

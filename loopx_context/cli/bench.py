@@ -14,7 +14,7 @@ from loopx_context.bench import costs, revisions
 from loopx_context.bench import demo as demonstration
 from loopx_context.cli import output
 from loopx_context.errors import ContextError
-from loopx_context.goals import registry
+from loopx_context.store import registry
 
 _LABELS = ("loopx-context", "re-send every turn", "off, with its read", "diff -U3", "added lines (floor)")
 

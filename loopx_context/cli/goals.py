@@ -10,9 +10,10 @@ import click
 
 from loopx_context.cli import output
 from loopx_context.errors import ContextError
-from loopx_context.goals import register, registry
-from loopx_context.goals.registry import Goal, Project
+from loopx_context.goals import register
 from loopx_context.goals.sources import Reader
+from loopx_context.store import registry
+from loopx_context.store.registry import Goal, Project
 
 
 @click.group()

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from loopx_context.cli import output, work
-from loopx_context.goals import registry
+from loopx_context.store import registry
 from loopx_context.work import goal_check, location, records, store
 from loopx_context.work import inbox as requests
 from loopx_context.work.records import Request, Todo

@@ -93,7 +93,8 @@ def main() -> None:
 
 def _fail(invocation: output.Invocation, error: ContextError) -> NoReturn:
     if "--json" in sys.argv if invocation.as_json is None else invocation.as_json:
-        output.emit_json({"error": error.code, "message": str(error), **error.details})
+        explanation = {"message": str(error), "problem": error.problem, "fix": error.fix}
+        output.emit_json({"error": error.code, **explanation, **error.details})
     else:
         output.warn(str(error))
         if changes := error.details.get("changes"):

@@ -11,11 +11,12 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import click
+import msgspec
 
 from loopx_context.errors import ContextError, printable
-from loopx_context.goals import registry
-from loopx_context.goals.registry import Project
 from loopx_context.state import State
+from loopx_context.store import registry
+from loopx_context.store.registry import Project
 
 F = TypeVar("F", bound=Callable[..., Any])
 Cell = str | int | tuple[str, str]  # A text, a number, or a text and its style.
@@ -52,7 +53,7 @@ def json_option(command: F) -> F:
 
 
 def emit_json(report: object) -> None:
-    click.echo(json.dumps(report))
+    click.echo(json.dumps(msgspec.to_builtins(report)))
 
 
 def reported(report: object) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from loopx_context.cli import goals, output
-from loopx_context.codex import install as installer
+from loopx_context.codex.hooks import install as installer
 from loopx_context.errors import ContextError
 
 _yes = click.option("--yes", "-y", is_flag=True, help="Agree to install and trust the hooks.")

@@ -10,13 +10,15 @@ import click
 
 from loopx_context.bench.costs import pointer
 from loopx_context.cli import goals, output
-from loopx_context.codex.settings import APPROVAL_POLICIES, SANDBOX_MODES, Settings
-from loopx_context.codex.turns import Listener
+from loopx_context.codex.server.settings import APPROVAL_POLICIES, SANDBOX_MODES, Settings
+from loopx_context.codex.server.turns import Listener
 from loopx_context.errors import ContextError, printable
-from loopx_context.goals import files, register, registry
+from loopx_context.goals import register
 from loopx_context.goals.sources import Reader
-from loopx_context.threads import binding, lineage
+from loopx_context.sources import files
+from loopx_context.store import binding, registry
 from loopx_context.threads import deliver as delivering
+from loopx_context.threads import lineage
 from loopx_context.threads import review as reviewing
 from loopx_context.threads.deliver import Order
 

@@ -8,7 +8,7 @@ import click
 
 from loopx_context.cli import output, work
 from loopx_context.errors import ContextError
-from loopx_context.goals import registry
+from loopx_context.store import registry
 from loopx_context.work import location, records, store, todos
 from loopx_context.work.records import Todo
 

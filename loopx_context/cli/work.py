@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from loopx_context.cli import output
-from loopx_context.goals import registry
+from loopx_context.store import registry
 from loopx_context.work import location, store
 
 _CELL_LENGTH = 100

@@ -6,11 +6,12 @@ import time
 
 from loopx_context import fastjson
 from loopx_context.codec.decide import Document
-from loopx_context.codex.evidence import Evidence
+from loopx_context.codex.transcript.evidence import Evidence
+from loopx_context.disk import read_file
 from loopx_context.errors import ContextError, cause
-from loopx_context.goals.registry import Project
 from loopx_context.goals.sources import Reader, Source
-from loopx_context.state import State, key, read_file
+from loopx_context.state import State, key
+from loopx_context.store.registry import Project
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

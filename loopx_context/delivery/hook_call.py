@@ -7,14 +7,15 @@ import time
 
 from loopx_context.codec import frame
 from loopx_context.codec.replay import Holdings
-from loopx_context.codex import evidence, hook_protocol
-from loopx_context.codex.evidence import Evidence
-from loopx_context.codex.hook_protocol import COMPACTED, PROMPT, SESSION_START, TOOL, Event
+from loopx_context.codex.hooks import protocol
+from loopx_context.codex.hooks.protocol import COMPACTED, PROMPT, SESSION_START, TOOL, Event
+from loopx_context.codex.transcript import evidence
+from loopx_context.codex.transcript.evidence import Evidence
 from loopx_context.delivery import documents
 from loopx_context.delivery.memory import LEASE_SECONDS, MAX_TRIES_PER_TURN, MemoryFile
 from loopx_context.delivery.plan import Plan, room
-from loopx_context.goals.registry import Project
 from loopx_context.state import State
+from loopx_context.store.registry import Project
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -67,7 +68,7 @@ class HookCall:
         is_new, self._memory.known = not self._memory.known, True
         self._file.save(self._memory)
         if plan.captures or is_new:
-            from loopx_context.delivery import journal
+            from loopx_context.store import journal
 
             thread, transcript = seen.lineage[0], event.transcript
             journal.record(
@@ -134,7 +135,7 @@ class HookCall:
         if event.transcript and sources:
             problem = "This thread's transcript is unreadable or behind, so delivery cannot be confirmed."
             sources[0].report("unconfirmed", f"{problem} If in doubt, run: {self._state.command('read')}")
-        space = room(seen.window or hook_protocol.configured_window(), _LOOPING_WINDOW if memory.looping else None)
+        space = room(seen.window or protocol.configured_window(), _LOOPING_WINDOW if memory.looping else None)
         return Plan(self._state, sources, seen.holdings, space, deltas=False, withdraw=not event.agent)
 
     def fail(self, problem: str) -> None:
@@ -149,9 +150,9 @@ class HookCall:
         self._memory.warned = set(warnings)
         if new and not (context or self._event.starts or self._file.save(self._memory)):
             new = []  # Unremembered, it would be repeated at every call.
-        self._emit(hook_protocol.reply(self._event.name, context, f"loopx-context: {' '.join(new)}" if new else ""))
+        self._emit(protocol.reply(self._event.name, context, f"loopx-context: {' '.join(new)}" if new else ""))
         if new:
-            from loopx_context.delivery import journal
+            from loopx_context.store import journal
 
             for problem in new:
                 journal.append(self._state, thread=self._event.thread, cwd=self._event.cwd, problem=problem)

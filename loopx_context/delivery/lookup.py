@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import BinaryIO
 
 from loopx_context.codec import decode
-from loopx_context.codex.evidence import Evidence
+from loopx_context.codex.transcript.evidence import Evidence
 from loopx_context.delivery import documents
 from loopx_context.errors import CaptureError, ContextError
-from loopx_context.goals import pages, registry, snapshots
+from loopx_context.goals import pages
 from loopx_context.state import State
+from loopx_context.store import registry, snapshots
 
 
 def find_text(

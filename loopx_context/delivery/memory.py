@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 
-from loopx_context.codex import rollout
+from loopx_context.codex.transcript import rollout
 from loopx_context.state import State, key
 
 TYPE_CHECKING = False

@@ -5,7 +5,7 @@ from __future__ import annotations
 from loopx_context.codec import decide
 from loopx_context.codec.frame import Capture
 from loopx_context.codec.replay import ALL_CLEAR, MAX_FAILURES, Holdings
-from loopx_context.codex.evidence import ANSWER_PREFIX
+from loopx_context.codex.transcript.evidence import ANSWER_PREFIX
 from loopx_context.errors import printable
 from loopx_context.goals.sources import Source
 from loopx_context.state import State

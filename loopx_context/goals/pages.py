@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from loopx_context.errors import ContextError
-from loopx_context.goals import snapshots
-from loopx_context.goals.registry import Goal, Project
 from loopx_context.goals.sources import Reader, Source
 from loopx_context.state import State
+from loopx_context.store import snapshots
+from loopx_context.store.registry import Goal, Project
 
 # Codex cuts a tool's output at about 10,000 bytes.
 DEFAULT_PAGE_BYTES = 8000

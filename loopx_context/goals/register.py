@@ -7,11 +7,12 @@ import re
 from pathlib import Path
 
 from loopx_context.errors import ContextError
-from loopx_context.goals import files, loopx_registry, registry, snapshots
-from loopx_context.goals.loopx_registry import LoopxGoal
-from loopx_context.goals.registry import Goal, LoopxLink, Project
 from loopx_context.goals.sources import Reader
+from loopx_context.sources import files, loopx_registry
+from loopx_context.sources.loopx_registry import LoopxGoal
 from loopx_context.state import State
+from loopx_context.store import registry, snapshots
+from loopx_context.store.registry import Goal, LoopxLink, Project
 
 _PLAN_WORDS = ("plan", "plans", "goal", "goals", "spec", "roadmap", "todo", "todos", "tasks", "prd", "requirements")
 _PLAN_FOLDERS = (".", "docs", "plans", "specs", ".planning", ".agent")

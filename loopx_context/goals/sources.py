@@ -7,15 +7,16 @@ import os
 from loopx_context.codec.decide import Document
 from loopx_context.codec.replay import Holdings
 from loopx_context.errors import ContextError, printable
-from loopx_context.goals import files, snapshots
-from loopx_context.goals.registry import Goal, LoopxLink, Project
+from loopx_context.sources import files
 from loopx_context.state import State, key
+from loopx_context.store import snapshots
+from loopx_context.store.registry import Goal, LoopxLink, Project
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from loopx_context.goals.loopx_regions import Region
+    from loopx_context.sources.loopx_regions import Region
 
 _REGION_MARKER = b"<!-- loopx:todo-region-v0 "
 _STUB_HEADING = b"\n# Recovered Todo projection"
@@ -76,7 +77,7 @@ class Reader:
         return list(found.values())
 
     def _loopx(self, goal: Goal, link: LoopxLink) -> list[Source]:
-        from loopx_context.goals import loopx_registry
+        from loopx_context.sources import loopx_registry
 
         # What the registry last said of each Goal, so that a stop still holds while it is unreadable.
         memo = f"loopx-{key(link.root, link.goal)}"
@@ -150,7 +151,7 @@ def _view(source: Source, text: bytes, strict: bool, *, todos: bool = True) -> b
     """`text` with its Todo regions decoded. Unless `strict`, a marker within a line is just a quotation."""
     if _REGION_MARKER not in text or not (strict or b"\n" + _REGION_MARKER in text or b"\r" + _REGION_MARKER in text):
         return text
-    from loopx_context.goals import loopx_regions
+    from loopx_context.sources import loopx_regions
 
     try:
         view, source.regions = loopx_regions.view(text.decode(), todos=todos)

@@ -9,12 +9,12 @@ import msgspec
 
 from loopx_context.codec import decide
 from loopx_context.codec.frame import Capture
-from loopx_context.codex.evidence import ANSWER_PREFIX, Evidence
-from loopx_context.delivery import documents, journal
+from loopx_context.codex.transcript.evidence import ANSWER_PREFIX, Evidence
+from loopx_context.delivery import documents
 from loopx_context.delivery.memory import MemoryFile
-from loopx_context.goals.registry import Project
 from loopx_context.state import State
-from loopx_context.threads import binding
+from loopx_context.store import binding, journal
+from loopx_context.store.registry import Project
 
 
 class Sent(msgspec.Struct):

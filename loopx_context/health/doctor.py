@@ -12,21 +12,24 @@ from dataclasses import dataclass
 from typing import Any
 
 from loopx_context.bench import demo
-from loopx_context.bench.lab import Lab
-from loopx_context.codex import binary, config, hook_definitions
-from loopx_context.codex.evidence import Evidence
-from loopx_context.codex.hook_definitions import ListedHook
-from loopx_context.codex.hook_protocol import COMPACTED, EVENTS
-from loopx_context.codex.hooks_file import HooksFile
-from loopx_context.codex.install import SWITCH_ON
-from loopx_context.codex.rpc import Client, Refused
+from loopx_context.codex import binary
+from loopx_context.codex.hooks import definitions
+from loopx_context.codex.hooks.definitions import ListedHook
+from loopx_context.codex.hooks.hooks_file import HooksFile
+from loopx_context.codex.hooks.install import SWITCH_ON
+from loopx_context.codex.hooks.protocol import COMPACTED, EVENTS
+from loopx_context.codex.server import config
+from loopx_context.codex.server.rpc import Client, Refused
+from loopx_context.codex.transcript.evidence import Evidence
 from loopx_context.delivery import documents
 from loopx_context.delivery.plan import BYTES_PER_TOKEN, room
 from loopx_context.errors import ContextError
-from loopx_context.goals import files, registry
-from loopx_context.goals.registry import Project
 from loopx_context.health import activity
+from loopx_context.lab.home import Lab
+from loopx_context.sources import files
 from loopx_context.state import State
+from loopx_context.store import registry
+from loopx_context.store.registry import Project
 from loopx_context.work import location, records, store
 
 _INSTALL = "run `loopx-context install`"
@@ -58,7 +61,7 @@ def examine(state: State, directory: str, *, live: bool = False) -> list[Finding
         codex = binary.find()
         findings.append(Finding("codex", "ok", f"Codex {binary.version(codex)} at {codex}"))
         with Client.start(directory) as client:
-            settings, listing = config.read(client, directory), hook_definitions.list_hooks(client, directory)
+            settings, listing = config.read(client, directory), definitions.list_hooks(client, directory)
         hooks = listing.ours
         findings += list(_hooks(state, settings, listing)) or [Finding("hooks", "ok", "installed and trusted")]
     except ContextError as error:
@@ -75,7 +78,7 @@ def examine(state: State, directory: str, *, live: bool = False) -> list[Finding
     return findings + ([_live(hooks)] if live and not config.hooks_are_off(settings) else [])
 
 
-def _hooks(state: State, settings: dict[str, Any], listing: hook_definitions.Listing) -> Iterator[Finding]:
+def _hooks(state: State, settings: dict[str, Any], listing: definitions.Listing) -> Iterator[Finding]:
     if config.hooks_are_off(settings):
         yield Finding("hooks", "problem", "all hooks are switched off", SWITCH_ON)
         return
@@ -109,7 +112,7 @@ def _hooks(state: State, settings: dict[str, Any], listing: hook_definitions.Lis
     for argv in {hook.argv for hook in ours}:
         if not shutil.which(argv[0]):
             yield Finding("hooks", "problem", f"their interpreter or program {argv[0]} is gone", _INSTALL)
-        elif any(hook.argv == argv for hook in running) and (reason := hook_definitions.start_failure(argv)):
+        elif any(hook.argv == argv for hook in running) and (reason := definitions.start_failure(argv)):
             yield Finding("hooks", "problem", f"{argv[0]} cannot run them ({reason})", _INSTALL)
 
 
@@ -176,7 +179,7 @@ def _live(hooks: list[ListedHook]) -> Finding:
             events = {hook.event: [hook.as_group(lab.state)] for hook in hooks}
             (lab.codex_home / "hooks.json").write_text(json.dumps({"hooks": events}))
             with lab.driver() as codex:
-                listed = hook_definitions.list_hooks(codex, str(lab.project)).ours
+                listed = definitions.list_hooks(codex, str(lab.project)).ours
                 config.set_hook_states(codex, {hook.key: {"trusted_hash": hook.current_hash} for hook in listed})
             steps = demo.life_cycle(lab, text)
     except ContextError as error:

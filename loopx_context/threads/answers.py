@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from loopx_context.codex import thread_api, turns
-from loopx_context.codex.evidence import ANSWER_PREFIX
-from loopx_context.codex.rpc import Refused
-from loopx_context.codex.turns import Turn
+from loopx_context.codex.server import thread_api, turns
+from loopx_context.codex.server.rpc import Refused
+from loopx_context.codex.server.turns import Turn
+from loopx_context.codex.transcript.evidence import ANSWER_PREFIX
 from loopx_context.errors import ContextError
-from loopx_context.threads.binding import Answer, Binding
+from loopx_context.store.binding import Answer, Binding
 from loopx_context.threads.session import Session
 from loopx_context.threads.update import read_evidence
 

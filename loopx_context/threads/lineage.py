@@ -6,13 +6,13 @@ from typing import Any
 
 import msgspec
 
-from loopx_context.codex.settings import Settings
-from loopx_context.codex.turns import Listener
+from loopx_context.codex.server.settings import Settings
+from loopx_context.codex.server.turns import Listener
 from loopx_context.errors import ContextError
-from loopx_context.goals.registry import Project
 from loopx_context.state import State
+from loopx_context.store.binding import Binding
+from loopx_context.store.registry import Project
 from loopx_context.threads import answers, parking
-from loopx_context.threads.binding import Binding
 from loopx_context.threads.session import Session
 
 

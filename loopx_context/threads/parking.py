@@ -7,11 +7,12 @@ import os
 from blake3 import blake3
 
 from loopx_context import fastjson
-from loopx_context.codex import config, rollout, thread_api
-from loopx_context.codex.rpc import Refused
-from loopx_context.codex.settings import SANDBOX_MODES, Settings
+from loopx_context.codex.server import config, thread_api
+from loopx_context.codex.server.rpc import Refused
+from loopx_context.codex.server.settings import SANDBOX_MODES, Settings
+from loopx_context.codex.transcript import rollout
 from loopx_context.errors import ContextError
-from loopx_context.threads.binding import Checkpoint
+from loopx_context.store.binding import Checkpoint
 from loopx_context.threads.session import Handle, Session, busy
 from loopx_context.threads.update import read_evidence
 

@@ -9,17 +9,18 @@ from typing import Any, Self
 
 import msgspec
 
-from loopx_context.codex import config, rollout, settings, thread_api, thread_hooks, turns
-from loopx_context.codex.rpc import Client
-from loopx_context.codex.settings import Settings
-from loopx_context.codex.thread_api import Opened, Thread
-from loopx_context.codex.turns import Listener, Turn
+from loopx_context.codex.hooks import thread_hooks
+from loopx_context.codex.server import config, settings, thread_api, turns
+from loopx_context.codex.server.rpc import Client
+from loopx_context.codex.server.settings import Settings
+from loopx_context.codex.server.thread_api import Opened, Thread
+from loopx_context.codex.server.turns import Listener, Turn
+from loopx_context.codex.transcript import rollout
 from loopx_context.delivery.documents import binding_file
 from loopx_context.errors import ContextError
-from loopx_context.goals import registry
-from loopx_context.goals.registry import Project
 from loopx_context.state import State
-from loopx_context.threads import binding
+from loopx_context.store import binding, registry
+from loopx_context.store.registry import Project
 
 _BUSY_PATIENCE = 10.0
 

@@ -7,17 +7,19 @@ from collections.abc import Sequence
 from typing import Any
 
 from loopx_context.codec import frame
-from loopx_context.codex import evidence, thread_api
-from loopx_context.codex.evidence import Evidence
-from loopx_context.codex.rpc import Refused
-from loopx_context.codex.thread_api import Thread
-from loopx_context.delivery import documents, journal
+from loopx_context.codex.server import thread_api
+from loopx_context.codex.server.rpc import Refused
+from loopx_context.codex.server.thread_api import Thread
+from loopx_context.codex.transcript import evidence
+from loopx_context.codex.transcript.evidence import Evidence
+from loopx_context.delivery import documents
 from loopx_context.delivery.memory import MemoryFile
 from loopx_context.delivery.plan import Plan, room
 from loopx_context.errors import ContextError
 from loopx_context.goals.receipts import receipt
 from loopx_context.state import State
-from loopx_context.threads.binding import Answer
+from loopx_context.store import journal
+from loopx_context.store.binding import Answer
 from loopx_context.threads.session import Handle, Session
 
 _CONFIRM_PATIENCE = 5.0

@@ -5,8 +5,9 @@ from __future__ import annotations
 from loopx_context.codec.decide import Document
 from loopx_context.codec.delta import render
 from loopx_context.errors import ContextError
-from loopx_context.goals import pages, registry
+from loopx_context.goals import pages
 from loopx_context.state import State
+from loopx_context.store import registry
 
 
 def require_current(state: State, root: str, threads: list[str], revision: str) -> None:

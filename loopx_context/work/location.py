@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from loopx_context.errors import ContextError
-from loopx_context.goals.registry import is_checkout
+from loopx_context.store.registry import is_checkout
 
 FOLDER = ".loopx-context"
 MANIFEST = "ledger.json"

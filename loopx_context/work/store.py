@@ -10,9 +10,10 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Protocol
 
+from loopx_context.disk import Lock, write_file
 from loopx_context.errors import ContextError, cause
-from loopx_context.goals.files import read_regular
-from loopx_context.state import Lock, check_format, write_file
+from loopx_context.sources.files import read_regular
+from loopx_context.state import check_format
 from loopx_context.work.location import DATABASE, FOLDER, MANIFEST, TABLES
 
 FORMAT = 1
@@ -148,7 +149,7 @@ def reading(root: str) -> Iterator[Store]:
 @contextmanager
 def writing(root: str) -> Iterator[Store]:
     """The store, with every other writer kept out."""
-    with reading(root) as store, Lock(f"{root}/{FOLDER}") as lock:
+    with reading(root) as store, Lock(os.open(f"{root}/{FOLDER}", os.O_RDONLY)) as lock:
         if not lock.acquire(_WRITE_PATIENCE):
             raise ContextError("ledger_busy", "another process keeps the ledger locked: try again")
         yield store

@@ -1,0 +1,1 @@
+"""Codex's hooks: their input and output, and installing ours."""

@@ -1,0 +1,131 @@
+"""Our hooks as Codex should see them, made from hooks/hooks.json, and Codex's list of the hooks that it sees."""
+
+from __future__ import annotations
+
+import json
+import re
+import shlex
+import subprocess
+import sys
+from collections.abc import Sequence
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from loopx_context.codex.server.rpc import Client
+from loopx_context.errors import cause
+from loopx_context.state import State
+
+# The command is part of what Codex trusts: changing it would silence every installed hook.
+# -E and -P keep the environment and the project's own files from choosing the code that runs.
+_ENTRY = "from loopx_context.hook import main; main()"
+_PLUGIN_PROGRAM = "loopx-context-hook"
+
+
+def hook_argv(state: State) -> list[str]:
+    interpreter = Path(sys.executable)
+    # A virtual environment's `python` outlives `python3.11` when the environment is rebuilt.
+    plain = interpreter.with_name("python")
+    stable = plain if plain.exists() and plain.samefile(interpreter) else interpreter
+    return [str(stable), "-E", "-P", "-X", "utf8", "-c", _ENTRY, state.home]
+
+
+def handlers(state: State) -> dict[str, dict[str, Any]]:
+    """By event: the handler to install, pinned to this interpreter and state directory."""
+    definitions = json.loads(Path(__file__).with_name("hooks.json").read_bytes())["hooks"]
+    found = {event: groups[0]["hooks"][0] for event, groups in definitions.items()}
+    for handler in found.values():
+        handler["command"] = handler["command"].replace(_PLUGIN_PROGRAM, shlex.join(hook_argv(state)))
+    return found
+
+
+def start_failure(argv: Sequence[str]) -> str | None:
+    """Why the hook command does not start, or None if it does."""
+    try:
+        result = subprocess.run(argv, input=b"{}", capture_output=True, cwd="/", timeout=60)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return cause(error)
+    last_line = result.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+    return (last_line or f"exit status {result.returncode}") if result.returncode else None
+
+
+def is_our_command(command: object) -> bool:
+    return isinstance(command, str) and (_ENTRY in command or command.startswith(f"{_PLUGIN_PROGRAM} "))
+
+
+def snake_case(event: str) -> str:
+    return re.sub(r"(?<!^)(?=[A-Z])", "_", event).lower()
+
+
+class ListedHook(msgspec.Struct, rename="camel"):
+    key: str
+    event_name: str
+    enabled: bool
+    current_hash: str
+    trust_status: str
+    source: str
+    source_path: str
+    command: str | None = None
+    matcher: str | None = None
+    additional_context_limit: int | None = None
+
+    @property
+    def event(self) -> str:
+        return self.event_name[:1].upper() + self.event_name[1:]
+
+    @property
+    def runs(self) -> bool:
+        return self.enabled and self.trust_status in ("trusted", "managed")
+
+    @property
+    def argv(self) -> tuple[str, ...]:
+        """The command's words, up to its `||`."""
+        try:
+            return tuple(takewhile(lambda word: word != "||", shlex.split(self.command or "")))
+        except ValueError:
+            return (self.command or "",)
+
+    @property
+    def state_home(self) -> str | None:
+        """The state directory that an installed command names. The plugin's names none."""
+        return self.argv[-1] if _ENTRY in self.argv[:-1] else None
+
+    def serves(self, state: State) -> bool:
+        return self.state_home is None or Path(self.state_home).resolve() == Path(state.home).resolve()
+
+    def as_group(self, state: State) -> dict[str, Any]:
+        """This hook as an entry of hooks.json, but for another state directory."""
+        head, named, tail = (self.command or "").rpartition(shlex.quote(self.state_home or self.key))
+        command = head + (shlex.quote(state.home) if named else "") + tail
+        limit = (
+            {} if self.additional_context_limit is None else {"additionalContextLimit": self.additional_context_limit}
+        )
+        return {"matcher": self.matcher, "hooks": [{"type": "command", "command": command, **limit}]}
+
+
+class _Problem(msgspec.Struct):
+    message: str
+
+
+class Listing(msgspec.Struct):
+    hooks: list[ListedHook] = []
+    warnings: list[str] = []
+    errors: list[_Problem] = []
+
+    @property
+    def ours(self) -> list[ListedHook]:
+        return [hook for hook in self.hooks if is_our_command(hook.command)]
+
+    @property
+    def complaints(self) -> list[str]:
+        return self.warnings + [error.message for error in self.errors]
+
+
+class _Listings(msgspec.Struct):
+    data: list[Listing]
+
+
+def list_hooks(client: Client, cwd: str) -> Listing:
+    return client.call("hooks/list", _Listings, cwds=[cwd]).data[0]

@@ -1,0 +1,1 @@
+"""The client for Codex's app-server."""

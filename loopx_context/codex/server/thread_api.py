@@ -1,0 +1,157 @@
+"""The app-server's thread calls, with the replies that we rely on."""
+
+from __future__ import annotations
+
+import time
+from typing import Any
+
+import msgspec
+
+from loopx_context.codex.server.rpc import Client, Refused
+from loopx_context.codex.server.settings import Sandbox, Settings
+from loopx_context.errors import ContextError
+
+# A server whose client was killed needs a moment to let go of its threads.
+_LOCK_PATIENCE = 3.0
+
+
+class _Status(msgspec.Struct):
+    type: str
+
+
+class Thread(msgspec.Struct, rename="camel"):
+    id: str
+    status: _Status
+    cwd: str
+    path: str | None = None
+    forked_from_id: str | None = None
+
+    @property
+    def transcript(self) -> str:
+        if not self.path:
+            raise ContextError("ephemeral_thread", f"thread {self.id} is ephemeral: only the hooks can serve it")
+        return self.path
+
+
+class _Profile(msgspec.Struct):
+    id: str
+
+
+class Opened(msgspec.Struct, rename="camel"):
+    thread: Thread
+    model: str
+    model_provider: str
+    cwd: str
+    approval_policy: str | dict[str, Any]
+    sandbox: Sandbox
+    reasoning_effort: str | None = None
+    active_permission_profile: _Profile | None = None
+
+    @property
+    def settings(self) -> Settings:
+        sandbox = msgspec.structs.replace(self.sandbox, writable_roots=self.sandbox.writable_roots - {self.cwd})
+        profile = self.active_permission_profile.id if self.active_permission_profile else None
+        return Settings(
+            self.cwd, self.model, self.model_provider, self.reasoning_effort, self.approval_policy, sandbox, profile
+        )
+
+
+class _Read(msgspec.Struct):
+    thread: Thread
+
+
+class _NativeGoal(msgspec.Struct):
+    status: str
+
+
+class _GoalReply(msgspec.Struct):
+    goal: _NativeGoal | None = None
+
+
+def read(client: Client, thread: str) -> Thread:
+    try:
+        return client.call("thread/read", _Read, threadId=thread).thread
+    except Refused as refusal:
+        way_out = "check the id, or start a new working thread with `loopx-context deliver --new`"
+        raise ContextError("unknown_thread", f"Codex has no thread {thread} ({refusal.reason}): {way_out}") from None
+
+
+def native_goal_status(client: Client, thread: str) -> str | None:
+    try:
+        goal = client.call("thread/goal/get", _GoalReply, threadId=thread).goal
+    except Refused as refusal:
+        if "disabled" in refusal.reason:
+            return None
+        raise
+    return goal.status if goal else None
+
+
+def start(client: Client, settings: Settings, config: dict[str, Any]) -> Opened:
+    return _checked(client.call("thread/start", Opened, **settings.params(config)), settings)
+
+
+def defaults(cwd: str, provider: str | None = None) -> Settings:
+    """What a new thread would get. The config alone does not tell, where it leaves a setting out."""
+    with Client.start(cwd) as probe:  # Passing `cwd` to thread/start would make Codex trust that directory.
+        return probe.call("thread/start", Opened, ephemeral=True, modelProvider=provider).settings
+
+
+def resume(client: Client, thread: str, settings: Settings, config: dict[str, Any]) -> Opened:
+    if native_goal_status(client, thread) == "active":
+        config = {**config, "features.goals": False}  # Or resuming would start turns by itself.
+    deadline = time.monotonic() + _LOCK_PATIENCE
+    while True:
+        try:
+            reply = client.call("thread/resume", Opened, threadId=thread, excludeTurns=True, **settings.params(config))
+            return _checked(reply, settings)
+        except Refused as refusal:
+            if "active writer" not in refusal.reason:
+                raise
+            if time.monotonic() > deadline:
+                problem = f"thread {thread} is open in another Codex process, which holds its writer lock"
+                way_out = "close it there, or leave the delivery to the hooks"
+                raise ContextError("thread_locked", f"{problem} and serves no control socket: {way_out}") from None
+            time.sleep(0.1)
+
+
+def subscribe(client: Client, thread: str) -> Opened:
+    """Follow a thread that is already loaded. Codex ignores settings then, so none are passed."""
+    return client.call("thread/resume", Opened, threadId=thread, excludeTurns=True)
+
+
+def fork(client: Client, parent: str, settings: Settings, config: dict[str, Any]) -> Opened:
+    # A plain fork would drop a native goal; a deferred one carries it and starts no turn.
+    defer = True if native_goal_status(client, parent) else None
+    params = settings.params(config)
+    reply = client.call(
+        "thread/fork", Opened, threadId=parent, excludeTurns=True, deferGoalContinuation=defer, **params
+    )
+    if reply.thread.forked_from_id != parent:
+        problem = f"Codex's fork {reply.thread.id} has the parent {reply.thread.forked_from_id}, not {parent}"
+        raise ContextError("settings_mismatch", f"{problem}: it was not used; run `loopx-context doctor --live`")
+    return _checked(reply, settings)
+
+
+def _checked(reply: Opened, asked: Settings) -> Opened:
+    """Codex ignores what it cannot apply, without a word."""
+    if differences := asked.differences(reply.settings):
+        problem = f"Codex opened thread {reply.thread.id} with other settings ({'; '.join(differences)})"
+        raise ContextError("settings_mismatch", f"{problem}: nothing was sent; name those that you want with flags")
+    return reply
+
+
+def message(role: str, text: str, **fields: str) -> dict[str, Any]:
+    part = {"type": "output_text" if role == "assistant" else "input_text", "text": text}
+    return {"type": "message", "role": role, "content": [part], **fields}
+
+
+def inject(client: Client, thread: str, items: list[dict[str, Any]]) -> None:
+    client.call("thread/inject_items", object, threadId=thread, items=items)
+
+
+class _Loaded(msgspec.Struct):
+    data: list[str]
+
+
+def loaded(client: Client) -> list[str]:
+    return client.call("thread/loaded/list", _Loaded).data

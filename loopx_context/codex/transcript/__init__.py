@@ -1,0 +1,1 @@
+"""From the bytes of Codex's transcripts to typed records."""

@@ -1,0 +1,124 @@
+"""The real Codex in a throwaway home, talking to the loopback model. Nothing of the user's is read or written."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any, Self
+
+from loopx_context.codex import binary
+from loopx_context.codex.server.rpc import Client
+from loopx_context.errors import ContextError
+from loopx_context.lab.loopback import Model
+from loopx_context.state import State
+
+_TURN_PATIENCE = 60.0
+
+
+class Driver(Client):
+    """Uses threads as a user's own Codex would: it knows nothing of Goals."""
+
+    def new_thread(self, **params: object) -> str:
+        return str(self.call("thread/start", dict, **params)["thread"]["id"])
+
+    def turn(self, thread: str, prompt: str = "Go on.") -> list[Any]:
+        self.call("turn/start", object, threadId=thread, input=[{"type": "text", "text": prompt}])
+        return self.until_turn_ends(thread)
+
+    def compact(self, thread: str) -> list[Any]:
+        self.call("thread/compact/start", object, threadId=thread)
+        return self.until_turn_ends(thread)
+
+    def review(self, thread: str) -> list[Any]:
+        self.call("review/start", object, threadId=thread, target={"type": "custom", "instructions": "Look."})
+        return self.until_turn_ends(thread)
+
+    def until_turn_ends(self, thread: str) -> list[Any]:
+        """The events up to the end of the thread's turn."""
+        events = []
+        deadline = time.monotonic() + _TURN_PATIENCE
+        while time.monotonic() < deadline:
+            if event := self.next_event(1.0):
+                events.append(event)
+                if event.method == "turn/completed" and event.params["threadId"] == thread:
+                    return events
+        raise ContextError("codex_timeout", f"a scripted turn did not end in {_TURN_PATIENCE:g} s: check your Codex")
+
+
+class Lab:
+    def __init__(self, prefix: str = "loopx-context-") -> None:
+        self.codex = binary.find()
+        # Under the system's temporary folder, Codex refuses to create the helper links that its sandbox needs.
+        parent = "/var/tmp" if os.access("/var/tmp", os.W_OK) else None
+        self.root = Path(tempfile.mkdtemp(prefix=prefix, dir=parent)).resolve()
+        self.home, self.project = self.root / "home", self.root / "project"
+        self.codex_home = self.home / ".codex"
+        self.codex_home.mkdir(parents=True)
+        self.project.mkdir()
+        self.state = State(str(self.home / ".local/state/loopx-context"))
+        self.model = Model()
+        self.env = {
+            "PATH": os.environ.get("PATH", os.defpath),
+            "HOME": str(self.home),
+            "CODEX_HOME": str(self.codex_home),
+            "CODEX_BIN": self.codex,
+            "LANG": "C.UTF-8",
+        }
+        self.config: dict[str, object] = {
+            "model": "scripted",
+            "model_provider": "loopback",
+            "approval_policy": "never",
+            "sandbox_mode": "danger-full-access",
+            "check_for_update_on_startup": False,
+            "chatgpt_base_url": f"{self.model.url}/none/",
+            "analytics.enabled": False,
+            "feedback.enabled": False,
+            "model_providers.loopback.name": "loopback",
+            "model_providers.loopback.base_url": f"{self.model.url}/v1",
+            "model_providers.loopback.request_max_retries": 0,
+            "model_providers.loopback.stream_max_retries": 0,
+            f"projects.{json.dumps(str(self.project))}.trust_level": "trusted",
+        }
+        for feature in (
+            "apps",
+            "plugins",
+            "remote_plugin",
+            "daemon_auto_start",
+            "shell_snapshot",
+            "enable_request_compression",
+        ):
+            self.config[f"features.{feature}"] = False
+        self.configure({})
+
+    def configure(self, settings: dict[str, object]) -> None:
+        """Set keys of config.toml, and keep the hook trust that Codex has added. None removes a key."""
+        path = self.codex_home / "config.toml"
+        _, opening, trust = (path.read_text() if path.exists() else "").partition("\n[hooks.state")
+        self.config.update(settings)
+        lines = [f"{name} = {json.dumps(value)}\n" for name, value in self.config.items() if value is not None]
+        path.write_text("".join(lines) + opening + trust)
+
+    def driver(self) -> Driver:
+        return Driver.start(str(self.project), env=self.env)
+
+    def command(self, *arguments: str) -> dict[str, Any]:
+        """Run one of our commands in the project, as a user would, and return what it reports."""
+        argv = [sys.executable, "-P", "-m", "loopx_context", *arguments, "--json"]
+        result = subprocess.run(argv, cwd=self.project, env=self.env, capture_output=True, stdin=subprocess.DEVNULL)
+        report: dict[str, Any] = json.loads(result.stdout or "{}")
+        if result.returncode:
+            raise ContextError(report.get("error", "failed"), report.get("message") or result.stderr.decode())
+        return report
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.model.close()
+        shutil.rmtree(self.root, ignore_errors=True)

@@ -1,0 +1,1 @@
+"""Reading the documents that a project offers. Nothing here writes."""

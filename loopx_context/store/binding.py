@@ -1,0 +1,84 @@
+"""Which thread a project works in. One file holds all of it, so each change is one atomic write."""
+
+from __future__ import annotations
+
+import time
+
+import msgspec
+
+from loopx_context.codex.server.settings import Settings
+from loopx_context.delivery.documents import binding_file
+from loopx_context.disk import read_file
+from loopx_context.errors import ContextError, cause
+from loopx_context.state import State, check_format
+
+FORMAT = 1
+_MAX_LINEAGE = 100
+
+
+class Answer(msgspec.Struct):
+    """A review's labelled answer. It stays here until a working request has held it."""
+
+    id: str
+    text: str
+    injected_into: str | None = None
+
+
+class Checkpoint(msgspec.Struct):
+    """The working thread as it was when parked."""
+
+    transcript: str
+    length: int
+    digest: str
+    settings: Settings
+    config: dict[str, str]
+    lineage: list[str]  # Its id, then those that it was forked from.
+    unconfirmed_fork: str | None = None  # Set from just before an injection until the binding moves.
+
+
+class Link(msgspec.Struct):
+    thread: str
+    origin: str  # started, forked or chosen
+    parent: str | None
+    since: float
+
+
+class Binding(msgspec.Struct):
+    format: int
+    root: str
+    working: str | None = None
+    lineage: list[Link] = []
+    parked: Checkpoint | None = None
+    reviews: list[str] = []  # Review threads whose answers are still to be collected.
+    answers: list[Answer] = []
+
+    def move_to(self, thread: str, origin: str, parent: str | None = None) -> None:
+        self.parked = None
+        if thread != self.working:
+            self.working = thread
+            self.lineage = [*self.lineage, Link(thread, origin, parent, time.time())][-_MAX_LINEAGE:]
+
+    @property
+    def new_answers(self) -> list[Answer]:
+        return [answer for answer in self.answers if answer.injected_into != self.working]
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+def load(state: State, root: str) -> Binding:
+    path = state.path(binding_file(root))
+    try:
+        data = read_file(path)
+        check_format(msgspec.json.decode(data, type=_Versioned).format, FORMAT, path)
+        return msgspec.json.decode(data, type=Binding)
+    except FileNotFoundError:
+        return Binding(FORMAT, root)
+    except (OSError, ValueError, msgspec.DecodeError) as error:
+        problem = f"cannot read the thread binding {path} ({cause(error)})"
+        raise ContextError("bad_binding", f"{problem}: move it away, then run `loopx-context thread use ID`") from None
+
+
+def save(state: State, binding: Binding) -> None:
+    state.write(binding_file(binding.root), msgspec.json.encode(binding))

@@ -1,0 +1,82 @@
+"""The program as a whole, and its manual."""
+
+import os
+import pty
+import re
+import subprocess
+import sys
+
+import pytest
+from support import PROGRAM, ROOT
+
+import loopx_context
+from loopx_context.lab.loopback import say, shell
+
+PAGES = [ROOT / "README.md", ROOT / "codecs/README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def test_version(desk):
+    assert desk.run("--version").stdout.decode() == f"loopx-context {loopx_context.__version__}\n"
+
+
+def test_shell_completion(desk):
+    env = {"_LOOPX_CONTEXT_COMPLETE": "bash_complete", "COMP_WORDS": "loopx-context goal re", "COMP_CWORD": "2"}
+    assert desk.run(env=env).stdout.split() == [b"plain,remove", b"plain,resume"]
+
+
+@pytest.mark.parametrize("no_color", ["", "1"])
+def test_no_color(desk, no_color):
+    desk.register()
+    desk.thread().hook()
+    screen, terminal = pty.openpty()
+    env = {**desk.env, "TERM": "xterm", "NO_COLOR": no_color}
+    subprocess.run([PROGRAM, "status"], cwd=desk.project, env=env, stdout=terminal, check=True)
+    shown = os.read(screen, 10_000)
+    os.close(screen)
+    os.close(terminal)
+    assert b"PLAN.md: current" in shown
+    assert (b"\x1b[32m" in shown) == (not no_color)
+
+
+def test_the_command_reference_is_current(desk):
+    reference = desk.program(sys.executable, str(ROOT / "scripts/commands.py")).stdout.decode()
+    assert (ROOT / "docs/commands.md").read_text() == reference, "run: python scripts/commands.py > docs/commands.md"
+    for command in (["deliver"], ["todo", "update"]):
+        assert "".join(desk.run(*command, "--help").stdout.decode().split()) in "".join(reference.split())
+
+
+def test_links_in_the_manual_lead_somewhere():
+    links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!https:)([^)\s]+)\)", page.read_text())]
+    assert links
+    for page, link in links:
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        assert target.exists(), (page, link)
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text())
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings], (page, link)
+
+
+@pytest.mark.parametrize("page", ["README.md", "codecs/README.md"])
+def test_captures_in_the_manual_are_real(page):
+    shown = re.findall(r"(?ms)^\[loopx-context/1 delta .*?^\[end \w+\]", (ROOT / page).read_text())
+    plan = (ROOT / "examples/PLAN.md").read_text()
+    full = loopx_context.capture(plan, name="PLAN.md")
+    assert shown == [loopx_context.capture(plan.replace("256 MiB", "192 MiB"), full, name="PLAN.md")]
+
+
+def test_the_api_example_runs(desk):
+    desk.write("# Plan\n")
+    [example] = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/api.md").read_text())
+    assert desk.program(sys.executable, "-c", example).returncode == 0
+
+
+def test_the_example_loop_works_through_a_plan(lab):
+    lab.write((ROOT / "examples/PLAN.md").read_text())
+    lab.model.script.extend([shell(r"sed -i '0,/\[ \]/s//[x]/' PLAN.md"), say()] * 4 + [say("A finding.")])
+    path = f"{os.path.dirname(PROGRAM)}:{lab.env['PATH']}"
+    result = lab.program(str(ROOT / "examples/loop.sh"), "PLAN.md", env={"PATH": path})
+    assert result.returncode == 0, result.stderr
+    assert lab.plan.count("[x]") == 4
+    lab.assert_holds("full", *["delta"] * 4)
+    assert lab.last.texts("assistant")[-1].endswith("A finding.")

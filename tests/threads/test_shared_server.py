@@ -1,0 +1,136 @@
+"""Threads that are open in the user's own server, reached over its control socket."""
+
+import subprocess
+import threading
+
+import pytest
+from support import COMPACTS, eventually, tree
+
+from loopx_context.codex.server import turns
+from loopx_context.codex.server.transport import Socket
+from loopx_context.lab.home import Driver
+from loopx_context.lab.loopback import Reply, function_call, say, shell
+from loopx_context.store import registry
+from loopx_context.threads import deliver
+
+ESCALATION = {"cmd": "touch ../outside", "sandbox_permissions": "require_escalated", "justification": "To test."}
+
+
+@pytest.fixture
+def lab(lab):
+    lab.register()
+    return lab
+
+
+@pytest.fixture
+def owner(lab):
+    """The user's terminal: a client of a server that listens on the control socket."""
+    socket = lab.codex_home / "app-server-control/app-server-control.sock"
+    argv = [lab.codex, "app-server", "--listen", "unix://"]
+    with subprocess.Popen(argv, cwd=lab.project, env=lab.env, stdin=subprocess.DEVNULL) as server:
+        try:
+            eventually(socket.exists)
+            with Driver(Socket(str(socket))) as driver:
+                yield driver
+        finally:
+            server.terminate()
+
+
+def test_deliver_reaches_an_open_thread(lab, owner):
+    thread = owner.new_thread(cwd=str(lab.project))
+    report = lab.ok("deliver", "--thread", thread)
+    assert "loaded without our hooks" in report["warnings"][0]
+    owner.turn(thread)
+    lab.edit()
+    lab.ok("deliver", "--thread", thread)
+    owner.turn(thread)
+    lab.assert_holds("full", "delta")
+    assert len(lab.model.requests) == 2
+
+
+def test_the_owner_keeps_the_approvals_of_our_turn(lab, owner):
+    owner.turn(thread := owner.new_thread(cwd=str(lab.project), sandbox="read-only", approvalPolicy="on-request"))
+    lab.model.script.append(Reply([function_call("exec_command", ESCALATION)]))
+    process = lab.spawn("deliver", "--thread", thread, "--prompt", "Go.")
+    request = eventually(lambda: (event := owner.next_event(1)) and event.id is not None and event)
+    while b"waiting for an answer" not in (line := process.stderr.readline()):
+        assert line
+    owner.answer(request, {"decision": "accept"})
+    assert process.communicate(timeout=60)[0] == b"Done.\n"
+    assert (lab.root / "outside").exists()
+    lab.assert_holds("full")
+
+
+def test_a_request_that_the_owner_never_answers_does_not_hang_our_turn(lab, owner, monkeypatch):
+    owner.turn(thread := owner.new_thread(cwd=str(lab.project), sandbox="read-only", approvalPolicy="on-request"))
+    lab.model.script.append(Reply([function_call("exec_command", ESCALATION)]))
+    for name, value in lab.env.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(turns, "OWNER_PATIENCE", 0.1)
+    order = deliver.Order(thread=thread, prompt="Go.")
+    report = deliver.deliver(lab.state, registry.find(lab.state, str(lab.project)), order, turns.Listener())
+    assert (report["answer"], (lab.root / "outside").exists()) == ("Done.", False)
+
+
+def test_a_running_turn_is_not_injected_into(lab, owner):
+    thread = owner.new_thread(cwd=str(lab.project))
+    release = threading.Event()
+    lab.model.script.append(lambda _: release.wait(60) and say())
+    owner.call("turn/start", object, threadId=thread, input=[{"type": "text", "text": "Work."}])
+    eventually(lambda: lab.model.requests)
+    assert lab.error("deliver", "--thread", thread)["error"] == "thread_busy"
+    release.set()
+    owner.until_turn_ends(thread)
+    assert len(lab.model.requests) == 1
+
+
+def test_an_open_thread_is_reviewed_and_forked_live(lab, owner):
+    lab.ok("install", "--yes")
+    owner.turn(thread := owner.new_thread(cwd=str(lab.project)))
+    before = lab.transcript(thread).read_bytes()
+    lab.model.script.append(say("A finding."))
+    lab.ok("review", "--thread", thread, "--prompt", "Check.")
+    assert lab.ok("deliver", "--prompt", "Go.")["continuation"] == "forked"
+    lab.assert_holds("full")
+    assert "\n".join(lab.last.texts("assistant")).count("A finding.") == 1
+    assert lab.transcript(thread).read_bytes() == before
+
+
+def test_a_dead_socket_is_passed_over(lab):
+    thread = lab.ok("deliver")["thread"]
+    (lab.codex_home / "app-server-control").mkdir(exist_ok=True)
+    (lab.codex_home / "app-server-control/app-server-control.sock").touch()
+    assert lab.ok("deliver")["thread"] == thread
+
+
+def test_an_edit_made_while_deliver_waits_is_not_undone(lab, owner):
+    lab.ok("install", "--yes")
+    owner.turn(thread := owner.new_thread(cwd=str(lab.project)))
+    started = []
+
+    def edit_twice(_):
+        lab.edit()
+        started.append(lab.spawn("deliver", "--thread", thread))
+        eventually(lambda: lab.plan.encode() in b"".join(tree(lab.state.path("last-good")).values()))
+        lab.edit()
+        return shell("true")
+
+    lab.model.script.append(edit_twice)
+    owner.turn(thread)
+    assert b"reuse (unchanged)" in started[0].communicate()[0]
+    assert lab.ok("decode", str(lab.transcript(thread)))["text"] == lab.plan
+
+
+def test_install_reaches_a_thread_that_is_already_open(lab, owner):
+    owner.turn(thread := owner.new_thread(cwd=str(lab.project)))
+    lab.ok("install", "--yes")
+    lab.model.script.append(shell("true", tokens=COMPACTS))
+    owner.turn(thread)
+    lab.assert_holds("full")
+
+
+def test_an_open_thread_that_has_had_no_turn(lab, owner):
+    thread = owner.new_thread(cwd=str(lab.project))
+    assert "no turn yet" in lab.error("review", "--thread", thread, "--prompt", "Check.")["message"]
+    assert lab.ok("deliver", "--thread", thread, "--prompt", "Go.")["answer"] == "Done."
+    lab.assert_holds("full")
