@@ -9,7 +9,7 @@ from loopx_context.work import agenda, inbox, store
 @pytest.mark.parametrize("kind", store.KINDS)
 def test_agenda(tmp_path, in_bare_starts, kind, requests):
     store.create(str(tmp_path), kind)
-    with store.writing(str(tmp_path)) as ledger:
+    with store.writing(str(tmp_path), seconds=3600) as ledger:
         for number in range(requests):
             key = inbox.add(ledger, f"Check part {number} of the export against the specification.").id
             for step in range(5 if number % 6 else 1):
@@ -17,7 +17,7 @@ def test_agenda(tmp_path, in_bare_starts, kind, requests):
                 inbox.report(ledger, key, f"update-{step}", "Checked another group of columns. " * 6, *remainder)
 
     def build():
-        with store.reading(str(tmp_path)) as ledger:
-            return agenda.build(ledger, "loopx-context", ["thread"])
+        contents = agenda.load(str(tmp_path), with_todos=True, seconds=60)
+        return agenda.build(contents, "loopx-context", ["thread"])
 
     assert in_bare_starts(build, rounds=20).count("remaining: ") >= 50

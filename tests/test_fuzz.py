@@ -183,7 +183,7 @@ def test_damaged_registries_of_ours(folder, data):
 def test_a_damaged_request_never_reads_as_done(data):
     class OneRecord:
         def scan(self, _):
-            return {"r-1": data}
+            return [("r-1", data)]
 
     intact, unavailable = records.load_all(OneRecord(), records.Request)
     assert [request.status for request in intact] + ["unavailable"] * len(unavailable) in (["open"], ["unavailable"])

@@ -3,17 +3,26 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any
 
 import click
+import msgspec
 
-from loopx_context.cli import output, work
+from loopx_context.cli import output
+from loopx_context.cli.ledger import calling_thread, show_report, show_table
 from loopx_context.store import registry
 from loopx_context.work import goal_check, location, records, store
 from loopx_context.work import inbox as requests
-from loopx_context.work.records import Request, Todo
+from loopx_context.work.records import Request, RequestStatus, Todo, Unavailable
 
-_COLUMNS = {"ID": "id", "Status": "status", "Request": "text", "Remaining": "remaining_work"}
+
+class _Listing(msgspec.Struct):
+    requests: list[requests.RequestReport | Unavailable]
+
+
+class _MarkedRead(msgspec.Struct):
+    id: str
+    status: RequestStatus
+    read_through: int
 
 
 @click.group()
@@ -36,8 +45,8 @@ def add(text: str, todo: str | None, sender: str | None) -> None:
     with store.writing(root) as ledger:
         if todo and not registry.find(output.state(), root).uses_loopx():
             records.load(ledger, Todo, todo)
-        request = requests.add(ledger, text, todo, sender or work.calling_thread())
-    work.show(requests.describe(request))
+        request = requests.add(ledger, text, todo, sender or calling_thread())
+    show_report(requests.describe(request))
 
 
 @inbox.command("list")
@@ -46,8 +55,12 @@ def add(text: str, todo: str | None, sender: str | None) -> None:
 def list_requests(everything: bool) -> None:
     """List open requests."""
     with store.reading(_root()) as ledger:
-        found = records.load_all_to_show(ledger, Request)
-    work.show_all("requests", [requests.describe(request) for request in found], everything, _COLUMNS)
+        intact, damaged = records.load_all(ledger, Request)
+    reports = [requests.describe(request) for request in intact if everything or request.status == "open"]
+    if not output.reported(_Listing([*reports, *damaged])):
+        rows = [[report.id, report.status, report.text, report.remaining_work or ""] for report in reports]
+        rows += [[record.id, record.status, record.problem, ""] for record in damaged]
+        show_table(["ID", "Status", "Request", "Remaining"], rows, everything=everything)
 
 
 @inbox.command()
@@ -57,7 +70,7 @@ def show(id: str) -> None:
     """Show a request with all its results."""
     with store.reading(_root()) as ledger:
         request = records.look_up(ledger, Request, id)
-    work.show(requests.describe(request, results=True))
+    show_report(request if isinstance(request, Unavailable) else requests.describe(request, with_results=True))
 
 
 @inbox.command()
@@ -69,13 +82,31 @@ def show(id: str) -> None:
 @click.option("--goal-revision", metavar="REV", help="The Goal revision that the result was reached against.")
 @click.option("--request-revision", type=click.IntRange(min=1), help="The revision answered. By default the current.")
 @output.json_option
-def report(id: str, **result: Any) -> None:
+def report(
+    id: str,
+    update_id: str,
+    text: str,
+    remaining_work: str | None,
+    resume_when: str | None,
+    goal_revision: str | None,
+    request_revision: int | None,
+) -> None:
     """Add a result. Without remaining work it closes the request."""
-    root, thread = _root(), work.calling_thread()
+    root, thread = _root(), calling_thread()
     check = partial(goal_check.require_current, output.state(), root, [thread] if thread else [])
     with store.writing(root) as ledger:
-        receipt = requests.report(ledger, id, **result, check_goal=check)
-    work.show(receipt)
+        receipt = requests.report(
+            ledger,
+            id,
+            update_id,
+            text,
+            remaining_work,
+            resume_when,
+            request_revision=request_revision,
+            goal_revision=goal_revision,
+            check_goal=check,
+        )
+    show_report(receipt)
 
 
 @inbox.command()
@@ -86,7 +117,7 @@ def read(id: str, through: int | None) -> None:
     """Mark results as read, which takes them off the agenda."""
     with store.writing(_root()) as ledger:
         request = requests.mark_read(ledger, id, through)
-    work.show({"id": request.id, "status": request.status, "read_through": request.read_through})
+    show_report(_MarkedRead(request.id, request.status, request.read_through))
 
 
 @inbox.command()
@@ -97,7 +128,7 @@ def correct(id: str, text: str) -> None:
     """Change a request. Only a result for the new revision closes it."""
     with store.writing(_root()) as ledger:
         request = requests.correct(ledger, id, text)
-    work.show(requests.describe(request))
+    show_report(requests.describe(request))
 
 
 @inbox.command()
@@ -107,4 +138,4 @@ def cancel(id: str) -> None:
     """Withdraw a request."""
     with store.writing(_root()) as ledger:
         request = requests.cancel(ledger, id)
-    work.show(requests.describe(request))
+    show_report(requests.describe(request))

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import click
+import msgspec
 
-from loopx_context.cli import output, work
+from loopx_context.cli import output
+from loopx_context.cli.ledger import calling_thread, show_report, show_table
 from loopx_context.errors import ContextError
 from loopx_context.store import registry
 from loopx_context.work import location, records, store, todos
-from loopx_context.work.records import Todo
+from loopx_context.work.records import Todo, TodoReport, Unavailable
 
-_COLUMNS = {"ID": "id", "Status": "status", "Todo": "text", "Holder": "holder", "Until": "expires"}
 _CLAIM_HELP = "The claim that `todo claim` gave."
 _OPERATION_HELP = "Your name for this change. Repeating it replays the receipt."
 _expect_revision = click.option("--expect-revision", type=int, help="Refuse unless the Todo is at this revision.")
+
+
+class _Listing(msgspec.Struct):
+    todos: list[TodoReport | Unavailable]
 
 
 @click.group()
@@ -24,10 +27,15 @@ def todo() -> None:
 
 
 def _root() -> str:
-    here = registry.find(output.state(), ".")
-    if here.uses_loopx() or registry.find(output.state(), root := location.find_root(".")).uses_loopx():
-        raise ContextError("loopx_owns_todos", "LoopX owns this project's Todos: use `loopx todo`")
+    _refuse_if_loopx(".")  # First, so that a LoopX project with no ledger is not told to create one.
+    root = location.find_root(".")
+    _refuse_if_loopx(root)
     return root
+
+
+def _refuse_if_loopx(directory: str) -> None:
+    if registry.find(output.state(), directory).uses_loopx():
+        raise ContextError("loopx_owns_todos", "LoopX owns this project's Todos", "use `loopx todo`")
 
 
 @todo.command()
@@ -37,7 +45,7 @@ def add(text: str) -> None:
     """Add a Todo."""
     with store.writing(_root()) as ledger:
         added = todos.add(ledger, text)
-    work.show(todos.describe(added))
+    show_report(todos.describe(added))
 
 
 @todo.command("list")
@@ -46,8 +54,18 @@ def add(text: str) -> None:
 def list_todos(everything: bool) -> None:
     """List open Todos."""
     with store.reading(_root()) as ledger:
-        found = records.load_all_to_show(ledger, Todo)
-    work.show_all("todos", [todos.describe(record) for record in found], everything, _COLUMNS)
+        intact, damaged = records.load_all(ledger, Todo)
+    reports = [todos.describe(record) for record in intact if everything or not record.done]
+    if not output.reported(_Listing([*reports, *damaged])):
+        rows = [_row(report) for report in reports]
+        rows += [[record.id, record.status, record.problem, "", ""] for record in damaged]
+        show_table(["ID", "Status", "Todo", "Holder", "Until"], rows, everything=everything)
+
+
+def _row(report: TodoReport) -> list[str]:
+    holder = report.holder if isinstance(report.holder, str) else ""
+    until = report.expires if isinstance(report.expires, str) else ""
+    return [report.id, report.status, report.text, holder, until]
 
 
 @todo.command()
@@ -57,7 +75,7 @@ def show(id: str) -> None:
     """Show a Todo."""
     with store.reading(_root()) as ledger:
         record = records.look_up(ledger, Todo, id)
-    work.show(todos.describe(record, work.calling_thread()))
+    show_report(record if isinstance(record, Unavailable) else todos.describe(record, calling_thread()))
 
 
 @todo.command()
@@ -71,15 +89,16 @@ def show(id: str) -> None:
 def claim(id: str, agent: str, ttl: float, renew: str | None) -> None:
     """Take a Todo that nobody holds."""
     with store.writing(_root()) as ledger:
-        receipt = todos.claim(ledger, id, agent, ttl, work.calling_thread(), renew)
-    work.show(receipt)
+        receipt = todos.claim(ledger, id, agent, ttl, calling_thread(), renew)
+    show_report(receipt)
 
 
-def _write(verb: str, id: str, **fields: Any) -> None:
-    change = todos.Write(verb, id, **fields, flags=("--json",) * output.wants_json())
+def _write(change: todos.Write) -> None:
+    if output.wants_json():
+        change = msgspec.structs.replace(change, flags=("--json",))
     with store.writing(_root()) as ledger:
         receipt = todos.write(ledger, change)
-    work.show(receipt)
+    show_report(receipt)
 
 
 @todo.command()
@@ -90,9 +109,11 @@ def _write(verb: str, id: str, **fields: Any) -> None:
 @click.option("--text", help="The Todo's new text.")
 @click.option("--note", help="Its new note. An empty one removes it.")
 @output.json_option
-def update(**fields: Any) -> None:
+def update(
+    id: str, claim: str, expect_revision: int | None, operation_id: str, text: str | None, note: str | None
+) -> None:
     """Change a Todo that you hold."""
-    _write("update", **fields)
+    _write(todos.Write("update", id, claim, operation_id, expect_revision, text=text, note=note))
 
 
 @todo.command()
@@ -101,9 +122,9 @@ def update(**fields: Any) -> None:
 @_expect_revision
 @click.option("--operation-id", metavar="O", help=_OPERATION_HELP)
 @output.json_option
-def release(**fields: Any) -> None:
+def release(id: str, claim: str, expect_revision: int | None, operation_id: str | None) -> None:
     """Give up your claim."""
-    _write("release", **fields)
+    _write(todos.Write("release", id, claim, operation_id, expect_revision))
 
 
 @todo.command()
@@ -113,6 +134,8 @@ def release(**fields: Any) -> None:
 @click.option("--operation-id", metavar="O", help=_OPERATION_HELP)
 @click.option("--note", help="A closing note.")
 @output.json_option
-def complete(**fields: Any) -> None:
+def complete(
+    id: str, claim: str | None, expect_revision: int | None, operation_id: str | None, note: str | None
+) -> None:
     """Mark a Todo as done. Its requests stay open."""
-    _write("complete", **fields)
+    _write(todos.Write("complete", id, claim, operation_id, expect_revision, note=note))

@@ -52,11 +52,11 @@ def agenda(state: State, project: Project, threads: list[str]) -> list[Source]:
 
     # A second write within one tick of the file system's clock could leave the same stamps.
     settled = bool(stamps) and time.time_ns() - max(stamps)[0] > _CLOCK_GRAIN_NS
-    from loopx_context.work import agenda, store
+    from loopx_context.work import agenda
 
     try:
-        with store.reading(project.root) as ledger:
-            text = agenda.build(ledger, state.command(), threads, with_todos=with_todos).encode(errors="replace")
+        contents = agenda.load(project.root, with_todos=with_todos, seconds=3)
+        text = agenda.build(contents, state.command(), threads).encode(errors="replace")
     except ContextError as error:
         source.report("unreadable", f"The agenda may be out of date, because {cause(error)}.")
         return [source]

@@ -30,7 +30,7 @@ from loopx_context.sources import files
 from loopx_context.state import State
 from loopx_context.store import registry
 from loopx_context.store.registry import Project
-from loopx_context.work import location, records, store
+from loopx_context.work import agenda, location
 
 _INSTALL = "run `loopx-context install`"
 _RECENT_SECONDS = 24 * 3600
@@ -148,8 +148,8 @@ def _ledger(project: Project) -> Iterator[Finding]:
         yield Finding("ledger", "warning", fault, "run `loopx-context work init`, if you want an agenda")
     elif project.work:
         # An unreadable store is a finding about the agenda.
-        with suppress(ContextError), store.reading(project.root) as ledger:
-            for damaged in records.load_all(ledger, records.Request)[1] + records.load_all(ledger, records.Todo)[1]:
+        with suppress(ContextError):
+            for damaged in agenda.load(project.root, with_todos=True, seconds=3).damaged:
                 fix = f"restore or delete its record in {location.FOLDER}"
                 yield Finding("ledger", "warning", f"{damaged.id} is unavailable ({damaged.problem})", fix)
 

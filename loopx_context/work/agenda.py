@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from loopx_context.work import records
-from loopx_context.work.records import Request, Todo, timestamp
-from loopx_context.work.store import Store
+import msgspec
+
+from loopx_context.work import records, store
+from loopx_context.work.records import Request, Todo, Unavailable, timestamp
 
 OPEN_BUDGET = 16_000  # Bytes, for open requests and again for open Todos.
 RESULTS_BUDGET = 32_000
@@ -24,34 +25,54 @@ _TODO_HELP = """\
 """
 
 
-def build(store: Store, program: str, threads: list[str], *, with_todos: bool = True) -> str:
-    """`threads` are the reader's id and those that it was forked from."""
-    requests, damaged = records.load_all(store, Request)
-    todos, damaged_todos = records.load_all(store, Todo) if with_todos else ([], [])
-    unread = sorted(entry for request in requests if request.sender in threads for entry in _unread(request))
-    results = [text for _, _, text in unread]
-    open_requests = [_request(request) for request in requests if request.status == "open"]
-    open_todos = [_todo(todo, threads) for todo in todos if not todo.done]
-    unavailable = [f"- {record.id} is damaged. Do not take it as done.\n" for record in damaged + damaged_todos]
-    return "".join([
-        _INBOX_HELP.format(program=program) + (_TODO_HELP if with_todos else ""),
+class Contents(msgspec.Struct, frozen=True):
+    """What a ledger holds, oldest first. It is the same for every thread."""
+
+    requests: list[Request]
+    todos: list[Todo]
+    damaged: list[Unavailable]
+    with_todos: bool = True  # False where LoopX owns the Todos. The agenda then does not teach their commands.
+
+
+def load(root: str, *, with_todos: bool, seconds: float) -> Contents:
+    """Returns or raises ContextError within about `seconds`, whatever is in the ledger's folder. Writes nothing."""
+    with store.reading(root, seconds) as ledger:
+        requests, damaged_requests = records.load_all(ledger, Request)
+        todos, damaged_todos = records.load_all(ledger, Todo) if with_todos else ([], [])
+    return Contents(requests, todos, damaged_requests + damaged_todos, with_todos)
+
+
+def build(contents: Contents, program: str, threads: list[str]) -> str:
+    """`threads` are the reader's id, and then those that it was forked from."""
+    open_requests = [_request(request) for request in contents.requests if request.status == "open"]
+    open_todos = [_todo(todo, threads) for todo in contents.todos if not todo.done]
+    unavailable = [f"- {record.id} is damaged. Do not take it as done.\n" for record in contents.damaged]
+    results = _unread_results([request for request in contents.requests if request.sender in threads])
+    parts = [
+        _INBOX_HELP.format(program=program),
+        _TODO_HELP if contents.with_todos else "",
         _section("Open requests", open_requests, OPEN_BUDGET, "inbox list"),
         _section("Open Todos", open_todos, OPEN_BUDGET, "todo list"),
         _section("Unavailable", unavailable, OPEN_BUDGET, "inbox list, todo list"),
         _section("Results for you (then run: inbox read ID --through N)", results, RESULTS_BUDGET, "inbox list --all"),
-    ])  # fmt: skip
+    ]
+    return "".join(parts)
 
 
-def _section(title: str, entries: list[str], budget: int, lister: str) -> str:
+def _section(title: str, entries: list[str], budget: int, list_command: str) -> str:
     """Whole entries, in order. The first is always shown, so that a long one cannot block the rest for good."""
-    shown, size = 0, 0
+    if not entries:
+        return ""
+    shown: list[str] = []
+    size = 0
     for entry in entries:
         size += len(entry.encode())
         if shown and size > budget:
             break
-        shown += 1
-    left_out = f"({len(entries) - shown} more left out, over the budget of {budget:,} bytes. Run: {lister})\n"
-    return f"\n## {title}\n{''.join(entries[:shown])}{left_out if shown < len(entries) else ''}" if entries else ""
+        shown.append(entry)
+    if left_out := len(entries) - len(shown):
+        shown.append(f"({left_out} more left out, over the budget of {budget:,} bytes. Run: {list_command})\n")
+    return f"\n## {title}\n{''.join(shown)}"
 
 
 def _inset(text: str) -> str:
@@ -65,17 +86,22 @@ def _excerpt(text: str, command: str) -> str:
 
 def _request(request: Request) -> str:
     todo = f", Todo {_inset(request.todo)}" if request.todo else ""
-    entry = (
-        f"- {request.id} (revision {request.revision}{todo}): {_excerpt(request.text, f'inbox show {request.id}')}\n"
-    )
+    text = _excerpt(request.text, f"inbox show {request.id}")
+    entry = f"- {request.id} (revision {request.revision}{todo}): {text}\n"
     if (latest := request.latest) and latest.remaining_work:
         entry += f"  remaining: {_inset(latest.remaining_work)}\n  resume when: {_inset(latest.resume_when or '')}\n"
     return entry
 
 
-def _unread(request: Request) -> list[tuple[float, int, str]]:
-    numbered = list(enumerate(request.results, 1))[request.read_through :]
-    return [(r.created, number, f"- {request.id} result {number}: {_inset(r.render())}\n") for number, r in numbered]
+def _unread_results(requests: list[Request]) -> list[str]:
+    """In the order that they were reported, so that a new one goes at the end and makes a short delta."""
+    unread = [
+        (result.created, number, f"- {request.id} result {number}: {_inset(result.render())}\n")
+        for request in requests
+        for number, result in enumerate(request.results, 1)
+        if number > request.read_through
+    ]
+    return [entry for _, _, entry in sorted(unread)]
 
 
 def _todo(todo: Todo, threads: list[str]) -> str:

@@ -22,7 +22,7 @@ def find_root(directory: str) -> str:
     folder = os.path.realpath(directory)
     while not exists(folder):
         if folder == "/" or is_checkout(folder):
-            raise ContextError("no_ledger", "this checkout has no work ledger: run `loopx-context work init`")
+            raise ContextError("no_ledger", "this checkout has no work ledger", "run `loopx-context work init`")
         folder = os.path.dirname(folder)
     return folder
 

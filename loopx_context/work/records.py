@@ -1,21 +1,26 @@
-"""The ledger's records, and reading and writing them with their checks."""
+"""The ledger's records as they are stored, and reading and writing them with their checks."""
 
 from __future__ import annotations
 
 import os
 import re
 import time
-from typing import Any, ClassVar, TypeVar
+from typing import ClassVar, Literal, TypeVar
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
 from loopx_context.codec.frame import witness
 from loopx_context.errors import ContextError
-from loopx_context.work.store import Store
+from loopx_context.work.limits import MAX_RECORD_BYTES, MIB, clipped
+from loopx_context.work.tables import Store, Table, Unreadable
+from loopx_context.work.texts import MAX_SUMMARY, MAX_TEXT
 
-MAX_SUMMARY = 600
-MAX_TEXT = 20_000
+RequestStatus = Literal["open", "done", "cancelled"]
+TodoStatus = Literal["open", "claimed", "done"]
+
 _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+_LATEST_EXPIRY = 1e11  # In the year 5138. Much later ones cannot be written as a date.
 
 
 class _Strict(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
@@ -23,15 +28,17 @@ class _Strict(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, kw
 
 
 class Record(_Strict, kw_only=True):
-    table: ClassVar[str]
+    table: ClassVar[Table]
     noun: ClassVar[str]
+    command: ClassVar[str]
+    id_prefix: ClassVar[str]
     id: str
     created: float
     revision: int
     text: str
 
     def verify(self) -> None:
-        """Raise ValueError if the record contradicts itself."""
+        """Raise ValueError if the record contradicts itself, or has a text that would flood the agenda."""
 
 
 class Result(_Strict, kw_only=True):
@@ -45,42 +52,52 @@ class Result(_Strict, kw_only=True):
     digest: str = ""
 
     def chained(self, previous: str) -> str:
+        """The digest of this result's content, linked to the digest before it."""
         content = (self.text, self.request_revision, self.remaining_work, self.resume_when, self.goal_revision)
         return witness(msgspec.json.encode((previous, self.update_id, *content)))
 
     def render(self) -> str:
-        remainder = f"\nRemaining: {self.remaining_work}\nResume when: {self.resume_when}"
-        return self.text + (remainder if self.remaining_work else "")
+        if not self.remaining_work:
+            return self.text
+        return f"{self.text}\nRemaining: {self.remaining_work}\nResume when: {self.resume_when}"
 
 
 class Request(Record, kw_only=True):
     table = "requests"
     noun = "request"
+    command = "inbox"
+    id_prefix = "r"
     head: str  # The last result's digest; before any, the request's id.
     todo: str | None = None
     sender: str | None = None  # The thread that gets the results.
     earlier_texts: list[str] = []
     cancelled: bool = False
     results: list[Result] = []
-    read_through: int = 0
+    read_through: int = 0  # How many results the sender has marked as read.
 
     def verify(self) -> None:
         previous = self.id
         for number, result in enumerate(self.results, 1):
-            if result.digest != (previous := result.chained(previous)):
+            if result.digest != result.chained(previous):
                 raise ValueError(f"result {number} is altered, or does not follow the one before it")
+            if len(result.render()) > MAX_TEXT:
+                raise ValueError(f"result {number} is over the limit of {MAX_TEXT:,} characters")
+            previous = result.digest
         if previous != self.head:
             raise ValueError("its latest results are missing")
+        if self.todo and len(self.todo) > MAX_SUMMARY:
+            raise ValueError(f"its Todo's id is over the limit of {MAX_SUMMARY} characters")
 
     @property
     def latest(self) -> Result | None:
         """The last result that counts: one that leaves work, or one that concludes the current revision."""
-        return next(
-            (r for r in reversed(self.results) if r.remaining_work or r.request_revision == self.revision), None
-        )
+        for result in reversed(self.results):
+            if result.remaining_work or result.request_revision == self.revision:
+                return result
+        return None
 
     @property
-    def status(self) -> str:
+    def status(self) -> RequestStatus:
         if self.cancelled:
             return "cancelled"
         return "done" if self.latest and not self.latest.remaining_work else "open"
@@ -94,23 +111,43 @@ class Claim(_Strict, kw_only=True):
     released: bool = False
 
 
+class TodoReport(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A Todo as commands print it. It is also stored, as the receipt of an operation."""
+
+    id: str
+    revision: int
+    status: TodoStatus
+    text: str
+    note: str | None
+    holder: str | UnsetType = UNSET
+    expires: str | UnsetType = UNSET
+    claim: str | UnsetType = UNSET
+
+
 class Operation(_Strict, kw_only=True):
+    """An accepted change, kept so that repeating it gives the same receipt."""
+
     content: str  # A digest of what was asked.
     claim: str | None
-    receipt: dict[str, Any]
+    receipt: TodoReport
 
 
 class Todo(Record, kw_only=True):
     table = "todos"
     noun = "Todo"
+    command = "todo"
+    id_prefix = "t"
     note: str | None = None
     done: bool = False
     claims: list[Claim] = []  # Earlier ones stay, so that a late writer can be told what became of its claim.
     operations: dict[str, Operation] = {}
 
     def verify(self) -> None:
-        if not all(0 <= claim.expires < 1e11 for claim in self.claims):
-            raise ValueError("a claim has an impossible expiry")
+        for claim in self.claims:
+            if not 0 <= claim.expires < _LATEST_EXPIRY:
+                raise ValueError("a claim has an impossible expiry")
+            if max(len(claim.agent), len(claim.token)) > MAX_SUMMARY:
+                raise ValueError(f"a claim's agent or token is over the limit of {MAX_SUMMARY} characters")
 
     @property
     def claim(self) -> Claim | None:
@@ -118,76 +155,81 @@ class Todo(Record, kw_only=True):
         return self.claims[-1] if self.claims and not self.claims[-1].released else None
 
 
-class Unavailable(msgspec.Struct):
+class Unavailable(msgspec.Struct, frozen=True, kw_only=True):
+    """A damaged record, as commands print it in the record's place."""
+
     id: str
+    status: Literal["unavailable"] = "unavailable"
     problem: str
 
 
 R = TypeVar("R", bound=Record)
 
 
-def _decode(shape: type[R], key: str, data: bytes) -> R | Unavailable:
+def decode(shape: type[R], key: str, stored: bytes | Unreadable) -> R | Unavailable:
+    if isinstance(stored, Unreadable):
+        return _unavailable(key, stored.problem)
     try:
-        record = msgspec.json.decode(data.removeprefix(b"\xef\xbb\xbf"), type=shape)
+        record = msgspec.json.decode(stored.removeprefix(b"\xef\xbb\xbf"), type=shape)
         if record.id != key or not _ID.fullmatch(key):
             raise ValueError(f"it holds the record {record.id!r}")
         record.verify()
     except (ValueError, RecursionError, msgspec.DecodeError) as error:
-        return Unavailable(key if _ID.fullmatch(key) else ascii(key), str(error))
+        return _unavailable(key, clipped(str(error)))
     return record
 
 
+def _unavailable(key: str, problem: str) -> Unavailable:
+    """A key that is no id is quoted, so that it cannot pass for a line of the agenda."""
+    return Unavailable(id=key if _ID.fullmatch(key) else ascii(clipped(key)), problem=problem)
+
+
 def load_all(store: Store, shape: type[R]) -> tuple[list[R], list[Unavailable]]:
-    """The records, oldest first, and those that are damaged."""
-    found = [_decode(shape, key, data) for key, data in sorted(store.scan(shape.table).items())]
-    intact = [record for record in found if not isinstance(record, Unavailable)]
-    return sorted(intact, key=lambda r: r.created), [record for record in found if isinstance(record, Unavailable)]
-
-
-def load_all_to_show(store: Store, shape: type[R]) -> list[R | Unavailable]:
-    intact, damaged = load_all(store, shape)
-    return [*intact, *damaged]
+    """The records, oldest first, and those that are damaged, by key."""
+    intact: list[R] = []
+    damaged: list[tuple[str, Unavailable]] = []
+    for key, stored in store.scan(shape.table):
+        record = decode(shape, key, stored)
+        if isinstance(record, Unavailable):
+            damaged.append((key, record))
+        else:
+            intact.append(record)
+    intact.sort(key=lambda record: (record.created, record.id))
+    damaged.sort(key=lambda pair: pair[0])
+    return intact, [record for _, record in damaged]
 
 
 def look_up(store: Store, shape: type[R], key: str) -> R | Unavailable:
-    data = store.get(shape.table, key) if _ID.fullmatch(key) else None
-    if data is None:
-        lister = "inbox" if shape is Request else "todo"
-        raise ContextError("unknown_id", f"there is no {shape.noun} {key}: see `loopx-context {lister} list`")
-    return _decode(shape, key, data)
+    stored = store.get(shape.table, key) if _ID.fullmatch(key) else None
+    if stored is None:
+        raise ContextError("unknown_id", f"there is no {shape.noun} {key}", f"see `loopx-context {shape.command} list`")
+    return decode(shape, key, stored)
 
 
 def load(store: Store, shape: type[R], key: str) -> R:
+    """As `look_up`, for a record that is to be changed: a damaged one is an error."""
     record = look_up(store, shape, key)
     if isinstance(record, Unavailable):
         problem = f"the {shape.noun} {key} is unavailable ({record.problem})"
-        raise ContextError(
-            "unavailable", f"{problem}: restore its record in .loopx-context, or delete it there and add it again"
-        )
+        fix = "restore its record in .loopx-context, or delete it there and add it again"
+        raise ContextError("unavailable", problem, fix)
     return record
 
 
 def save(store: Store, record: Record) -> None:
-    store.put(record.table, record.id, msgspec.json.format(msgspec.json.encode(record)) + b"\n")
+    stored = msgspec.json.format(msgspec.json.encode(record)) + b"\n"
+    if len(stored) > MAX_RECORD_BYTES:
+        problem = f"this would take the {record.noun} {record.id} over the limit of {MAX_RECORD_BYTES // MIB} MiB"
+        raise ContextError("too_long", problem, "go on in a new one")
+    store.put(record.table, record.id, stored)
 
 
 def new_id(store: Store, shape: type[Record]) -> str:
     """Random, so that records added on two git branches do not collide."""
-    while store.get(shape.table, key := f"{shape.table[0]}-{os.urandom(4).hex()}") is not None:
-        pass
-    return key
-
-
-def checked(label: str, text: str, limit: int = MAX_TEXT) -> str:
-    if not text.strip():
-        raise ContextError("empty_text", f"{label} is empty: give it some text")
-    if len(text) > limit:
-        raise ContextError("too_long", f"{label} has {len(text):,} characters and may have {limit:,}: shorten it")
-    try:
-        text.encode()
-    except UnicodeError:
-        raise ContextError("bad_encoding", f"{label} is not valid UTF-8: check your terminal's encoding") from None
-    return text
+    while True:
+        key = f"{shape.id_prefix}-{os.urandom(4).hex()}"
+        if store.get(shape.table, key) is None:
+            return key
 
 
 def timestamp(seconds: float) -> str:

@@ -4,25 +4,25 @@ from __future__ import annotations
 
 import os
 import time
-from typing import Any
+from typing import Literal
 
 import msgspec
 
 from loopx_context.codec.frame import witness
 from loopx_context.errors import ContextError
 from loopx_context.work import records
-from loopx_context.work.records import MAX_SUMMARY, Claim, Operation, Todo, Unavailable, checked, timestamp
-from loopx_context.work.store import Store
+from loopx_context.work.records import Claim, Operation, Todo, TodoReport, timestamp
+from loopx_context.work.tables import Store
+from loopx_context.work.texts import MAX_SUMMARY, checked
 
 DEFAULT_TTL = 45 * 60
 MAX_TTL = 366 * 24 * 3600
-_PROGRAM = ["loopx-context", "todo"]
 
 
 class Write(msgspec.Struct, frozen=True):
-    """A change under a claim. `verb` is update, release or complete."""
+    """A change under a claim."""
 
-    verb: str
+    verb: Literal["update", "release", "complete"]
     todo: str
     claim: str | None
     operation_id: str | None = None
@@ -32,6 +32,14 @@ class Write(msgspec.Struct, frozen=True):
     flags: tuple[str, ...] = ()  # Added to each recovery command.
 
 
+class RecoveryStep(msgspec.Struct, frozen=True):
+    """One step towards making a write that was refused because its claim had expired."""
+
+    step: Literal["claim", "read", "reconcile", "retry"]
+    argv: list[str]  # Empty for a step that is not a command.
+    hint: str
+
+
 def add(store: Store, text: str) -> Todo:
     todo = Todo(id=records.new_id(store, Todo), created=time.time(), revision=1, text=checked("the Todo", text))
     records.save(store, todo)
@@ -39,28 +47,27 @@ def add(store: Store, text: str) -> Todo:
 
 
 def _holder(todo: Todo) -> Claim | None:
+    """The claim that is in force now."""
     return todo.claim if todo.claim and todo.claim.expires > time.time() else None
 
 
 def _refuse_if_done(todo: Todo) -> None:
     if todo.done:
-        raise ContextError("todo_done", f"the Todo {todo.id} is already done: add a new one for further work")
+        raise ContextError("todo_done", f"the Todo {todo.id} is already done", "add a new one for further work")
 
 
 def _held(todo: Todo, holder: Claim) -> ContextError:
     until = timestamp(holder.expires)
-    problem = (
-        f"{holder.agent} holds the Todo {todo.id} until {until}, under a claim that you did not give: leave it to them"
-    )
-    return ContextError("claim_held", problem, holder=holder.agent, expires=until, recovery=[])
+    problem = f"{holder.agent} holds the Todo {todo.id} until {until}, under a claim that you did not give"
+    return ContextError("claim_held", problem, "leave it to them", holder=holder.agent, expires=until, recovery=[])
 
 
 def claim(
     store: Store, key: str, agent: str, ttl: float = DEFAULT_TTL, thread: str | None = None, renew: str | None = None
-) -> dict[str, Any]:
+) -> TodoReport:
     """A live claim is refused to everyone, also under the holder's name, unless `renew` is its token."""
     if not 0 < ttl <= MAX_TTL:
-        raise ContextError("usage", f"--ttl must be above 0 and at most {MAX_TTL} seconds")
+        raise ContextError("usage", f"--ttl must be above 0 and at most {MAX_TTL} seconds", "give a time in that range")
     todo = records.load(store, Todo, key)
     _refuse_if_done(todo)
     holder = _holder(todo)
@@ -69,91 +76,125 @@ def claim(
     if not holder:
         holder = Claim(token=f"c-{os.urandom(8).hex()}", agent=checked("--agent", agent, MAX_SUMMARY), expires=0)
         todo.claims.append(holder)
-    holder.expires, holder.thread = time.time() + ttl, thread
+    holder.expires = time.time() + ttl
+    holder.thread = thread
     todo.revision += 1
     records.save(store, todo)
-    return describe(todo) | {"claim": holder.token}
+    return msgspec.structs.replace(describe(todo), claim=holder.token)
 
 
-def write(store: Store, change: Write) -> dict[str, Any]:
+def write(store: Store, change: Write) -> TodoReport:
     """Apply `change` and return its receipt, or return the receipt that it got before."""
-    for label, value in (("--text", change.text), ("--note", change.note or None), ("--claim", change.claim)):
-        if value is not None:
-            checked(label, value)
-    if change.verb == "update" and change.text is None and change.note is None:
-        raise ContextError("usage", "there is nothing to update: give --text or --note")
+    _check_texts(change)
     todo = records.load(store, Todo, change.todo)
-    operation = f"{change.verb} {change.claim}" if change.operation_id is None else change.operation_id
+    # A claim is released or completed only once, so it can name that operation.
+    operation_id = f"{change.verb} {change.claim}" if change.operation_id is None else change.operation_id
+    checked("--operation-id", operation_id, MAX_SUMMARY)
     content = witness(msgspec.json.encode((change.verb, change.text, change.note)))
-    if earlier := todo.operations.get(checked("--operation-id", operation, MAX_SUMMARY)):
+    if earlier := todo.operations.get(operation_id):
         if earlier.content != content or not _same_writer(todo, earlier, change):
-            raise ContextError("operation_conflict", f"the operation id {operation} was another edit's: use a new id")
+            problem = f"the operation id {operation_id} was another edit's"
+            raise ContextError("operation_conflict", problem, "use a new id")
         return earlier.receipt
     _authorize(todo, change)
     if change.expect_revision not in (None, todo.revision):
         problem = f"the Todo {todo.id} is at revision {todo.revision}, not {change.expect_revision}"
-        way_out = f"read it with `loopx-context todo show {todo.id}`, reconcile your edit, and try again"
-        raise ContextError("revision_mismatch", f"{problem}: {way_out}", revision=todo.revision)
-    todo.text = todo.text if change.text is None else change.text
-    todo.note = todo.note if change.note is None else change.note or None
-    todo.done = change.verb == "complete"
-    if change.verb != "update" and todo.claim:
+        fix = f"read it with `loopx-context todo show {todo.id}`, reconcile your edit, and try again"
+        raise ContextError("revision_mismatch", problem, fix, revision=todo.revision)
+    _apply(todo, change)
+    receipt = describe(todo)
+    todo.operations[operation_id] = Operation(content=content, claim=change.claim, receipt=receipt)
+    records.save(store, todo)
+    return receipt
+
+
+def _check_texts(change: Write) -> None:
+    if change.text is not None:
+        checked("--text", change.text)
+    if change.note:  # An empty note is how a note is removed.
+        checked("--note", change.note)
+    if change.claim is not None:
+        checked("--claim", change.claim)
+    if change.verb == "update" and change.text is None and change.note is None:
+        raise ContextError("usage", "there is nothing to update", "give --text or --note")
+
+
+def _apply(todo: Todo, change: Write) -> None:
+    if change.text is not None:
+        todo.text = change.text
+    if change.note is not None:
+        todo.note = change.note or None
+    if change.verb == "complete":
+        todo.done = True
+    if change.verb in ("release", "complete") and todo.claim:
         todo.claim.released = True
     todo.revision += 1
-    todo.operations[operation] = Operation(content=content, claim=change.claim, receipt=describe(todo))
-    records.save(store, todo)
-    return todo.operations[operation].receipt
 
 
 def _same_writer(todo: Todo, earlier: Operation, change: Write) -> bool:
     """An agent that lost a receipt may repeat its edit under a new claim. A release belongs to one claim."""
-    agents = {claim.token: claim.agent for claim in todo.claims}
-    same_agent = change.claim in agents and agents[change.claim] == agents.get(earlier.claim or "")
-    return change.claim == earlier.claim or (same_agent and change.verb != "release")
+    if change.claim == earlier.claim:
+        return True
+    if change.verb == "release":
+        return False
+    agent_of: dict[str | None, str] = {claim.token: claim.agent for claim in todo.claims}
+    return change.claim in agent_of and agent_of[change.claim] == agent_of.get(earlier.claim)
 
 
 def _authorize(todo: Todo, change: Write) -> None:
     _refuse_if_done(todo)
-    holder = _holder(todo)
-    if holder and holder.token != change.claim:
-        raise _held(todo, holder)
-    if holder or (change.claim is None and change.verb == "complete"):
+    if holder := _holder(todo):
+        if holder.token != change.claim:
+            raise _held(todo, holder)
         return
+    if change.verb == "complete" and change.claim is None:
+        return  # Anyone may complete a Todo that nobody holds.
     presented = next((claim for claim in todo.claims if claim.token == change.claim), None)
     if presented is None or presented.released:
         problem = f"that is not a current claim on the Todo {todo.id}"
-        raise ContextError("not_claimed", f"{problem}: run `loopx-context todo claim {todo.id} --agent NAME`")
+        raise ContextError("not_claimed", problem, f"run `loopx-context todo claim {todo.id} --agent NAME`")
     problem = f"the claim on the Todo {todo.id} expired at {timestamp(presented.expires)}, so nothing was changed"
-    raise ContextError("claim_expired", f"{problem}: follow the recovery steps", recovery=_recovery(change, presented))
+    recovery = msgspec.to_builtins(_recovery(change, presented))
+    raise ContextError("claim_expired", problem, "follow the recovery steps", recovery=recovery)
 
 
-def _recovery(change: Write, expired: Claim) -> list[dict[str, Any]]:
-    checks = change.expect_revision is not None
-    retry = [*_PROGRAM, change.verb, change.todo, "--claim", "<claim>", *["--expect-revision", "<revision>"] * checks]
+def _recovery(change: Write, expired: Claim) -> list[RecoveryStep]:
+    def command(*words: str) -> list[str]:
+        return ["loopx-context", "todo", *words, *change.flags]
+
+    take = RecoveryStep("claim", command("claim", change.todo, "--agent", expired.agent), "gives <claim>")
+    retry = RecoveryStep("retry", command(*_retry_words(change)), "fill in the placeholders")
+    if change.expect_revision is None:
+        return [take, retry]
+    read = RecoveryStep("read", command("show", change.todo), "gives <revision>")
+    hint = "compare your edit with what you read, and adjust the retry to keep other writers' work"
+    return [take, read, RecoveryStep("reconcile", [], hint), retry]
+
+
+def _retry_words(change: Write) -> list[str]:
+    words = [change.verb, change.todo, "--claim", "<claim>"]
+    if change.expect_revision is not None:
+        words += ["--expect-revision", "<revision>"]
     for flag, value in (("--operation-id", change.operation_id), ("--text", change.text), ("--note", change.note)):
-        if value is not None:
-            # A value that looks like a placeholder must not be filled in as one.
-            retry += [f"{flag}={value}"] if value in ("<claim>", "<revision>") else [flag, value]
-    steps = [
-        ("claim", [*_PROGRAM, "claim", change.todo, "--agent", expired.agent], "gives <claim>"),
-        ("read", [*_PROGRAM, "show", change.todo], "gives <revision>"),
-        ("reconcile", [], "compare your edit with what you read, and adjust the retry to keep other writers' work"),
-        ("retry", retry, "fill in the placeholders"),
-    ]
-    return [
-        {"step": step, "argv": argv and [*argv, *change.flags], "hint": hint}
-        for step, argv, hint in steps
-        if checks or step in ("claim", "retry")
-    ]
+        if value in ("<claim>", "<revision>"):
+            words.append(f"{flag}={value}")  # As one word, so that it is not filled in as a placeholder.
+        elif value is not None:
+            words += [flag, value]
+    return words
 
 
-def describe(todo: Todo | Unavailable, thread: str | None = None) -> dict[str, Any]:
+def describe(todo: Todo, thread: str | None = None) -> TodoReport:
     """The claim's token is shown only to the thread that made the claim."""
-    if isinstance(todo, Unavailable):
-        return {"id": todo.id, "status": "unavailable", "problem": todo.problem}
     holder = _holder(todo)
-    status = "done" if todo.done else "claimed" if holder else "open"
-    fields = {"id": todo.id, "revision": todo.revision, "status": status, "text": todo.text, "note": todo.note}
-    if holder:
-        fields |= {"holder": holder.agent, "expires": timestamp(holder.expires)}
-    return fields | ({"claim": holder.token} if holder and thread and holder.thread == thread else {})
+    if holder is None:
+        return TodoReport(todo.id, todo.revision, "done" if todo.done else "open", todo.text, todo.note)
+    return TodoReport(
+        id=todo.id,
+        revision=todo.revision,
+        status="done" if todo.done else "claimed",
+        text=todo.text,
+        note=todo.note,
+        holder=holder.agent,
+        expires=timestamp(holder.expires),
+        claim=holder.token if thread and holder.thread == thread else msgspec.UNSET,
+    )

@@ -1,0 +1,47 @@
+"""What `inbox` and `todo` share: who is calling, and how records are printed."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+
+import msgspec
+
+from loopx_context.cli import output
+
+_CELL_LENGTH = 100
+
+
+def calling_thread() -> str | None:
+    return os.environ.get("CODEX_THREAD_ID") or None
+
+
+def show_report(report: msgspec.Struct) -> None:
+    """As JSON, or as a line for each field that has a value."""
+    if not output.reported(report):
+        _show_fields(msgspec.to_builtins(report), indent="")
+
+
+def _show_fields(fields: Mapping[str, object], indent: str) -> None:
+    for name, value in fields.items():
+        if isinstance(value, list):
+            for entry in value:
+                output.say("")
+                _show_fields(entry, indent="  ")
+        elif value is not None and name != "digest":
+            lines = str(value).splitlines()
+            output.say_block(f"{indent}{name}: " + f"\n{indent}  | ".join(lines))
+
+
+def show_table(headings: Sequence[str], rows: Sequence[Sequence[str]], *, everything: bool) -> None:
+    """`everything` tells whether finished records were asked for too."""
+    if rows:
+        output.table(headings, [[_cell(text) for text in row] for row in rows])
+    elif everything:
+        output.say("There are none.")
+    else:
+        output.say("None are open. --all shows the others.")
+
+
+def _cell(text: str) -> str:
+    return text if len(text) <= _CELL_LENGTH else f"{text[:_CELL_LENGTH]}… (see `show`)"

@@ -1,0 +1,154 @@
+"""A folder of the ledger, held open so that no link can lead out of it.
+
+A path that is checked and then used can be swapped for a link in between. So the folder is opened once, each name is
+opened from that descriptor without following a link or waiting for a pipe, and what was opened is what is checked.
+"""
+
+from __future__ import annotations
+
+import io
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+
+from loopx_context.disk import open_below
+from loopx_context.errors import ContextError
+from loopx_context.work.limits import too_large
+
+# One name is enough, since writers take turns. What a killed writer leaves here, the next one removes.
+_TEMPORARY = ".tmp-write"
+_AS_FOLDER = os.O_RDONLY | os.O_DIRECTORY
+
+
+class Folder:
+    def __init__(self, handle: int, path: str) -> None:
+        """`path` is for messages only."""
+        self._handle = handle
+        self.path = path
+
+    @classmethod
+    def below(cls, root: str, name: str) -> Folder:
+        path = os.path.join(root, name)
+        try:
+            return cls(open_below(root, name, _AS_FOLDER), path)
+        except OSError:
+            _require_folder(path, os.lstat(path))
+            raise
+
+    def __enter__(self) -> Folder:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self._handle)
+
+    def path_of(self, name: str) -> str:
+        return f"{self.path}/{name}"
+
+    def names(self) -> Iterator[str]:
+        """One at a time, so that the caller can stop in a huge folder."""
+        with os.scandir(self._handle) as entries:
+            for entry in entries:
+                yield entry.name
+
+    def subfolder(self, name: str) -> Folder:
+        try:
+            return Folder(os.open(name, _AS_FOLDER | os.O_NOFOLLOW, dir_fd=self._handle), self.path_of(name))
+        except OSError:
+            _require_folder(self.path_of(name), os.lstat(name, dir_fd=self._handle))
+            raise
+
+    def make_subfolder(self, name: str) -> None:
+        with suppress(FileExistsError):
+            os.mkdir(name, dir_fd=self._handle)
+            os.fsync(self._handle)
+
+    def status(self, name: str) -> os.stat_result | None:
+        """The status of a regular file, or None if nothing has that name. Anything else is refused."""
+        try:
+            status = os.lstat(name, dir_fd=self._handle)
+        except FileNotFoundError:
+            return None
+        _require_file(self.path_of(name), status)
+        return status
+
+    def open(self, name: str, flags: int = os.O_RDONLY) -> int:
+        """A descriptor for a regular file. The caller closes it."""
+        try:
+            handle = os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY, 0o666, dir_fd=self._handle)
+        except OSError as error:
+            self.status(name)  # Says "is a link", where the system says "too many levels of symbolic links".
+            error.filename = self.path_of(name)
+            raise
+        try:
+            _require_file(self.path_of(name), os.fstat(handle))
+        except BaseException:
+            os.close(handle)
+            raise
+        return handle
+
+    def read(self, name: str, limit: int) -> bytes:
+        with io.FileIO(self.open(name)) as file:
+            return read_whole(file, self.path_of(name), limit)
+
+    def replace(self, name: str, data: bytes) -> None:
+        """All or nothing, and durable when it returns. The caller holds the writer's lock."""
+        earlier = self.status(name)
+        self._unlink(_TEMPORARY)
+        try:
+            with open(self.open(_TEMPORARY, os.O_WRONLY | os.O_CREAT | os.O_EXCL), "wb") as file:
+                if earlier:
+                    with suppress(OSError):  # Some file systems have no modes.
+                        os.fchmod(file.fileno(), earlier.st_mode & 0o777)
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(_TEMPORARY, name, src_dir_fd=self._handle, dst_dir_fd=self._handle)
+        except BaseException:
+            with suppress(OSError):
+                self._unlink(_TEMPORARY)
+            raise
+        os.fsync(self._handle)
+
+    def remove(self, name: str) -> None:
+        """Durable when it returns."""
+        self._unlink(name)
+        os.fsync(self._handle)
+
+    def _unlink(self, name: str) -> None:
+        try:
+            os.unlink(name, dir_fd=self._handle)
+        except FileNotFoundError:
+            pass
+        except OSError as error:
+            error.filename = self.path_of(name)
+            raise
+
+
+def read_whole(file: io.FileIO, path: str, limit: int) -> bytes:
+    """The file at the size that it has now, so that one that keeps growing still ends."""
+    left = os.fstat(file.fileno()).st_size
+    if left > limit:
+        raise too_large(path, limit, "restore it, or make it smaller")
+    pieces = []
+    while left and (piece := file.read(left)):
+        pieces.append(piece)
+        left -= len(piece)
+    return b"".join(pieces)
+
+
+def _require_file(path: str, status: os.stat_result) -> None:
+    if not stat.S_ISREG(status.st_mode):
+        problem = f"{path} is {_kind(status)}, not a regular file"
+        raise ContextError("bad_ledger", problem, "remove it, or put the real file there")
+
+
+def _require_folder(path: str, status: os.stat_result) -> None:
+    if not stat.S_ISDIR(status.st_mode):
+        problem = f"{path} is {_kind(status)}, not a folder"
+        raise ContextError("bad_ledger", problem, "remove it, or put the real folder there")
+
+
+def _kind(status: os.stat_result) -> str:
+    kinds = {stat.S_IFLNK: "a link", stat.S_IFIFO: "a pipe", stat.S_IFDIR: "a folder", stat.S_IFREG: "a file"}
+    return kinds.get(stat.S_IFMT(status.st_mode), "a socket or device")

@@ -1,0 +1,66 @@
+"""How much time and memory a ledger may cost. Agents and `git pull` write it, so nothing in it is taken on trust."""
+
+from __future__ import annotations
+
+import time
+
+from loopx_context.errors import ContextError
+
+MIB = 1 << 20
+MAX_MANIFEST_BYTES = MIB
+MAX_RECORD_BYTES = 8 * MIB
+MAX_DATABASE_BYTES = 64 * MIB
+# These two apply to the requests, and again to the Todos.
+MAX_TABLE_BYTES = 64 * MIB
+MAX_TABLE_RECORDS = 50_000
+
+MAKE_ROOM = "remove finished records, or move the ledger away and run `loopx-context work init`"
+
+
+class Deadline:
+    """The time by which work on the ledger in `folder` has to end."""
+
+    def __init__(self, folder: str, seconds: float) -> None:
+        self._folder = folder
+        self._seconds = seconds
+        self._end = time.monotonic() + seconds
+
+    def has_passed(self) -> bool:
+        return time.monotonic() >= self._end
+
+    def check(self) -> None:
+        if self.has_passed():
+            problem = f"the ledger in {self._folder} was not read within {self._seconds:.3g} s"
+            raise ContextError("ledger_slow", problem, "try again, and if it goes on, remove finished records")
+
+
+class ScanBudget:
+    """Ends a pass over one table that finds too many records or bytes, or takes too long."""
+
+    def __init__(self, path: str, deadline: Deadline) -> None:
+        self._path = path
+        self._deadline = deadline
+        self._records = 0
+        self._bytes = 0
+
+    def count_record(self) -> None:
+        self._deadline.check()
+        self._records += 1
+        if self._records > MAX_TABLE_RECORDS:
+            problem = f"{self._path} is over the limit of {MAX_TABLE_RECORDS:,} records"
+            raise ContextError("ledger_too_large", problem, MAKE_ROOM)
+
+    def count_bytes(self, size: int) -> None:
+        self._deadline.check()
+        self._bytes += size
+        if self._bytes > MAX_TABLE_BYTES:
+            raise too_large(self._path, MAX_TABLE_BYTES)
+
+
+def too_large(path: str, limit: int, fix: str = MAKE_ROOM) -> ContextError:
+    return ContextError("ledger_too_large", f"{path} is over the limit of {limit // MIB} MiB", fix)
+
+
+def clipped(text: str) -> str:
+    """A name or a complaint that came out of the ledger, short enough for a message."""
+    return text if len(text) <= 300 else f"{text[:300]}…"
