@@ -13,8 +13,8 @@ FINDING = "The reviewer found this. " * 40
 
 def test_generated_history(benchmark, figure):
     report = benchmark(costs.measure, HISTORY, "PLAN.md")
-    figure(", ".join(f"{method} {share:.1%}" for method, share in report["share"].items()))
-    assert report["warm"]["native"] == 0
+    figure(", ".join(f"{method} {share:.1%}" for method, share in report.share.items()))
+    assert report.warm["native"] == 0
 
 
 def test_bench_counts_what_the_model_receives(lab, figure):

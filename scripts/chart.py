@@ -19,7 +19,7 @@ SERIES = {
 
 
 def draw(folders: list[Path]) -> None:
-    plans = {folder.name: costs.measure(revisions.from_folder(folder), "PLAN.md")["changed"] for folder in folders}
+    plans = {folder.name: costs.measure(revisions.from_folder(folder), "PLAN.md").changed for folder in folders}
     plans["all"] = {method: sum(plan[method] for plan in plans.values()) for method in costs.METHODS}
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "fixed", "font.size": 9})
     figure, axes = plt.subplots(figsize=(8.5, 3), layout="constrained")

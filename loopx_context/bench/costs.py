@@ -5,14 +5,37 @@ from __future__ import annotations
 import difflib
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Literal
+
+import msgspec
 
 from loopx_context.codec import decide
 from loopx_context.codec.decide import Document
 from loopx_context.codec.replay import Holdings
 from loopx_context.goals.sources import view_of
 
-METHODS = ("native", "resend", "off", "diff_u3", "added_lines")
+Method = Literal["native", "resend", "off", "diff_u3", "added_lines"]
+METHODS: tuple[Method, ...] = ("native", "resend", "off", "diff_u3", "added_lines")
+Sizes = dict[Method, int]  # In bytes.
+
+
+class Step(msgspec.Struct, frozen=True):
+    """What we send for one revision."""
+
+    reason: str
+    bytes: int
+
+
+class Costs(msgspec.Struct, frozen=True):
+    goal: str
+    revisions: int
+    cold: Sizes  # The first revision, in a new thread.
+    warm: Sizes  # A turn with no change.
+    changed: Sizes  # The sum of the steps from each revision to the next, in one thread.
+    recovery: Sizes  # The last revision, after a compaction.
+    share: dict[Method, float]  # `changed`, against re-sending. Empty where that costs nothing.
+    reasons: dict[str, int]  # How many changes had each reason.
+    steps: list[Step]
 
 
 def pointer(program: str, name: str) -> str:
@@ -30,43 +53,65 @@ def _added(old: bytes, new: bytes) -> int:
     return sum(len(line) for line in set(new.splitlines(True)) - set(old.splitlines(True)))
 
 
-def measure(revisions: Iterable[bytes], name: str) -> dict[str, Any]:
-    """Bytes by method for each phase. `changed` sums the steps from each revision to the next, in one thread."""
-    holdings = Holdings()
-    reasons: Counter[str] = Counter()
-    pointing = len(pointer("loopx-context read", name).encode()) + 1
+class _Thread:
+    """A thread that is sent one document, with no Codex behind it."""
 
-    def native(text: bytes) -> tuple[int, str]:
-        capture, reason = decide.decide(Document(name, view_of(text)), holdings.documents.get(name))
-        if capture:
-            holdings.accept(capture)
-        return len(capture.wire) if capture else 0, reason
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._holdings = Holdings()
 
-    def turn(old: bytes | None, new: bytes) -> dict[str, int]:
-        sent, reason = native(new)
-        steps.append({"reason": reason, "bytes": sent})
-        diff = len(new) if old is None else sum(map(len, _unified(old, new, name)))
-        floor = len(new) if old is None else _added(old, new)
-        return dict(zip(METHODS, (sent, len(new), pointing + len(new), diff, floor), strict=True))
+    def send(self, text: bytes) -> Step:
+        capture, reason = decide.decide(Document(self._name, view_of(text)), self._holdings.documents.get(self._name))
+        if capture is None:
+            return Step(reason, 0)
+        self._holdings.accept(capture)
+        return Step(reason, len(capture.wire))
 
-    steps: list[dict[str, Any]] = []
-    remaining = iter(revisions)
-    text = first = next(remaining)
-    cold, changed = turn(None, first), dict.fromkeys(METHODS, 0)
-    for revision in remaining:
-        changed = {method: changed[method] + size for method, size in turn(text, revision).items()}
-        reasons[steps[-1]["reason"]] += 1
-        text = revision
-    history = list(steps)
-    warm = turn(text, text)
-    holdings.lose("compacted")
-    phases = {"cold": cold, "warm": warm, "changed": changed, "recovery": turn(None, text)}
-    share = {method: size / changed["resend"] for method, size in changed.items()} if changed["resend"] else {}
+    def compact(self) -> None:
+        self._holdings.lose("compacted")
+
+
+def _sizes(name: str, step: Step, old: bytes | None, new: bytes) -> Sizes:
+    """What one turn costs with each method. `old` is the text that the thread holds."""
+    pointer_line = pointer("loopx-context read", name) + "\n"
     return {
-        "goal": name,
-        "revisions": len(history),
-        **phases,
-        "share": share,
-        "reasons": dict(reasons),
-        "steps": history,
+        "native": step.bytes,
+        "resend": len(new),
+        "off": len(pointer_line.encode()) + len(new),
+        "diff_u3": len(new) if old is None else sum(map(len, _unified(old, new, name))),
+        "added_lines": len(new) if old is None else _added(old, new),
     }
+
+
+def measure(revisions: Iterable[bytes], name: str) -> Costs:
+    name = name.encode(errors="backslashreplace").decode()  # As delivery spells a name that is not UTF-8.
+    thread = _Thread(name)
+    remaining = iter(revisions)
+    text = next(remaining)
+    first = thread.send(text)
+    cold = _sizes(name, first, None, text)
+
+    changes = []
+    changed: Sizes = dict.fromkeys(METHODS, 0)
+    for revision in remaining:
+        step = thread.send(revision)
+        changes.append(step)
+        for method, size in _sizes(name, step, text, revision).items():
+            changed[method] += size
+        text = revision
+
+    warm = _sizes(name, thread.send(text), text, text)
+    thread.compact()
+    recovery = _sizes(name, thread.send(text), None, text)
+    resent = changed["resend"]
+    return Costs(
+        goal=name,
+        revisions=1 + len(changes),
+        cold=cold,
+        warm=warm,
+        changed=changed,
+        recovery=recovery,
+        share={method: size / resent for method, size in changed.items()} if resent else {},
+        reasons=dict(Counter(step.reason for step in changes)),
+        steps=[first, *changes],
+    )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import msgspec
 
 from loopx_context.bench.synthetic import history
 from loopx_context.codec import frame
@@ -12,14 +12,17 @@ from loopx_context.lab.home import Lab
 _NEW_RULE = b"- STOP and ask before deleting any customer data.\n"
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(msgspec.Struct, frozen=True):
     step: str
-    sent: str  # full, delta or nothing
+    sent: str  # The kinds of capture, such as "full" or "full, notice", or else "nothing".
     bytes: int  # Of our messages that are new in this step's request.
     goal_bytes: int
     holds_goal: bool  # Whether the request's messages decode to the file.
     message: str
+
+
+class Demonstration(msgspec.Struct, frozen=True):
+    steps: list[Step]
 
 
 def sample_plan() -> bytes:
@@ -41,7 +44,8 @@ def life_cycle(lab: Lab, text: bytes) -> list[Step]:
         held = holdings.documents.get(plan.name)
         sent = ", ".join(kind for group in kinds[len(earlier) :] for kind in group) or "nothing"
         is_current = held is not None and held.revision == frame.witness(text)
-        steps.append(Step(name, sent, sum(len(m.encode()) for m in new), len(text), is_current, "\n".join(new)))
+        size = sum(len(message.encode()) for message in new)
+        steps.append(Step(name, sent, size, goal_bytes=len(text), holds_goal=is_current, message="\n".join(new)))
         earlier = messages
 
     with lab.driver() as codex:
@@ -61,8 +65,8 @@ def life_cycle(lab: Lab, text: bytes) -> list[Step]:
     return steps
 
 
-def run(text: bytes) -> list[Step]:
+def run(text: bytes) -> Demonstration:
     with Lab() as lab:
         (lab.project / "PLAN.md").write_bytes(text)
         lab.command("init", "PLAN.md", "--yes")
-        return life_cycle(lab, text)
+        return Demonstration(life_cycle(lab, text))

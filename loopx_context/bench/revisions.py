@@ -32,30 +32,39 @@ def from_folder(folder: Path) -> list[bytes]:
     paths = [path for path in folder.iterdir() if path.is_file() and not path.name.startswith(".")]
     paths = [path for path in paths if path.suffix.lower() in (".md", ".markdown")] or paths
     if not paths:
-        raise ContextError("no_history", f"{folder} has no files: give a folder with one file for each revision")
+        raise ContextError("no_history", f"{folder} has no files", "give a folder with one file for each revision")
     paths.sort(key=lambda path: re.sub(r"\d+", lambda number: number[0].zfill(30), path.name))
     return [from_file(path) for path in paths]
 
 
 def from_git(path: Path, encoding: str | None = None) -> list[bytes]:
     """Each committed text, through renames, and then the working copy, without repeats."""
-
-    def git(*arguments: str) -> bytes:
-        try:
-            argv = ["git", "--literal-pathspecs", *arguments]
-            return subprocess.run(argv, cwd=path.absolute().parent, capture_output=True, check=True).stdout
-        except FileNotFoundError:
-            raise ContextError("no_history", "--git needs git on PATH: install it, or use --history") from None
-        except subprocess.CalledProcessError as error:
-            reason = error.stderr.decode(errors="replace").strip().partition("\n")[0]
-            raise ContextError("no_history", f"git has no history of {path} ({reason}): use --history") from None
-
     current = from_file(path, encoding)
-    log = git("log", "--follow", "--first-parent", "-m", "--raw", "--no-abbrev", "--format=", "--", path.name)
-    blobs = [line.split()[3].decode() for line in log.splitlines() if line.startswith(b":")]
-    texts = [
-        files.to_utf8(git("cat-file", "blob", blob), path.name, encoding) for blob in blobs[::-1] if blob.strip("0")
-    ]
-    if not texts:
-        raise ContextError("no_history", f"{path} is not committed to git: commit it, or use --history")
-    return [text for text, _ in groupby([*texts, current])]
+    committed = [files.to_utf8(_git(path, "cat-file", "blob", blob), path.name, encoding) for blob in _blobs(path)]
+    if not committed:
+        raise ContextError("no_history", f"{path} is not committed to git", "commit it, or use --history")
+    return [text for text, _ in groupby([*committed, current])]
+
+
+def _blobs(path: Path) -> list[str]:
+    """The ids of the file's committed texts, oldest first."""
+    log = _git(path, "log", "--follow", "--first-parent", "-m", "--raw", "--no-abbrev", "--format=", "--", path.name)
+    blobs = []
+    for line in reversed(log.splitlines()):
+        if line.startswith(b":"):
+            _old_mode, _new_mode, _old_blob, new_blob, *_ = line.split()
+            is_deletion = not new_blob.strip(b"0")
+            if not is_deletion:
+                blobs.append(new_blob.decode())
+    return blobs
+
+
+def _git(path: Path, *arguments: str) -> bytes:
+    try:
+        argv = ["git", "--literal-pathspecs", *arguments]
+        return subprocess.run(argv, cwd=path.absolute().parent, capture_output=True, check=True).stdout
+    except FileNotFoundError:
+        raise ContextError("no_history", "--git needs git on PATH", "install it, or use --history") from None
+    except subprocess.CalledProcessError as error:
+        first_line = error.stderr.decode(errors="replace").strip().partition("\n")[0]
+        raise ContextError("no_history", f"git has no history of {path} ({first_line})", "use --history") from None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import sys
 from pathlib import Path
 
@@ -16,7 +15,13 @@ from loopx_context.cli import output
 from loopx_context.errors import ContextError
 from loopx_context.store import registry
 
-_LABELS = ("loopx-context", "re-send every turn", "off, with its read", "diff -U3", "added lines (floor)")
+_LABELS: dict[costs.Method, str] = {
+    "native": "loopx-context",
+    "resend": "re-send every turn",
+    "off": "off, with its read",
+    "diff_u3": "diff -U3",
+    "added_lines": "added lines (floor)",
+}
 
 
 @click.command()
@@ -30,40 +35,44 @@ def bench(path: Path | None, history: Path | None, use_git: bool) -> None:
     PATH defaults to the project's first Goal. With no history, the change is one reworded line.
     """
     if history and use_git:
-        raise ContextError("usage", "--history and --git name two different histories: give one of them")
+        raise ContextError("usage", "--history and --git name two different histories", "give one of them")
     if history:
         texts = revisions.from_folder(history)
     else:
         path = path or _first_goal()
-        read = (path, _encoding(path))
-        texts = revisions.from_git(*read) if use_git else revisions.with_one_edit(revisions.from_file(*read))
+        encoding = _encoding(path)
+        if use_git:
+            texts = revisions.from_git(path, encoding)
+        else:
+            texts = revisions.with_one_edit(revisions.from_file(path, encoding))
     progress = track(texts, "Replaying", console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
     report = costs.measure(progress, path.name if path else "PLAN.md")
-    if output.reported(report):
-        return
-    steps = report["revisions"] - 1
-    rows = [
-        [
-            label,
-            *(report[phase][method] for phase in ("cold", "warm", "changed", "recovery")),
-            f"{report['share'][method]:.1%}" if report["share"] else "",
-        ]
-        for method, label in zip(costs.METHODS, _LABELS, strict=True)
-    ]
-    output.table(
-        ["Bytes", "Cold", "Warm", f"{steps} change{'' if steps == 1 else 's'}", "Recovery", "Changes, share"], rows
-    )
+    if not output.reported(report):
+        _show_costs(report)
+
+
+def _show_costs(report: costs.Costs) -> None:
+    rows: list[list[output.Cell]] = []
+    for method, label in _LABELS.items():
+        sizes = [phase[method] for phase in (report.cold, report.warm, report.changed, report.recovery)]
+        rows.append([label, *sizes, f"{report.share[method]:.1%}" if report.share else ""])
+    changes = "1 change" if report.revisions == 2 else f"{report.revisions - 1} changes"
+    output.table(["Bytes", "Cold", "Warm", changes, "Recovery", "Changes, share"], rows)
 
 
 def _encoding(path: Path) -> str | None:
+    """The encoding that `path` is registered with, if any."""
     project = registry.find(output.state(), ".")
-    return next((g.encoding for g in project.goals if Path(project.root, g.path).resolve() == path.resolve()), None)
+    for goal in project.goals:
+        if Path(project.root, goal.path).resolve() == path.resolve():
+            return goal.encoding
+    return None
 
 
 def _first_goal() -> Path:
     project = output.project()
     if not project.goals:
-        raise ContextError("no_goal", "this project has no Goal: give a PATH")
+        raise ContextError("no_goal", "this project has no Goal", "give a PATH")
     return Path(project.root, project.goals[0].path)
 
 
@@ -75,11 +84,12 @@ def demo(path: Path | None) -> None:
 
     It runs in a throwaway home against a scripted model, so it needs no login. PATH is a plan to use a copy of.
     """
-    steps = demonstration.run(revisions.from_file(path, _encoding(path)) if path else demonstration.sample_plan())
+    report = demonstration.run(revisions.from_file(path, _encoding(path)) if path else demonstration.sample_plan())
+    steps = report.steps
     if lacking := [step.step for step in steps if not step.holds_goal]:
         problem = f"the model lacked the Goal at these steps: {', '.join(lacking)}"
-        raise ContextError("demo_failed", f"{problem}; check the Goal's size, and run `loopx-context doctor --live`")
-    if output.reported({"steps": [dataclasses.asdict(step) for step in steps]}):
+        raise ContextError("demo_failed", problem, "check the Goal's size, and run `loopx-context doctor --live`")
+    if output.reported(report):
         return
     output.say(f"The real Codex, a scripted model, and a Goal of {steps[0].goal_bytes:,} bytes.")
     output.say("")

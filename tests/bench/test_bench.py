@@ -6,15 +6,53 @@ from loopx_context.bench import synthetic
 HISTORY = synthetic.history(seed=3, size=5000, steps=11)
 
 
-def test_a_file_costs_little_over_its_size_and_nothing_when_warm(desk):
-    desk.register()
-    report = desk.ok("bench")
-    assert report == desk.ok("bench", "PLAN.md")
-    assert 0 < report["cold"]["native"] - len(PLAN) <= 700
-    assert 0 < report["recovery"]["native"] - report["recovery"]["resend"] <= 700
-    assert (report["warm"]["native"], report["warm"]["resend"]) == (0, len(PLAN) + len(" (revised)"))
-    assert report["changed"]["added_lines"] < report["changed"]["native"] < 500
-    assert report["warm"]["off"] > report["warm"]["resend"]
+def bench_history(desk, *texts):
+    for number, text in enumerate(texts):
+        desk.write(text, f"../history/{number}.md")
+    return desk.ok("bench", "--history", "../history")
+
+
+def test_the_baselines_of_a_history_that_can_be_counted_by_eye(desk):
+    report = bench_history(desk, "a\nb\n", "a\né\n", "a\né\nccc\n")  # 4, 5 and 9 bytes.
+    phases = [report[phase] for phase in ("cold", "warm", "changed", "recovery")]
+    assert [phase["resend"] for phase in phases] == [4, 9, 14, 9]
+    assert [phase["added_lines"] for phase in phases] == [4, 0, 7, 9]
+    # Each turn adds a line of 47 bytes: "Read the Goal PLAN.md with: loopx-context read\n".
+    assert [phase["off"] for phase in phases] == [51, 56, 108, 56]
+    # Each diff has 40 bytes of headings. The first goes on " a\n-b\n+é\n", and the second " a\n é\n+ccc\n".
+    assert [phase["diff_u3"] for phase in phases] == [4, 0, 102, 9]
+    assert (report["share"]["resend"], report["share"]["added_lines"]) == (1, 0.5)
+    assert (report["goal"], report["revisions"], report["reasons"]) == ("PLAN.md", 3, {"changed": 2})
+
+
+def test_our_own_bytes_are_those_that_hook_calls_print(desk):
+    history = [*HISTORY[:4], HISTORY[3], "Voilà, another plan.\n".encode() * 200]
+    desk.register(history[0])
+    thread = desk.thread()
+    printed = []
+    for text in history:
+        desk.write(text)
+        printed.append(len(thread.hook().encode()))
+    warm = len(thread.hook().encode())
+    thread.compact()
+    recovery = len(thread.hook("SessionStart", source="compact").encode())
+
+    report = bench_history(desk, *history)
+    assert [step["bytes"] for step in report["steps"]] == printed
+    ours = [report[phase]["native"] for phase in ("cold", "warm", "changed", "recovery")]
+    assert ours == [printed[0], warm, sum(printed[1:]), recovery]
+    assert report["reasons"] == {"changed": 3, "unchanged": 1, "rewritten": 1}
+
+
+def test_one_revision_has_no_changes_and_no_shares(desk):
+    report = bench_history(desk, "a\n")
+    assert (set(report["changed"].values()), report["share"], report["reasons"]) == ({0}, {}, {})
+    assert b"0 changes" in desk.run("bench", "--history", "../history").stdout
+
+
+def test_with_no_history_the_middle_line_of_the_first_goal_is_reworded(desk):
+    desk.register("one\ntwo\nthree\n")
+    assert desk.ok("bench") == bench_history(desk, "one\ntwo\nthree\n", "one\ntwo (revised)\nthree\n")
 
 
 def test_a_folder_and_git_give_the_same_history(desk):
@@ -29,8 +67,7 @@ def test_a_folder_and_git_give_the_same_history(desk):
             desk.git("commit", "-m", "Revise")
     report = desk.ok("bench", "--history", "../history")
     assert report == desk.ok("bench", "PLAN.md", "--git")
-    assert report["changed"]["resend"] == sum(map(len, HISTORY[1:]))
-    assert report["changed"]["native"] == sum(step["bytes"] for step in report["steps"][1:])
+    assert report["revisions"] == 12
     assert f"{report['changed']['native']:,}" in desk.run("bench", "--git", "PLAN.md").stdout.decode()
 
 
