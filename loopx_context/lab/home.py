@@ -10,10 +10,13 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
+
+import msgspec
 
 from loopx_context.codex import binary
-from loopx_context.codex.server.rpc import Client
+from loopx_context.codex.server.rpc import Client, Message, typed
+from loopx_context.codex.server.thread_api import Opened
 from loopx_context.errors import ContextError
 from loopx_context.lab.loopback import Model
 from loopx_context.state import State
@@ -21,34 +24,46 @@ from loopx_context.state import State
 _TURN_PATIENCE = 60.0
 
 
+class _About(msgspec.Struct, rename="camel"):
+    thread_id: str
+
+
+class _Failure(msgspec.Struct):
+    """What one of our commands prints with `--json` when it fails."""
+
+    error: str
+    problem: str
+    fix: str
+
+
 class Driver(Client):
     """Uses threads as a user's own Codex would: it knows nothing of Goals."""
 
     def new_thread(self, **params: object) -> str:
-        return str(self.call("thread/start", dict, **params)["thread"]["id"])
+        return self.call("thread/start", Opened, **params).thread.id
 
-    def turn(self, thread: str, prompt: str = "Go on.") -> list[Any]:
+    def turn(self, thread: str, prompt: str = "Go on.") -> list[Message]:
         self.call("turn/start", object, threadId=thread, input=[{"type": "text", "text": prompt}])
         return self.until_turn_ends(thread)
 
-    def compact(self, thread: str) -> list[Any]:
+    def compact(self, thread: str) -> list[Message]:
         self.call("thread/compact/start", object, threadId=thread)
         return self.until_turn_ends(thread)
 
-    def review(self, thread: str) -> list[Any]:
+    def review(self, thread: str) -> list[Message]:
         self.call("review/start", object, threadId=thread, target={"type": "custom", "instructions": "Look."})
         return self.until_turn_ends(thread)
 
-    def until_turn_ends(self, thread: str) -> list[Any]:
+    def until_turn_ends(self, thread: str) -> list[Message]:
         """The events up to the end of the thread's turn."""
         events = []
         deadline = time.monotonic() + _TURN_PATIENCE
         while time.monotonic() < deadline:
             if event := self.next_event(1.0):
                 events.append(event)
-                if event.method == "turn/completed" and event.params["threadId"] == thread:
+                if event.method == "turn/completed" and typed(event.params, _About, "turn").thread_id == thread:
                     return events
-        raise ContextError("codex_timeout", f"a scripted turn did not end in {_TURN_PATIENCE:g} s: check your Codex")
+        raise ContextError("codex_timeout", f"a scripted turn did not end in {_TURN_PATIENCE:g} s", "check your Codex")
 
 
 class Lab:
@@ -107,14 +122,18 @@ class Lab:
     def driver(self) -> Driver:
         return Driver.start(str(self.project), env=self.env)
 
-    def command(self, *arguments: str) -> dict[str, Any]:
-        """Run one of our commands in the project, as a user would, and return what it reports."""
+    def command(self, *arguments: str) -> None:
+        """Run one of our commands in the project, as a user would, and raise its error if it fails."""
         argv = [sys.executable, "-P", "-m", "loopx_context", *arguments, "--json"]
         result = subprocess.run(argv, cwd=self.project, env=self.env, capture_output=True, stdin=subprocess.DEVNULL)
-        report: dict[str, Any] = json.loads(result.stdout or "{}")
-        if result.returncode:
-            raise ContextError(report.get("error", "failed"), report.get("message") or result.stderr.decode())
-        return report
+        if result.returncode == 0:
+            return
+        try:
+            failure = msgspec.json.decode(result.stdout, type=_Failure)
+        except msgspec.DecodeError:
+            problem = f"`loopx-context {' '.join(arguments)}` failed ({result.stderr.decode(errors='replace').strip()})"
+            failure = _Failure("failed", problem, "reinstall loopx-context")
+        raise ContextError(failure.error, failure.problem, failure.fix)
 
     def __enter__(self) -> Self:
         return self

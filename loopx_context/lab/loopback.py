@@ -7,9 +7,11 @@ import json
 import threading
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingTCPServer
 from typing import Any
+
+import msgspec
 
 from loopx_context.codec.replay import is_ours
 
@@ -17,8 +19,9 @@ Item = dict[str, Any]
 _serial = itertools.count(1)
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(msgspec.Struct, frozen=True):
+    """Kept as Codex sent it, since a test may look at any part."""
+
     body: dict[str, Any]
     size: int
     metadata: dict[str, Any]
@@ -46,18 +49,20 @@ class Request:
         return [text for text in self.texts("developer") if is_ours(text)]
 
 
-@dataclass(frozen=True)
-class Reply:
+class Reply(msgspec.Struct, frozen=True):
     """`tokens` is the usage to report, which is what makes Codex compact."""
 
-    items: list[Item] = field(default_factory=list)
+    items: list[Item] = []
     tokens: int = 10
     status: int = 200
 
 
 def message(text: str, phase: str | None = None) -> Item:
     content = [{"type": "output_text", "text": text}]
-    return {"type": "message", "role": "assistant", "content": content, **({"phase": phase} if phase else {})}
+    item: Item = {"type": "message", "role": "assistant", "content": content}
+    if phase:
+        item["phase"] = phase
+    return item
 
 
 def function_call(name: str, arguments: dict[str, Any], **fields: str) -> Item:
@@ -88,7 +93,7 @@ class Model:
         self.default: Callable[[Request], Reply] = lambda _: say()
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.model = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        self.url = f"http://127.0.0.1:{self._server.server_address[1]}"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
 
     @property
@@ -109,7 +114,10 @@ class Model:
         self._server.server_close()
 
 
-class _Server(ThreadingHTTPServer):
+class _Server(ThreadingTCPServer):
+    """`http.server`'s own servers look up their host name when they bind, which can stall for 35 s on macOS."""
+
+    daemon_threads = True
     model: Model
 
 
