@@ -40,6 +40,8 @@ def deliver(
     directory: str | os.PathLike[str] = ".", *, thread: str | None = None, prompt: str | None = None, new: bool = False
 ) -> dict[str, Any]:
     """As `loopx-context deliver --json`, in the registered project at `directory`. Approvals are declined."""
+    import msgspec
+
     from loopx_context.codex.server.turns import Listener
     from loopx_context.state import State
     from loopx_context.store import registry
@@ -47,4 +49,6 @@ def deliver(
 
     state = State()
     order = delivering.Order(thread=thread, prompt=prompt, new=new)
-    return delivering.deliver(state, registry.require(state, os.fspath(directory)), order, Listener())
+    delivery = delivering.deliver(state, registry.require(state, os.fspath(directory)), order, Listener())
+    report: dict[str, Any] = msgspec.to_builtins(delivery)
+    return report

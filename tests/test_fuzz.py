@@ -11,7 +11,7 @@ from loopx_samples import HEAD, TAIL, envelope, goal_file, registry, row
 from loopx_context import ContextError, capture, fastjson
 from loopx_context.codec import frame
 from loopx_context.codec.replay import Holdings
-from loopx_context.codex.server import settings
+from loopx_context.codex.server import recorded
 from loopx_context.codex.transcript import evidence
 from loopx_context.sources import loopx_regions, loopx_registry
 from loopx_context.state import State
@@ -117,7 +117,7 @@ def as_lines(content):
 def test_damaged_transcripts_read_the_same_in_one_go_and_in_steps(folder, data, cut):
     path, state = folder / "rollout-fuzzed.jsonl", State(str(folder / "state"))
     path.write_bytes(data)
-    settings.recorded(str(path))
+    recorded.settings(str(path))
     whole = evidence.Evidence()
     whole.scan(str(path))
     texts = [held.text.decode() for held in whole.holdings.documents.values()]

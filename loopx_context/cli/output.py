@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import shlex
 import sys
 import time
@@ -136,7 +137,7 @@ def pasteable(argv: Sequence[str]) -> str:
         if printable(word) == word:
             return shlex.quote(word)
         plain = [
-            c if printable(c) == c and c not in "\\'" else "".join(f"\\x{b:02x}" for b in c.encode()) for c in word
+            c if printable(c) == c and c not in "\\'" else "".join(f"\\x{b:02x}" for b in os.fsencode(c)) for c in word
         ]
         return f"$'{''.join(plain)}'"
 

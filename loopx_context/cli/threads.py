@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 import sys
 from typing import Any
 
@@ -17,10 +18,12 @@ from loopx_context.goals import register
 from loopx_context.goals.sources import Reader
 from loopx_context.sources import files
 from loopx_context.store import binding, registry
+from loopx_context.store.registry import Goal, Project
 from loopx_context.threads import deliver as delivering
 from loopx_context.threads import lineage
 from loopx_context.threads import review as reviewing
 from loopx_context.threads.deliver import Order
+from loopx_context.threads.reports import Delivery, NoDelivery, Pointer
 
 _model = click.option("--model", "-m", help="The model, in place of the configured one.")
 
@@ -30,10 +33,9 @@ def _listener() -> Listener:
         return click.confirm(printable(f"Codex asks to {request}. Allow it?"), default=False, err=True)
 
     def text(piece: str) -> None:
-        if not as_json:
+        if not output.wants_json():
             output.say_block(piece, end="")
 
-    as_json = output.wants_json()
     return Listener(text, output.warn, approve if output.is_interactive() else None)
 
 
@@ -41,35 +43,45 @@ def _prompt(value: str | None) -> str | None:
     return sys.stdin.buffer.read().decode("utf-8-sig", errors="surrogateescape") if value == "-" else value
 
 
-def _show_delivery(report: dict[str, Any], *, err: bool) -> None:
-    output.say(f"Thread {report['thread']} ({report['continuation']})", err=err)
-    for row in report["captures"]:
-        output.say(
-            f"  {row['goal']}: {row['kind']} ({row['reason']}), {row['bytes']:,} bytes, witness {row['revision']}",
-            err=err,
-        )
-    for row in report["notices"]:
-        output.say(f"  {row['goal']}: notice ({row['reason']}), {row['bytes']:,} bytes", err=err)
-    for row in report["review_answers"]:
-        output.say(f"  a review's answer, {row['bytes']:,} bytes", err=err)
-    output.say(f"Open it with: {report['resume']}", err=err)
+def _show_delivery(report: Delivery, *, err: bool) -> None:
+    output.say(f"Thread {report.thread} ({report.continuation})", err=err)
+    for capture in report.captures:
+        sent = f"{capture.kind} ({capture.reason}), {capture.bytes:,} bytes"
+        output.say(f"  {capture.goal}: {sent}, witness {capture.revision}", err=err)
+    for notice in report.notices:
+        output.say(f"  {notice.goal}: notice ({notice.reason}), {notice.bytes:,} bytes", err=err)
+    for answer in report.review_answers:
+        output.say(f"  a review's answer, {answer.bytes:,} bytes", err=err)
+    output.say(f"Open it with: {report.resume}", err=err)
+
+
+def _new_goal(project: Project, path: str) -> Goal | None:
+    """The Goal that `path` would be registered as, or None if it is registered already."""
+    goal = register.file_goal(project.root, path)
+    is_registered = any(known.id == goal.id or known.path == goal.path for known in project.goals)
+    return None if is_registered else goal
+
+
+def _pointers(path: str | None) -> list[Pointer]:
+    state = output.state()
+    project = registry.find(state, ".") if path else output.project()
+    if path and (goal := _new_goal(project, path)):
+        files.read_text(project.root, goal.path, None, goal.max_bytes)
+        return [Pointer(goal.path, output.pasteable(["cat", os.path.abspath(path)]))]
+    pointers = []
+    for source in Reader(state, project).read():
+        if source.error:
+            raise source.error
+        argv = shlex.split(state.command("read", f"--goal={source.name}"))
+        pointers.append(Pointer(source.name, output.pasteable(argv)))
+    return pointers
 
 
 def _point(path: str | None) -> None:
-    state = output.state()
-    project = registry.find(state, ".") if path else output.project()
-    if path and (goal := register.file_goal(project.root, path)).id not in [known.id for known in project.goals]:
-        files.read_text(project.root, goal.path, None, goal.max_bytes)
-        places = {goal.path: f"cat {output.pasteable([os.path.abspath(path)])}"}
-    else:
-        sources = Reader(state, project).read()
-        if failed := next((source.error for source in sources if source.error), None):
-            raise failed
-        places = {source.name: state.command("read", f"--goal={source.name}") for source in sources}
-    reads = [{"goal": name, "read": command} for name, command in places.items()]
-    if not output.reported({"thread": None, "continuation": None, "captures": [], "goals": reads}):
-        for name, command in places.items():
-            output.say(pointer(command, name))
+    report = NoDelivery(goals=_pointers(path))
+    if not output.reported(report):
+        for place in report.goals:
+            output.say(pointer(place.read, place.goal))
 
 
 @click.command()
@@ -106,15 +118,14 @@ def deliver(
     """
     if context_delivery == "off":
         if prompt is not None:
-            raise ContextError("usage", "--context-delivery off starts nothing, so it cannot run --prompt: drop one")
+            raise ContextError("usage", "--context-delivery off starts nothing, so it cannot run --prompt", "drop one")
         _point(path)
         return
-    if path:
-        known = [goal.id for goal in registry.find(output.state(), ".").goals]
-        if (goal := goals.register_goal(path))["id"] not in known:
-            output.warn(f"registered {goal['id']} for {goal['project']}")
+    if path and _new_goal(registry.find(output.state(), "."), path):
+        goal = goals.register_goal(path)
+        output.warn(f"registered {goal['id']} for {goal['project']}")
 
-    def delivered(report: dict[str, Any]) -> None:
+    def delivered(report: Delivery) -> None:
         if not output.wants_json():
             _show_delivery(report, err=prompt is not None)  # With a prompt, stdout is the answer alone.
 
@@ -138,10 +149,8 @@ def review(prompt: str, thread: str | None, model: str | None) -> None:
     order = Order(thread=thread, prompt=_prompt(prompt), flags=Settings(model=model))
     report = reviewing.review(output.state(), output.project(), order, _listener())
     if not output.reported(report):
-        waiting = f"{report['pending_answers']} review answer{'' if report['pending_answers'] == 1 else 's'}"
-        output.say(
-            f"Thread {report['parked']} is parked. `loopx-context deliver` returns to it with {waiting}.", err=True
-        )
+        waiting = "1 review answer" if report.pending_answers == 1 else f"{report.pending_answers} review answers"
+        output.say(f"Thread {report.parked} is parked. `loopx-context deliver` returns to it with {waiting}.", err=True)
 
 
 @click.group()

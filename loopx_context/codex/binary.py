@@ -9,14 +9,17 @@ import subprocess
 
 from loopx_context.errors import ContextError, cause
 
-# Older ones cut a hook's output whatever its limit, and recover only a turn after a compaction.
+# Before this version Codex cuts a hook's output whatever its limit, and runs the hook for a compaction a turn late.
+# The model would work without its Goal, so older versions are refused.
 OLDEST = (0, 154, 0)
 
 
 def find() -> str:
     if named := os.environ.get("CODEX_BIN"):
         if not (found := shutil.which(named)):
-            raise ContextError("no_codex", f"CODEX_BIN names {named}, which is not an executable: correct or unset it")
+            raise ContextError(
+                "no_codex", f"CODEX_BIN names {named}, which is not an executable", "correct or unset it"
+            )
         return os.path.abspath(found)
     if found := shutil.which("codex"):
         return os.path.abspath(found)
@@ -25,8 +28,8 @@ def find() -> str:
 
         return str(bundled_codex_path())
     except (ImportError, FileNotFoundError):
-        way_out = "put `codex` on PATH, set CODEX_BIN, or install this package's `codex` extra"
-        raise ContextError("no_codex", f"Codex was not found: {way_out}") from None
+        fix = "put `codex` on PATH, set CODEX_BIN, or install this package's `codex` extra"
+        raise ContextError("no_codex", "Codex was not found", fix) from None
 
 
 def version(binary: str) -> str:
@@ -34,14 +37,15 @@ def version(binary: str) -> str:
     try:
         result = subprocess.run([binary, "--version"], capture_output=True, timeout=30, stdin=subprocess.DEVNULL)
     except (OSError, subprocess.TimeoutExpired) as error:
-        raise ContextError("no_codex", f"{binary} does not run ({cause(error)}): reinstall Codex") from None
+        raise ContextError("no_codex", f"{binary} does not run ({cause(error)})", "reinstall Codex") from None
     return supported(result.stdout.decode(errors="replace"))
 
 
 def supported(description: str) -> str:
+    """The version that `description` names. Raises where it is too old."""
     if not (found := re.search(r"(\d+)\.(\d+)\.(\d+)", description)):
-        raise ContextError("no_codex", f"Codex gave no version ({description[:80]!r}): check CODEX_BIN and PATH")
+        raise ContextError("no_codex", f"Codex gave no version ({description[:80]!r})", "check CODEX_BIN and PATH")
     if tuple(map(int, found.groups())) < OLDEST:
         oldest = ".".join(map(str, OLDEST))
-        raise ContextError("old_codex", f"Codex {found[0]} is too old: upgrade it to {oldest} or later")
+        raise ContextError("old_codex", f"Codex {found[0]} is too old", f"upgrade it to {oldest} or later")
     return found[0]

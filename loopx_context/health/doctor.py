@@ -9,7 +9,6 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 from loopx_context.bench import demo
 from loopx_context.codex import binary
@@ -55,7 +54,7 @@ def _failed(check: str, error: ContextError) -> Finding:
 
 def examine(state: State, directory: str, *, live: bool = False) -> list[Finding]:
     findings: list[Finding] = []
-    settings: dict[str, Any] = {}
+    settings = config.Config()
     hooks: list[ListedHook] = []
     try:
         codex = binary.find()
@@ -78,7 +77,7 @@ def examine(state: State, directory: str, *, live: bool = False) -> list[Finding
     return findings + ([_live(hooks)] if live and not config.hooks_are_off(settings) else [])
 
 
-def _hooks(state: State, settings: dict[str, Any], listing: definitions.Listing) -> Iterator[Finding]:
+def _hooks(state: State, settings: config.Config, listing: definitions.Listing) -> Iterator[Finding]:
     if config.hooks_are_off(settings):
         yield Finding("hooks", "problem", "all hooks are switched off", SWITCH_ON)
         return
@@ -116,7 +115,7 @@ def _hooks(state: State, settings: dict[str, Any], listing: definitions.Listing)
             yield Finding("hooks", "problem", f"{argv[0]} cannot run them ({reason})", _INSTALL)
 
 
-def _goals(state: State, project: Project, settings: dict[str, Any]) -> Iterator[Finding]:
+def _goals(state: State, project: Project, settings: config.Config) -> Iterator[Finding]:
     if not project:
         yield Finding(
             "goals", "warning", f"no Goal is registered for {project.root}", "run `loopx-context init PLAN.md`"
@@ -136,7 +135,7 @@ def _goals(state: State, project: Project, settings: dict[str, Any]) -> Iterator
         if not source.problems:
             yield Finding("goals", "ok", f"{source.name}, {size:,} bytes")
     for name in ("model_auto_compact_token_limit", "model_context_window"):
-        if (limit := settings.get(name)) and total > room(limit):
+        if (limit := getattr(settings, name)) and total > room(limit):
             problem = f"about {total // BYTES_PER_TOKEN:,} tokens is too large for {name} = {limit:,}"
             fix = f"shorten the Goal to a third of that, or raise {name} in Codex's config.toml"
             yield Finding("goals", "problem", f"{problem}: compaction would leave little room for work", fix)

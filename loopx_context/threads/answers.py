@@ -12,10 +12,12 @@ from loopx_context.threads.session import Session
 from loopx_context.threads.update import read_evidence
 
 _LABEL = "[Review by an isolated thread that saw the Goal but not this conversation]\n"
+# Codex refuses to list the turns of a thread that never had one, in one of these wordings.
 _NEVER_RAN = ("no rollout", "not found", "not loaded", "not materialized")
 
 
 def keep(binding: Binding, review: str, review_turns: list[Turn]) -> None:
+    """Hold a review's answers for the working thread, and stop waiting for that review."""
     done = [turn for turn in review_turns if turn.status == "completed" and turn.answer.strip()]
     binding.answers += [Answer(ANSWER_PREFIX + turn.id, _LABEL + turn.answer) for turn in done]
     binding.reviews.remove(review)
@@ -27,18 +29,26 @@ def settle(session: Session) -> None:
     if not binding.reviews and not binding.answers:
         return
     for review in list(binding.reviews):
-        try:
-            keep(binding, review, turns.recorded(session.client, review))
-        except Refused as refusal:
-            if not any(sign in refusal.reason for sign in _NEVER_RAN):
-                raise
-            keep(binding, review, [])
+        keep(binding, review, _turns_of(session, review))
     if binding.working and binding.answers:
-        try:
-            read = read_evidence(session.state, thread_api.read(session.client, binding.working)).answers_read
-        except ContextError as error:
-            if error.code != "unknown_thread":
-                raise
-            read = set()
+        read = _answers_read(session, binding.working)
         binding.answers = [answer for answer in binding.answers if answer.id not in read]
     session.save()
+
+
+def _turns_of(session: Session, review: str) -> list[Turn]:
+    try:
+        return turns.recorded(session.client, review)
+    except Refused as refusal:
+        if any(wording in refusal.reason for wording in _NEVER_RAN):
+            return []
+        raise
+
+
+def _answers_read(session: Session, thread: str) -> set[str]:
+    try:
+        return read_evidence(session.state, thread_api.read(session.client, thread)).answers_read
+    except ContextError as error:
+        if error.code == "unknown_thread":
+            return set()
+        raise

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Literal
 
 import msgspec
 
@@ -11,17 +11,19 @@ from loopx_context.codex.server import thread_api
 from loopx_context.codex.server.rpc import Refused
 from loopx_context.codex.server.settings import Settings
 from loopx_context.codex.server.turns import Listener
+from loopx_context.codex.utf8 import is_utf8
 from loopx_context.errors import ContextError
 from loopx_context.state import State
 from loopx_context.store.binding import Checkpoint
 from loopx_context.store.registry import Project
 from loopx_context.threads import answers, parking
+from loopx_context.threads.reports import Continuation, Delivery
 from loopx_context.threads.session import Handle, Session
 from loopx_context.threads.update import UnknownOutcome, Update
 
 REFORK = "loopx-context deliver --refork"
 
-Report = dict[str, Any]
+_Origin = Literal["started", "forked", "chosen"]  # How a thread became the working thread.
 
 
 class Order(msgspec.Struct, frozen=True):
@@ -35,17 +37,25 @@ class Order(msgspec.Struct, frozen=True):
     refork: bool = False
 
 
+class _Updated(msgspec.Struct, frozen=True):
+    """A thread that is up to date, how we came to it, and what it was sent."""
+
+    handle: Handle
+    continuation: Continuation
+    update: Update
+
+
 def check(project: Project, order: Order) -> None:
     if order.new and order.thread:
-        raise ContextError("usage", "--new and --thread name two different threads: give one of them")
+        raise ContextError("usage", "--new and --thread name two different threads", "give one of them")
     if order.prompt is not None and not order.prompt.strip():
-        raise ContextError("usage", "the prompt is empty: give it some text")
-    if order.prompt and order.prompt != order.prompt.encode(errors="replace").decode():
+        raise ContextError("usage", "the prompt is empty", "give it some text")
+    if order.prompt and not is_utf8(order.prompt):
         raise ContextError(
-            "bad_encoding", "the prompt is not valid UTF-8: convert it, or check your terminal's encoding"
+            "bad_encoding", "the prompt is not valid UTF-8", "convert it, or check your terminal's encoding"
         )
     if project.paused:
-        raise ContextError("paused", "delivery is paused in this project: run `loopx-context goal resume`")
+        raise ContextError("paused", "delivery is paused in this project", "run `loopx-context goal resume`")
 
 
 def deliver(
@@ -53,61 +63,94 @@ def deliver(
     project: Project,
     order: Order,
     listener: Listener,
-    on_delivered: Callable[[Report], None] | None = None,
-) -> Report:
+    on_delivered: Callable[[Delivery], None] | None = None,
+) -> Delivery:
+    """`on_delivered` gets the report before the turn starts."""
     check(project, order)
     with Session(state, project, listener, runs_turn=order.prompt is not None) as session:
         answers.settle(session)
-        handle, continuation, update = _bring_up_to_date(session, order)
-        thread = handle.thread.id
-        report = {"thread": thread, "continuation": continuation, **update.report()}
-        report |= {"resume": f"codex resume {thread}", "warnings": session.warnings}
+        updated = _bring_up_to_date(session, order)
+        report = _report(updated, session.warnings)
         if on_delivered:
             on_delivered(report)
-        if order.prompt is not None:
-            if continuation == "forked" and thread_api.native_goal_status(handle.client, thread) == "active":
-                session.restart()  # Only a resume can keep the goal from running on after our turn.
-                handle = session.open(session.look_up(thread), Settings())
-            if handle.client.shared:
-                handle.follow(order.flags)
-            report["answer"] = session.run_turn(handle, order.prompt).answer
-            answers.settle(session)
-    return report
+        if order.prompt is None:
+            return report
+        turn = session.run_turn(_ready_for_turn(session, updated, order.flags), order.prompt)
+        answers.settle(session)
+        return msgspec.structs.replace(report, answer=turn.answer, warnings=session.warnings)
 
 
-def _bring_up_to_date(session: Session, order: Order) -> tuple[Handle, str, Update]:
-    binding, flags = session.binding, order.flags
+def _report(updated: _Updated, warnings: list[str]) -> Delivery:
+    thread = updated.handle.thread.id
+    return Delivery(
+        thread=thread,
+        continuation=updated.continuation,
+        captures=updated.update.sent_captures(),
+        notices=updated.update.sent_notices(),
+        review_answers=updated.update.sent_answers(),
+        resume=f"codex resume {thread}",
+        warnings=list(warnings),
+    )
+
+
+def _ready_for_turn(session: Session, updated: _Updated, flags: Settings) -> Handle:
+    handle = updated.handle
+    thread = handle.thread.id
+    if updated.continuation == "forked" and thread_api.native_goal_status(handle.client, thread) == "active":
+        # A fork's native goal would start turns of its own after ours. Only a resume can switch goals off.
+        session.restart()
+        handle = session.open(session.look_up(thread), Settings())
+    if handle.client.shared:
+        handle.follow(flags)
+    return handle
+
+
+def _bring_up_to_date(session: Session, order: Order) -> _Updated:
+    binding = session.binding
     target = None if order.new else order.thread or binding.working
     if target is None:
-        handle = session.start(flags)
-        return handle, "started", _bind(session, handle, "started")
+        handle = session.start(order.flags)
+        return _Updated(handle, "started", _bind(session, handle, "started"))
     if target in session.project.paused_threads:
-        raise ContextError(
-            "paused", f"delivery to this thread is paused: run `loopx-context goal resume --thread {target}`"
-        )
+        fix = f"run `loopx-context goal resume --thread {target}`"
+        raise ContextError("paused", "delivery to this thread is paused", fix)
     found = session.look_up(target)
     if target != binding.working:
-        update = Update(session, handle := session.open(found, flags))
+        handle = session.open(found, order.flags)
+        update = Update(session, handle)
         update.send()
-        return handle, "resumed", update
-    if parked := binding.parked:
-        if parked.unconfirmed_fork and not order.refork:
-            raise UnknownOutcome(parked.unconfirmed_fork, "the last return was cut short", REFORK)
-        if order.accept_changes:
-            parking.require_idle(session, found)
-            flags = parking.accepted(session, parked, found, flags)
-        else:
-            parking.verify(session, parked, found, flags, parking.ACCEPT + " --refork" * order.refork)
-        if binding.new_answers:
-            handle = session.fork(target, session.settings_of(found.thread, flags))
-            return handle, "forked", _return_by_fork(session, handle, parked)
-        binding.parked = None  # Before resuming, which may write to the transcript.
-        session.save()
+        return _Updated(handle, "resumed", update)
+    if binding.parked:
+        return _return_from_review(session, found, binding.parked, order)
+    return _resume_working(session, found, order.flags)
+
+
+def _resume_working(session: Session, found: Handle, flags: Settings) -> _Updated:
     handle = session.open(found, flags)
-    return handle, "resumed", _bind(session, handle, "chosen")
+    return _Updated(handle, "resumed", _bind(session, handle, "chosen"))
 
 
-def _bind(session: Session, handle: Handle, origin: str, update: Update | None = None) -> Update:
+def _return_from_review(session: Session, found: Handle, parked: Checkpoint, order: Order) -> _Updated:
+    """A review's answers go into a fork, so that the parked thread stays as it was. With none, it is resumed."""
+    if parked.unconfirmed_fork and not order.refork:
+        raise UnknownOutcome(parked.unconfirmed_fork, "the last return was cut short", REFORK)
+    flags = order.flags
+    if order.accept_changes:
+        parking.require_idle(session, found)
+        flags = parking.accepted(session, parked, found, flags)
+    else:
+        command = f"{parking.ACCEPT} --refork" if order.refork else parking.ACCEPT
+        parking.verify(session, parked, found, flags, command)
+    if session.binding.new_answers:
+        fork = session.fork(found.thread.id, session.settings_of(found.thread, flags))
+        return _Updated(fork, "forked", _bind_fork(session, fork, parked))
+    # Codex may write to the transcript when it resumes. If we died then, the thread would seem to have moved on.
+    session.binding.parked = None
+    session.save()
+    return _resume_working(session, found, flags)
+
+
+def _bind(session: Session, handle: Handle, origin: _Origin, update: Update | None = None) -> Update:
     """Deliver, and only then make this the working thread."""
     binding = session.binding
     update = update or Update(session, handle, binding.answers)
@@ -119,7 +162,8 @@ def _bind(session: Session, handle: Handle, origin: str, update: Update | None =
     return update
 
 
-def _return_by_fork(session: Session, fork: Handle, parked: Checkpoint) -> Update:
+def _bind_fork(session: Session, fork: Handle, parked: Checkpoint) -> Update:
+    """The fork is recorded first: if we die during the injection, the next run must know that it may have arrived."""
     update = Update(session, fork, session.binding.answers)
     parked.unconfirmed_fork = fork.thread.id
     session.save()

@@ -2,10 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-import msgspec
-
 from loopx_context.codex.server.settings import Settings
 from loopx_context.codex.server.turns import Listener
 from loopx_context.errors import ContextError
@@ -13,16 +9,17 @@ from loopx_context.state import State
 from loopx_context.store.binding import Binding
 from loopx_context.store.registry import Project
 from loopx_context.threads import answers, parking
+from loopx_context.threads.reports import WorkingThread
 from loopx_context.threads.session import Session
 
 
-def describe(binding: Binding) -> dict[str, Any]:
-    return {
-        "thread": binding.working,
-        "parked": binding.parked is not None,
-        "pending_answers": len(binding.answers),
-        "lineage": msgspec.to_builtins(binding.lineage),
-    }
+def describe(binding: Binding) -> WorkingThread:
+    return WorkingThread(
+        thread=binding.working,
+        parked=binding.parked is not None,
+        pending_answers=len(binding.answers),
+        lineage=binding.lineage,
+    )
 
 
 def use(state: State, project: Project, thread: str, listener: Listener) -> Binding:
@@ -40,10 +37,10 @@ def fork(state: State, project: Project, listener: Listener) -> Binding:
     with Session(state, project, listener) as session:
         binding = session.binding
         if binding.working is None:
-            raise ContextError("no_thread", "there is no working thread to fork: run `loopx-context deliver`")
+            raise ContextError("no_thread", "there is no working thread to fork", "run `loopx-context deliver`")
         if binding.parked:
             raise ContextError(
-                "parked", "the working thread is parked: return to it first with `loopx-context deliver`"
+                "parked", "the working thread is parked", "return to it first with `loopx-context deliver`"
             )
         answers.settle(session)
         parent = session.look_up(binding.working)

@@ -6,11 +6,9 @@ import os
 
 from blake3 import blake3
 
-from loopx_context import fastjson
-from loopx_context.codex.server import config, thread_api
+from loopx_context.codex.server import config, recorded, thread_api
 from loopx_context.codex.server.rpc import Refused
 from loopx_context.codex.server.settings import SANDBOX_MODES, Settings
-from loopx_context.codex.transcript import rollout
 from loopx_context.errors import ContextError
 from loopx_context.store.binding import Checkpoint
 from loopx_context.threads.session import Handle, Session, busy
@@ -22,6 +20,7 @@ _DETAIL_KEYS = {"sandbox_workspace_write", "permissions"}
 
 
 def _measure(path: str) -> tuple[int, str]:
+    """A transcript's length and digest."""
     digest, length = blake3(), 0
     try:
         with open(path, "rb") as file:
@@ -33,20 +32,10 @@ def _measure(path: str) -> tuple[int, str]:
     return length, digest.hexdigest()
 
 
-def _turn_is_open(path: str) -> bool:
-    last = ""
-    for line in rollout.Scanner(path, (b'"task_started"', b'"task_complete"', b'"turn_aborted"')):
-        try:
-            last = fastjson.loads(line)["payload"]["type"]
-        except (ValueError, LookupError, TypeError):
-            continue
-    return last == "task_started"
-
-
 def require_idle(session: Session, found: Handle) -> None:
     if found.client.shared:
         found.wait_until_idle()
-    elif os.path.exists(found.thread.transcript) and _turn_is_open(found.thread.transcript):
+    elif os.path.exists(found.thread.transcript) and recorded.turn_is_open(found.thread.transcript):
         # Either another process is running it, or one died in mid-turn. Only the writer lock can tell.
         try:
             session.resume(found.thread.id, session.settings_of(found.thread, Settings()))
@@ -59,18 +48,21 @@ def checkpoint(session: Session, found: Handle, flags: Settings) -> Checkpoint:
     require_idle(session, found)
     path = found.thread.transcript
     length, digest = _measure(path)
-    settings, lineage = session.settings_of(found.thread, flags), read_evidence(session.state, found.thread).lineage
+    settings = session.settings_of(found.thread, flags)
+    lineage = read_evidence(session.state, found.thread).lineage
     current = session.config_at(settings.cwd)
-    if settings.provider != (current.get("model_provider") or "openai"):
+    if settings.provider != (current.model_provider or "openai"):
+        # A client can define a provider for one thread alone. Codex forgets it, and then cannot resume the thread.
         try:
             thread_api.defaults(session.directory(settings.cwd), settings.provider)
         except Refused as refusal:
             problem = f"thread {found.thread.id} could not be resumed after a review ({refusal.reason})"
-            raise ContextError("unknown_provider", f"{problem}: define its provider in config.toml") from None
+            raise ContextError("unknown_provider", problem, "define its provider in config.toml") from None
     return Checkpoint(path, length, digest, settings, config.fingerprint(current), lineage)
 
 
 def _config_changes(session: Session, parked: Checkpoint) -> dict[str, str]:
+    """For each setting that has changed since parking: the change in words."""
     now = config.fingerprint(session.config_at(parked.settings.cwd))
     names = [name for name in {**parked.config, **now} if parked.config.get(name) != now.get(name)]
     return {name: f"{name} {parked.config.get(name, '(unset)')} -> {now.get(name, '(unset)')}" for name in names}
@@ -89,32 +81,42 @@ def verify(session: Session, parked: Checkpoint, found: Handle, flags: Settings,
         change = f"its transcript had {parked.length:,} bytes and now differs, with {length:,}"
         problems.append(f"the parked thread {found.thread.id} has moved on ({change})")
     if problems:
-        message = f"{' and '.join(problems)}, so no turn was run: to go on as things are now, run `{command}`"
-        raise ContextError("config_drift" if drift else "thread_moved", message, differences=drift, command=command)
+        raise ContextError(
+            "config_drift" if drift else "thread_moved",
+            f"{' and '.join(problems)}, so no turn was run",
+            f"to go on as things are now, run `{command}`",
+            differences=drift,
+            command=command,
+        )
 
 
 def accepted(session: Session, parked: Checkpoint, found: Handle, flags: Settings) -> Settings:
     """The settings that `--accept-changes` means: what changed in the config, and over that the flags."""
     changed = set(_config_changes(session, parked))
     fresh = thread_api.defaults(session.directory(found.thread.cwd)) if changed else Settings()
-    return (
-        Settings(
-            cwd=None if os.path.isdir(found.thread.cwd) else session.project.root,
-            model=fresh.model if "model" in changed else None,
-            provider=fresh.provider if "model_provider" in changed else None,
-            approval_policy=fresh.approval_policy if "approval_policy" in changed else None,
-        )
-        .overlaid(_accepted_sandbox(parked, fresh, changed))
-        .overlaid(flags)
+    from_config = Settings(
+        cwd=None if os.path.isdir(found.thread.cwd) else session.project.root,
+        model=fresh.model if "model" in changed else None,
+        provider=fresh.provider if "model_provider" in changed else None,
+        approval_policy=fresh.approval_policy if "approval_policy" in changed else None,
     )
+    return from_config.overlaid(_accepted_sandbox(parked, fresh, changed)).overlaid(flags)
 
 
 def _accepted_sandbox(parked: Checkpoint, fresh: Settings, changed: set[str]) -> Settings:
     """A mode that was chosen for the thread, against the config, is not widened by a change to the config."""
     old = parked.settings
-    if changed & _MODE_KEYS:
-        was_chosen = parked.config.get("sandbox_mode", old.mode) != old.mode
-        stricter = SANDBOX_MODES[: SANDBOX_MODES.index(fresh.mode)] if fresh.mode in SANDBOX_MODES else SANDBOX_MODES
-        if not (was_chosen and old.mode in stricter):
-            return Settings(sandbox=fresh.mode, profile=fresh.profile)
-    return Settings(sandbox=old.mode, profile=old.profile) if changed & _DETAIL_KEYS else Settings()
+    was_chosen = parked.config.get("sandbox_mode", old.mode) != old.mode
+    keeps_its_mode = was_chosen and _is_stricter(old.mode, than=fresh.mode)
+    if changed & _MODE_KEYS and not keeps_its_mode:
+        return Settings(sandbox=fresh.mode, profile=fresh.profile)
+    if changed & _DETAIL_KEYS:
+        return Settings(sandbox=old.mode, profile=old.profile)  # A bare mode takes its details from the config.
+    return Settings()
+
+
+def _is_stricter(mode: str | None, than: str | None) -> bool:
+    """A mode that we do not know counts as the widest."""
+    if mode not in SANDBOX_MODES:
+        return False
+    return than not in SANDBOX_MODES or SANDBOX_MODES.index(mode) < SANDBOX_MODES.index(than)

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from loopx_context.codex.server.settings import Settings
+from loopx_context.codex.server.settings import Overrides, Settings
 from loopx_context.codex.server.turns import Listener
 from loopx_context.errors import ContextError
 from loopx_context.state import State
 from loopx_context.store.binding import Checkpoint
 from loopx_context.store.registry import Project
 from loopx_context.threads import answers, parking
-from loopx_context.threads.deliver import Order, Report, check
+from loopx_context.threads.deliver import Order, check
+from loopx_context.threads.reports import Review
 from loopx_context.threads.session import Session
 from loopx_context.threads.update import Update
 
-# A goal would start turns by itself, and memories could carry the working thread's content.
-_ISOLATION = {"features.goals": False, "features.memories": False}
+# Codex's goals start turns by themselves, and its memories could carry the working thread's content. Both are off.
+_ISOLATION: Overrides = {"features.goals": False, "features.memories": False}
 
 
-def review(state: State, project: Project, order: Order, listener: Listener) -> Report:
+def review(state: State, project: Project, order: Order, listener: Listener) -> Review:
     check(project, order)
     with Session(state, project, listener, runs_turn=True) as session:
         answers.settle(session)
@@ -34,9 +35,16 @@ def review(state: State, project: Project, order: Order, listener: Listener) -> 
         turn = session.run_turn(handle, order.prompt or "")
         answers.keep(binding, handle.thread.id, [turn])
         session.save()
-    threads = {"thread": handle.thread.id, "parked": binding.working}
-    outcome = {"answer": turn.answer, "pending_answers": len(binding.new_answers), "warnings": session.warnings}
-    return {**threads, **update.report(), **outcome}
+    return Review(
+        thread=handle.thread.id,
+        parked=binding.working,
+        captures=update.sent_captures(),
+        notices=update.sent_notices(),
+        review_answers=update.sent_answers(),
+        answer=turn.answer,
+        pending_answers=len(binding.new_answers),
+        warnings=session.warnings,
+    )
 
 
 def _park(session: Session, order: Order) -> Checkpoint:
@@ -45,11 +53,11 @@ def _park(session: Session, order: Order) -> Checkpoint:
     target = order.thread or binding.working
     if target is None:
         raise ContextError(
-            "no_thread", "there is no working thread to park: run `loopx-context deliver`, or give --thread"
+            "no_thread", "there is no working thread to park", "run `loopx-context deliver`, or give --thread"
         )
     if target != binding.working and binding.parked and binding.new_answers:
         problem = f"thread {binding.working} is parked, with review answers waiting"
-        raise ContextError("parked", f"{problem}: return to it first with `loopx-context deliver`")
+        raise ContextError("parked", problem, "return to it first with `loopx-context deliver`")
     found = session.look_up(target)
     if binding.parked and target == binding.working:
         parking.verify(session, binding.parked, found, Settings())

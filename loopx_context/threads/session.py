@@ -5,17 +5,19 @@ from __future__ import annotations
 import os
 import time
 from contextlib import ExitStack
-from typing import Any, Self
+from typing import Self
 
 import msgspec
 
 from loopx_context.codex.hooks import thread_hooks
-from loopx_context.codex.server import config, settings, thread_api, turns
+from loopx_context.codex.server import config, recorded, thread_api, turns
+from loopx_context.codex.server.config import Config
 from loopx_context.codex.server.rpc import Client
-from loopx_context.codex.server.settings import Settings
+from loopx_context.codex.server.settings import Overrides, Settings
 from loopx_context.codex.server.thread_api import Opened, Thread
 from loopx_context.codex.server.turns import Listener, Turn
 from loopx_context.codex.transcript import rollout
+from loopx_context.codex.utf8 import require_utf8
 from loopx_context.delivery.documents import binding_file
 from loopx_context.errors import ContextError
 from loopx_context.state import State
@@ -36,10 +38,13 @@ class Handle(msgspec.Struct, frozen=True):
         self.wait_until_idle()
         if differences := thread_api.subscribe(self.client, self.thread.id).settings.differences(flags):
             problem = f"thread {self.thread.id} is open elsewhere, so its settings stay ({'; '.join(differences)})"
-            raise ContextError("settings_mismatch", f"{problem}: change them there, or drop the flags")
+            raise ContextError("settings_mismatch", problem, "change them there, or drop the flags")
 
     def wait_until_idle(self) -> None:
-        """Codex acknowledges an injection into a running turn before it stores it, and makes an extra request."""
+        """Codex acknowledges an injection into a running turn before it stores it, and makes an extra request for it.
+
+        So nothing is injected until the turn has ended.
+        """
         deadline = time.monotonic() + _BUSY_PATIENCE
         while self.client.shared and thread_api.read(self.client, self.thread.id).status.type == "active":
             if time.monotonic() > deadline:
@@ -48,16 +53,21 @@ class Handle(msgspec.Struct, frozen=True):
 
 
 def busy(thread: str) -> ContextError:
-    return ContextError("thread_busy", f"thread {thread} is in the middle of a turn: run this again when it has ended")
+    return ContextError(
+        "thread_busy", f"thread {thread} is in the middle of a turn", "run this again when it has ended"
+    )
 
 
 class Session:
     def __init__(self, state: State, project: Project, listener: Listener, *, runs_turn: bool = False) -> None:
-        self.state, self.project, self.listener = state, project, listener
+        require_utf8(project.root, "the project's folder", "rename it, and register its Goal again")
+        self.state = state
+        self.project = project
+        self.listener = listener
         self.warnings: list[str] = []
         self._runs_turn = runs_turn
         self._exits = ExitStack()
-        self._hooks: dict[str, dict[str, Any]] = {}  # By directory.
+        self._hooks: dict[str, Overrides] = {}  # By directory.
 
     def __enter__(self) -> Self:
         with ExitStack() as exits:
@@ -67,7 +77,7 @@ class Session:
                 lock.wait()
             self.binding = binding.load(self.state, self.project.root)
             self.client = Client.start(self.project.root)
-            exits.callback(lambda: self.client.close())
+            exits.callback(lambda: self.client.close())  # `restart` replaces the client.
             self._exits = exits.pop_all()
         return self
 
@@ -86,7 +96,7 @@ class Session:
     def directory(self, cwd: str | None) -> str:
         return cwd if cwd and os.path.isdir(cwd) else self.project.root
 
-    def config_at(self, cwd: str | None) -> dict[str, Any]:
+    def config_at(self, cwd: str | None) -> Config:
         """A subfolder can have a config layer of its own."""
         return config.read(self.client, self.directory(cwd))
 
@@ -98,7 +108,7 @@ class Session:
         self.client.close()
         self.client = Client.start(self.project.root)
 
-    def _thread_config(self, wanted: Settings) -> dict[str, Any]:
+    def _hook_overrides(self, wanted: Settings) -> Overrides:
         """Hooks for the turn that we run. Without a turn the server ends before any hook could fire."""
         cwd = self.directory(wanted.cwd)
         if cwd not in self._hooks and self._runs_turn:
@@ -111,38 +121,41 @@ class Session:
     def _handle(self, opened: Opened) -> Handle:
         return Handle(self.client, opened.thread)
 
-    def start(self, wanted: Settings, extra: dict[str, Any] | None = None) -> Handle:
-        return self._handle(thread_api.start(self.client, wanted, self._thread_config(wanted) | (extra or {})))
+    def start(self, wanted: Settings, extra: Overrides | None = None) -> Handle:
+        return self._handle(thread_api.start(self.client, wanted, self._hook_overrides(wanted) | (extra or {})))
 
     def fork(self, parent: str, wanted: Settings) -> Handle:
-        return self._handle(thread_api.fork(self.client, parent, wanted, self._thread_config(wanted)))
+        return self._handle(thread_api.fork(self.client, parent, wanted, self._hook_overrides(wanted)))
 
     def resume(self, thread: str, wanted: Settings) -> Handle:
-        return self._handle(thread_api.resume(self.client, thread, wanted, self._thread_config(wanted)))
+        return self._handle(thread_api.resume(self.client, thread, wanted, self._hook_overrides(wanted)))
 
     def look_up(self, thread: str) -> Handle:
         """The thread in the user's server if it is loaded there, else in ours, where it is not loaded yet."""
-        found = None
+        client = self._server_of(thread)
+        found = Handle(client, thread_api.read(client, thread))
+        if registry.find(self.state, found.thread.cwd).root != self.project.root:
+            problem = f"thread {thread} works in {found.thread.cwd}, outside the project {self.project.root}"
+            raise ContextError("other_project", problem, "run this command there, or use `deliver --new`")
+        if rollout.is_archived(found.thread.path or ""):
+            fix = "unarchive it in Codex, or use `loopx-context deliver --new`"
+            raise ContextError("archived_thread", f"thread {thread} is archived", fix)
+        return found
+
+    def _server_of(self, thread: str) -> Client:
         if shared := Client.attach():
             self._exits.enter_context(shared)
             if thread in thread_api.loaded(shared):
-                found = Handle(shared, thread_api.read(shared, thread))
-        found = found or Handle(self.client, thread_api.read(self.client, thread))
-        if registry.find(self.state, found.thread.cwd).root != self.project.root:
-            problem = f"thread {thread} works in {found.thread.cwd}, outside the project {self.project.root}"
-            raise ContextError("other_project", f"{problem}: run this command there, or use `deliver --new`")
-        if rollout.is_archived(found.thread.path or ""):
-            way_out = "unarchive it in Codex, or use `loopx-context deliver --new`"
-            raise ContextError("archived_thread", f"thread {thread} is archived: {way_out}")
-        return found
+                return shared
+        return self.client
 
     def settings_of(self, thread: Thread, flags: Settings) -> Settings:
         if not os.path.exists(thread.transcript):
-            raise ContextError("no_thread", f"thread {thread.id} has had no turn yet: give it a prompt first")
-        wanted = (settings.recorded(thread.transcript) or Settings()).overlaid(flags)
+            raise ContextError("no_thread", f"thread {thread.id} has had no turn yet", "give it a prompt first")
+        wanted = (recorded.settings(thread.transcript) or Settings()).overlaid(flags)
         if wanted.sandbox is None and wanted.profile is None:
             problem = f"the sandbox of thread {thread.id} cannot be read from its transcript, and Codex might widen it"
-            raise ContextError("unknown_sandbox", f"{problem}: name one with `loopx-context deliver --sandbox MODE`")
+            raise ContextError("unknown_sandbox", problem, "name one with `loopx-context deliver --sandbox MODE`")
         return wanted
 
     def open(self, found: Handle, flags: Settings) -> Handle:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import cast
+
+from msgspec import UNSET
 
 from loopx_context.codec import frame
 from loopx_context.codex.server import thread_api
 from loopx_context.codex.server.rpc import Refused
-from loopx_context.codex.server.thread_api import Thread
+from loopx_context.codex.server.thread_api import Injected, Thread
 from loopx_context.codex.transcript import evidence
 from loopx_context.codex.transcript.evidence import Evidence
 from loopx_context.delivery import documents
@@ -20,6 +22,7 @@ from loopx_context.goals.receipts import receipt
 from loopx_context.state import State
 from loopx_context.store import journal
 from loopx_context.store.binding import Answer
+from loopx_context.threads.reports import CaptureKind, SentAnswer, SentCapture, SentNotice
 from loopx_context.threads.session import Handle, Session
 
 _CONFIRM_PATIENCE = 5.0
@@ -28,7 +31,7 @@ _CONFIRM_PATIENCE = 5.0
 class UnknownOutcome(ContextError):
     def __init__(self, thread: str, reason: str, command: str = "loopx-context deliver") -> None:
         problem = f"whether the injection into thread {thread} arrived is unknown ({reason}), so no turn was run"
-        super().__init__("unknown_injection", f"{problem}: go on with `{command}`", command=command)
+        super().__init__("unknown_injection", problem, f"go on with `{command}`", command=command)
         self.reason = reason
 
 
@@ -47,7 +50,9 @@ class Update:
     def __init__(
         self, session: Session, handle: Handle, answers: Sequence[Answer] = (), owners: Sequence[str] = ()
     ) -> None:
-        self._session, self._handle, self._wanted_answers = session, handle, answers
+        self._session = session
+        self._handle = handle
+        self._wanted_answers = answers
         self._prepare(owners)
         if self.items and handle.client.shared:
             handle.wait_until_idle()
@@ -61,9 +66,7 @@ class Update:
         for source in self._sources:
             if source.error:
                 raise source.error
-        self._space = room(
-            seen.window or session.config_at(self._handle.thread.cwd).get("model_context_window"), seen.ceiling
-        )
+        self._space = room(seen.window or session.config_at(self._handle.thread.cwd).model_context_window, seen.ceiling)
         self.plan, self.answers = self._missing(seen)
 
     def _missing(self, seen: Evidence) -> tuple[Plan, list[Answer]]:
@@ -71,9 +74,9 @@ class Update:
         return plan, [a for a in self._wanted_answers if a.id not in seen.answers_read | seen.answers_unread]
 
     @property
-    def items(self) -> list[dict[str, Any]]:
-        captures = [thread_api.message("developer", frame.join(self.plan.captures))] if self.plan.captures else []
-        return captures + [thread_api.message("assistant", a.text, id=a.id, phase="final_answer") for a in self.answers]
+    def items(self) -> list[Injected]:
+        captures = [thread_api.developer_message(frame.join(self.plan.captures))] if self.plan.captures else []
+        return captures + [thread_api.final_answer(answer.id, answer.text) for answer in self.answers]
 
     def send(self) -> None:
         session, thread = self._session, self._handle.thread
@@ -83,7 +86,7 @@ class Update:
             except Refused:
                 raise
             except ContextError as error:
-                raise UnknownOutcome(thread.id, str(error).rpartition(": ")[0]) from None
+                raise UnknownOutcome(thread.id, error.problem) from None
             self._confirm()
         root = session.project.root
         journal.record(
@@ -102,14 +105,23 @@ class Update:
                 raise UnknownOutcome(self._handle.thread.id, "its transcript does not show it")
             time.sleep(0.05)
 
-    def report(self) -> dict[str, list[dict[str, Any]]]:
-        receipts = {source.name: {"receipt": receipt(source)} for source in self._sources if source.saved}
-        captures = [
-            {"goal": s.name, "kind": s.kind, "reason": s.reason, "revision": s.revision, "bytes": s.size}
-            | receipts.get(s.name, {})
-            for s in self.plan.steps
-            if s.kind != "notice"
+    def sent_captures(self) -> list[SentCapture]:
+        receipts = {source.name: receipt(source) for source in self._sources if source.saved}
+        return [
+            SentCapture(
+                goal=step.name,
+                kind=cast(CaptureKind, step.kind),
+                reason=step.reason,
+                revision=step.revision,
+                bytes=step.size,
+                receipt=receipts.get(step.name, UNSET),
+            )
+            for step in self.plan.steps
+            if step.kind != "notice"
         ]
-        notices = [{"goal": s.name, "reason": s.reason, "bytes": s.size} for s in self.plan.steps if s.kind == "notice"]
-        answers = [{"id": answer.id, "bytes": len(answer.text.encode())} for answer in self.answers]
-        return {"captures": captures, "notices": notices, "review_answers": answers}
+
+    def sent_notices(self) -> list[SentNotice]:
+        return [SentNotice(step.name, step.reason, step.size) for step in self.plan.steps if step.kind == "notice"]
+
+    def sent_answers(self) -> list[SentAnswer]:
+        return [SentAnswer(answer.id, len(answer.text.encode())) for answer in self.answers]

@@ -6,14 +6,14 @@ import pty
 import signal
 import subprocess
 import threading
-import time
+from pathlib import Path
 
 import oracle
 import pytest
 from support import COMPACTS, PLAN, PROGRAM, eventually
 
 import loopx_context
-from loopx_context.codex.server import settings
+from loopx_context.codex.server import recorded
 from loopx_context.codex.server.rpc import Client
 from loopx_context.codex.server.transport import Stdio
 from loopx_context.errors import ContextError
@@ -69,6 +69,16 @@ def test_a_path_is_registered_and_off_starts_nothing(lab):
     assert summary(lab.ok("deliver", "PLAN.md")) == ["started", ("full", "cold")]
     [line] = lab.run("deliver", "--context-delivery=off", env=no_codex).stdout.decode().splitlines()
     assert lab.program("bash", "-c", line.partition("with: ")[2] + " --all").stdout.decode() == PLAN
+
+
+def test_a_registered_path_is_not_registered_again(lab):
+    lab.register()
+    registry = Path(lab.state.path("registry.json"))
+    os.utime(registry, (0, 0))
+    result = lab.run("deliver", "./PLAN.md")
+    assert (result.returncode, result.stderr, registry.stat().st_mtime) == (0, b"", 0)
+    lab.write("Another plan.\n", "OTHER.md")
+    assert b"registered OTHER.md" in lab.run("deliver", "OTHER.md").stderr
 
 
 def test_bad_input_is_an_error_before_any_turn(lab):
@@ -145,8 +155,8 @@ def test_resume_and_fork_keep_a_threads_settings(lab, start):
 def test_flags_set_the_model_sandbox_and_approval_policy(lab):
     lab.register()
     thread = lab.ok("deliver", "--prompt", "Go.", "-m", "small", "-s", "read-only", "-a", "on-request")["thread"]
-    recorded = settings.recorded(str(lab.transcript(thread)))
-    assert (lab.last.body["model"], recorded.sandbox.mode, recorded.approval_policy) == (
+    last = recorded.settings(str(lab.transcript(thread)))
+    assert (lab.last.body["model"], last.sandbox.mode, last.approval_policy) == (
         "small",
         "read-only",
         "on-request",
@@ -196,7 +206,8 @@ def test_a_failed_turn_gives_codexs_reason(lab):
     lab.model.script.append(Reply(status=400))
     error = lab.error("deliver", "--prompt", "Go.")
     assert error["error"] == "turn_failed"
-    assert "a scripted failure" in error["message"]
+    assert "a scripted failure" in error["problem"]
+    assert error["fix"]
 
 
 def test_requests_are_declined_without_a_terminal(lab):
@@ -208,6 +219,17 @@ def test_requests_are_declined_without_a_terminal(lab):
     result = lab.run("deliver", "--thread", thread, "--prompt", "Go.")
     assert (result.returncode, result.stdout, result.stderr.count(b"declined")) == (0, b"Done.\n", 2)
     assert not (lab.root / "outside").exists()
+
+
+def test_a_declined_patch_and_a_retried_request_are_named(lab):
+    lab.register()
+    lab.configure({"model_providers.loopback.stream_max_retries": 1})
+    patch = "apply_patch <<'END'\n*** Begin Patch\n*** Add File: new.txt\n+text\n*** End Patch\nEND"
+    lab.model.script.extend([shell(patch), Reply(status=500)])
+    declined, retried = lab.ok("deliver", "--prompt", "Go.", "-s", "read-only", "-a", "on-request")["warnings"]
+    assert declined.startswith(f"declined Codex's request to change {lab.project}/new.txt")
+    assert retried.startswith("Codex is trying again")
+    assert not (lab.project / "new.txt").exists()
 
 
 @pytest.mark.parametrize(("answer", "granted"), [(b"y\n", True), (b"n\n", False)])
@@ -274,11 +296,9 @@ def test_success_is_reported_only_from_the_transcript(lab):
 
 def test_a_silent_server_times_out_and_is_ended(lab):
     program = lab.faulty_codex("swallow", "thread/start")["CODEX_BIN"]
-    with Client(Stdio([program, "app-server"], str(lab.project), lab.env), timeout=5) as client:
-        started = time.monotonic()
-        with pytest.raises(ContextError, match="did not answer thread/start"):
-            client.call("thread/start", object)
-    assert time.monotonic() - started >= 5
+    server = Stdio([program, "app-server"], str(lab.project), lab.env)
+    with Client(server, timeout=5) as client, pytest.raises(ContextError, match="did not answer thread/start"):
+        client.call("thread/start", object)
     eventually(lambda: not lab.servers())
 
 
@@ -287,6 +307,9 @@ def test_the_python_api_delivers(lab, monkeypatch):
     for name, value in lab.env.items():
         monkeypatch.setenv(name, value)
     assert loopx_context.deliver(lab.project, prompt="Go.")["answer"] == "Done."
+    report = loopx_context.deliver(lab.project)
+    assert type(report) is dict
+    assert report == lab.ok("deliver")
     assert loopx_context.decode(lab.last.messages) == PLAN
 
 

@@ -7,7 +7,7 @@ import threading
 import pytest
 from support import COMPACTS, eventually
 
-from loopx_context.codex.server import settings
+from loopx_context.codex.server import recorded
 from loopx_context.lab.loopback import Reply, message, say, shell
 
 FINDING = "The retry loop never ends."
@@ -133,7 +133,7 @@ def test_configuration_drift_stops_the_return(lab, parent, change, named):
     error = stops(lab)
     assert error["error"] == "config_drift"
     assert named in error["message"]
-    now = settings.recorded(str(lab.transcript(go_on(lab, error)["thread"])))
+    now = recorded.settings(str(lab.transcript(go_on(lab, error)["thread"])))
     expected = [lab.config[name] for name in ("model", "model_provider", "approval_policy", "sandbox_mode")]
     assert [now.model, now.provider, now.approval_policy, now.sandbox.mode] == expected
 
@@ -259,14 +259,14 @@ def test_accepting_changes_never_widens_a_chosen_sandbox_mode(lab, chosen, chang
     lab.ok("deliver", "--sandbox", chosen, "--prompt", "Work.")
     review(lab)
     lab.configure(change)
-    assert str(settings.recorded(str(lab.transcript(go_on(lab, stops(lab))["thread"]))).sandbox) == mode
+    assert str(recorded.settings(str(lab.transcript(go_on(lab, stops(lab))["thread"]))).sandbox) == mode
 
 
 def test_accepting_a_removed_setting_gives_codexs_default(lab, parent):
     review(lab)
     lab.configure({"sandbox_mode": None, "approval_policy": None, "model": None})
     threads = [go_on(lab, stops(lab))["thread"], lab.ok("deliver", "--new", "--prompt", "Go.")["thread"]]
-    fork, new = (settings.recorded(str(lab.transcript(thread))) for thread in threads)
+    fork, new = (recorded.settings(str(lab.transcript(thread))) for thread in threads)
     assert fork.differences(new) == []
     assert fork.mode != "danger-full-access"
 
@@ -296,7 +296,7 @@ def test_a_subfolders_own_config_counts(lab):
     review(lab, "--thread", thread)
     config.write_text('sandbox_mode = "read-only"\nfeatures.hooks = false\n')
     report = go_on(lab, stops(lab))
-    assert settings.recorded(str(lab.transcript(report["thread"]))).mode == "read-only"
+    assert recorded.settings(str(lab.transcript(report["thread"]))).mode == "read-only"
     assert "switched off" in report["warnings"][0]
     assert "switched off" in lab.ok("install", "--yes", cwd=lab.project / "sub")["warnings"][0]
 

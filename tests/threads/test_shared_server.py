@@ -69,7 +69,7 @@ def test_a_request_that_the_owner_never_answers_does_not_hang_our_turn(lab, owne
     monkeypatch.setattr(turns, "OWNER_PATIENCE", 0.1)
     order = deliver.Order(thread=thread, prompt="Go.")
     report = deliver.deliver(lab.state, registry.find(lab.state, str(lab.project)), order, turns.Listener())
-    assert (report["answer"], (lab.root / "outside").exists()) == ("Done.", False)
+    assert (report.answer, (lab.root / "outside").exists()) == ("Done.", False)
 
 
 def test_a_running_turn_is_not_injected_into(lab, owner):

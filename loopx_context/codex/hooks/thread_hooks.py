@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 import shutil
-from typing import Any
+from collections.abc import Mapping
 
 from loopx_context.codex.hooks import definitions
 from loopx_context.codex.hooks.protocol import EVENTS
 from loopx_context.codex.server.rpc import Client
+from loopx_context.codex.server.settings import Overrides
+from loopx_context.codex.utf8 import require_utf8_hook
 from loopx_context.state import State
 
 
@@ -22,18 +24,19 @@ def uncovered_events(client: Client, state: State, cwd: str) -> list[str]:
     return [event for event in EVENTS if all(hook.event != event for hook in working)]
 
 
-def thread_config(state: State, cwd: str, events: list[str]) -> dict[str, Any]:
+def thread_config(state: State, cwd: str, events: list[str]) -> Overrides:
     """The config that makes a thread run our hooks at `events`."""
     if not events:
         return {}
+    require_utf8_hook(state)
     handlers = {event: handler for event, handler in definitions.handlers(state).items() if event in events}
     flags = [f"--config=hooks.{event}=[{{hooks=[{_toml(handler)}]}}]" for event, handler in handlers.items()]
     # Only Codex can say which hash it trusts a hook by, and only for hooks that a server was started with.
     with Client.start(cwd, flags) as probe:
         listed = [hook for hook in definitions.list_hooks(probe, cwd).ours if hook.source == "sessionFlags"]
-    config: dict[str, Any] = {f"hooks.{event}": [{"hooks": [handler]}] for event, handler in handlers.items()}
+    config: Overrides = {f"hooks.{event}": [{"hooks": [handler]}] for event, handler in handlers.items()}
     return config | {"hooks.state": {hook.key: {"trusted_hash": hook.current_hash} for hook in listed}}
 
 
-def _toml(table: dict[str, Any]) -> str:
+def _toml(table: Mapping[str, object]) -> str:
     return "{" + ",".join(f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in table.items()) + "}"

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
 
 import msgspec
 
@@ -12,30 +12,75 @@ from loopx_context.codec.frame import witness
 from loopx_context.codex.server.rpc import Client
 from loopx_context.errors import ContextError
 
+# A hook's trust (`trusted_hash`) and switch (`enabled`). We move these entries from one key to another, and a struct
+# would drop the fields that a later Codex adds.
+HookState = dict[str, object]
+
+
+class _Features(msgspec.Struct, frozen=True):
+    hooks: bool | None = None
+
+
+class _Hooks(msgspec.Struct, frozen=True):
+    state: dict[str, HookState] | None = None
+
+
+class _Provider(msgspec.Struct, frozen=True):
+    base_url: str | None = None
+
+
+class Config(msgspec.Struct, frozen=True):
+    """The settings that we use. Those of type `object` are only compared, so they stay exactly as Codex gave them."""
+
+    model: str | None = None
+    model_provider: str | None = None
+    model_providers: dict[str, _Provider] | None = None
+    openai_base_url: str | None = None
+    model_context_window: int | None = None
+    model_auto_compact_token_limit: int | None = None
+    approval_policy: object = None
+    approvals_reviewer: object = None
+    sandbox_mode: object = None
+    sandbox_workspace_write: object = None
+    default_permissions: object = None
+    permissions: object = None
+    features: _Features | None = None
+    hooks: _Hooks | None = None
+
+    @property
+    def base_url(self) -> str | None:
+        provider = (self.model_providers or {}).get(self.model_provider or "", _Provider())
+        return provider.base_url or self.openai_base_url
+
 
 class _Reply(msgspec.Struct):
-    config: dict[str, Any]
+    config: Config
 
 
-def read(client: Client, cwd: str | None = None) -> dict[str, Any]:
+def read(client: Client, cwd: str | None = None) -> Config:
     """The effective configuration, with the project's layers where `cwd` is given."""
     return client.call("config/read", _Reply, cwd=cwd).config
 
 
-def hooks_are_off(config: dict[str, Any]) -> bool:
-    return (config.get("features") or {}).get("hooks") is False
+def hooks_are_off(config: Config) -> bool:
+    return config.features is not None and config.features.hooks is False
 
 
-def hook_states(client: Client) -> dict[str, Any]:
+def hook_states(client: Client) -> dict[str, HookState]:
     """Each hook's trust and switch, by its key."""
-    return dict((read(client).get("hooks") or {}).get("state") or {})
+    hooks = read(client).hooks or _Hooks()
+    return hooks.state or {}
 
 
-def set_hook_states(client: Client, states: dict[str, Any]) -> None:
-    """Replace these entries of the user's config.toml, and no others. None deletes one."""
+def set_hook_states(client: Client, states: Mapping[str, HookState | None]) -> None:
+    """Replace these entries of the user's config.toml in one write, and no others. An empty one or None is deleted."""
     edits = [
-        {"keyPath": f"hooks.state.{json.dumps(key, ensure_ascii=False)}", "value": value, "mergeStrategy": "replace"}
-        for key, value in states.items()
+        {
+            "keyPath": f"hooks.state.{json.dumps(key, ensure_ascii=False)}",
+            "value": state or None,
+            "mergeStrategy": "replace",
+        }
+        for key, state in states.items()
     ]
     if edits:
         client.call("config/batchWrite", object, edits=edits, reloadUserConfig=True)
@@ -49,17 +94,30 @@ def reload_running_server() -> None:
                 shared.call("config/batchWrite", object, edits=[], reloadUserConfig=True)
 
 
-def fingerprint(config: dict[str, Any]) -> dict[str, str]:
-    """The settings that decide where a thread's text goes and what the thread may do."""
-    provider = (config.get("model_providers") or {}).get(config.get("model_provider")) or {}
-    plain = ("model", "model_provider", "approval_policy", "approvals_reviewer", "sandbox_mode", "default_permissions")
-    values = {name: config.get(name) for name in (*plain, "sandbox_workspace_write")}
+def fingerprint(config: Config) -> dict[str, str]:
+    """The settings that decide where a thread's text goes and what the thread may do.
+
+    A parked thread's binding stores this. Any change to its names or spelling would be taken for a changed config.
+    """
+    shown = {
+        "model": config.model,
+        "model_provider": config.model_provider,
+        "approval_policy": config.approval_policy,
+        "approvals_reviewer": config.approvals_reviewer,
+        "sandbox_mode": config.sandbox_mode,
+        "default_permissions": config.default_permissions,
+        "sandbox_workspace_write": config.sandbox_workspace_write,
+    }
     # These can be long or hold credentials, so only a digest is kept.
-    hidden = {
-        "base_url": provider.get("base_url") or config.get("openai_base_url"),
-        "permissions": config.get("permissions"),
-    }
-    shown = {name: v if isinstance(v, str) else json.dumps(v, sort_keys=True) for name, v in values.items() if v}
-    return shown | {
-        name: f"digest {witness(json.dumps(v, sort_keys=True).encode())}" for name, v in hidden.items() if v
-    }
+    hidden = {"base_url": config.base_url, "permissions": config.permissions}
+    texts = {name: _text(value) for name, value in shown.items() if value}
+    digests = {name: _digest(value) for name, value in hidden.items() if value}
+    return texts | digests
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, sort_keys=True)
+
+
+def _digest(value: object) -> str:
+    return f"digest {witness(json.dumps(value, sort_keys=True).encode())}"

@@ -15,12 +15,14 @@ from loopx_context import __version__
 from loopx_context.codex import binary
 from loopx_context.codex.hooks.protocol import codex_home
 from loopx_context.codex.server import transport
+from loopx_context.codex.utf8 import not_utf8, require_utf8
 from loopx_context.errors import ContextError
 
 T = TypeVar("T")
 
 TIMEOUT_SECONDS = 60.0
 _OVERLOADED = -32001
+_NO_SUCH_METHOD = -32601
 _RETRY_DELAYS = (0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
 
 
@@ -43,7 +45,8 @@ class Refused(ContextError):
     """The server answered with an error, so the call had no effect."""
 
     def __init__(self, method: str, failure: Failure) -> None:
-        super().__init__("codex_refused", f"Codex refused {method}: {failure.message}")
+        problem = f"Codex refused {method} ({failure.message})"
+        super().__init__("codex_refused", problem, "mend what it names, and run the command again")
         self.reason = failure.message
 
 
@@ -52,11 +55,12 @@ class _Greeting(msgspec.Struct, rename="camel"):
 
 
 def typed(value: object, shape: type[T], what: str) -> T:
+    """`value`, which came from Codex, as a `shape`."""
     try:
         return msgspec.convert(value, shape)
     except msgspec.ValidationError as error:
         problem = f"Codex's {what} has an unexpected form ({error})"
-        raise ContextError("codex_protocol", f"{problem}: upgrade loopx-context") from None
+        raise ContextError("codex_protocol", problem, "upgrade loopx-context") from None
 
 
 class Client:
@@ -79,6 +83,7 @@ class Client:
     def start(cls, cwd: str | None = None, flags: Sequence[str] = (), env: Mapping[str, str] | None = None) -> Self:
         """A server of our own, which ends when the client is closed."""
         if env is None:
+            require_utf8(codex_home(), "the Codex home", "set CODEX_HOME to a folder with another name")
             os.makedirs(codex_home(), 0o700, exist_ok=True)
         return cls(transport.Stdio([binary.find(), *flags, "app-server"], cwd, env))
 
@@ -94,11 +99,12 @@ class Client:
     def call(self, method: str, shape: type[T], /, **params: object) -> T:
         """The result of `method` as a `shape`. Parameters that are None are left out."""
         request = {"method": method, "params": {name: value for name, value in params.items() if value is not None}}
-        for delay in (*_RETRY_DELAYS, None):
-            reply = self._exchange(method, request)
-            if not (reply.error and reply.error.code == _OVERLOADED and delay):
+        reply = self._exchange(method, request)
+        for delay in _RETRY_DELAYS:
+            if reply.error is None or reply.error.code != _OVERLOADED:
                 break
             time.sleep(delay)
+            reply = self._exchange(method, request)
         if reply.error:
             raise Refused(method, reply.error)
         return typed(reply.result, shape, f"reply to {method}")
@@ -113,7 +119,7 @@ class Client:
                 self._events.append(message)
             elif message and message.id == number:
                 return message
-        raise ContextError("codex_timeout", f"Codex did not answer {method} in {self._timeout:g} s: try again")
+        raise ContextError("codex_timeout", f"Codex did not answer {method} in {self._timeout:g} s", "try again")
 
     def next_event(self, timeout: float) -> Message | None:
         """The next notification or server request, or None if there was none in time."""
@@ -122,11 +128,18 @@ class Client:
 
     def answer(self, request: Message, result: Mapping[str, object] | None) -> None:
         """Reply to a server request. None fails it, and the turn goes on."""
-        unsupported = {"code": -32601, "message": f"loopx-context does not serve {request.method}"}
-        self._send({"id": request.id, **({"error": unsupported} if result is None else {"result": result})})
+        if result is None:
+            failure = Failure(_NO_SUCH_METHOD, f"loopx-context does not serve {request.method}")
+            self._send({"id": request.id, "error": failure})
+        else:
+            self._send({"id": request.id, "result": result})
 
     def _send(self, message: Mapping[str, object]) -> None:
-        self.link.send(msgspec.json.encode(message))
+        try:
+            data = msgspec.json.encode(message)
+        except UnicodeEncodeError as error:
+            raise not_utf8(error.object, "the name", "rename it, or check your terminal's encoding") from None
+        self.link.send(data)
 
     def _receive(self, timeout: float) -> Message | None:
         try:

@@ -1,17 +1,20 @@
-"""A thread's settings. Codex forgets some on resume and fork, so they are read, passed again and compared."""
+"""A thread's settings. Codex forgets some on resume and fork, so they are read, passed again and compared.
+
+A binding stores them, so every hook that reads one imports this module: it must need nothing but msgspec.
+"""
 
 from __future__ import annotations
 
-from typing import Any
-
 import msgspec
 
-from loopx_context import fastjson
-from loopx_context.codex.transcript import rollout
-
-SANDBOX_MODES = ("read-only", "workspace-write", "danger-full-access")
+SANDBOX_MODES = ("read-only", "workspace-write", "danger-full-access")  # The strictest first.
 APPROVAL_POLICIES = ("untrusted", "on-request", "never")
-_MODES = dict(zip(("readOnly", "workspaceWrite", "dangerFullAccess"), SANDBOX_MODES, strict=True))
+_MODE_OF_TYPE = {"readOnly": "read-only", "workspaceWrite": "workspace-write", "dangerFullAccess": "danger-full-access"}
+
+# A name, or {"granular": {KIND: whether Codex asks}}. It goes back to Codex exactly as it came.
+ApprovalPolicy = str | dict[str, object]
+# Keys of config.toml, with the values that they are to have in one thread.
+Overrides = dict[str, object]
 
 
 class Sandbox(msgspec.Struct, frozen=True, rename="camel"):
@@ -25,12 +28,16 @@ class Sandbox(msgspec.Struct, frozen=True, rename="camel"):
 
     @property
     def mode(self) -> str:
-        return _MODES.get(self.type, self.type)
+        return _MODE_OF_TYPE.get(self.type, self.type)
 
     def __str__(self) -> str:
-        extras = [*(["network"] if self.network_access is True else []), *sorted(self.writable_roots)]
-        extras += ["no /tmp"] * self.exclude_slash_tmp + ["no $TMPDIR"] * self.exclude_tmpdir_env_var
-        return f"{self.mode} ({', '.join(extras)})" if extras else self.mode
+        details = ["network"] if self.network_access is True else []
+        details += sorted(self.writable_roots)
+        if self.exclude_slash_tmp:
+            details.append("no /tmp")
+        if self.exclude_tmpdir_env_var:
+            details.append("no $TMPDIR")
+        return f"{self.mode} ({', '.join(details)})" if details else self.mode
 
 
 class Settings(msgspec.Struct, frozen=True):
@@ -40,7 +47,7 @@ class Settings(msgspec.Struct, frozen=True):
     model: str | None = None
     provider: str | None = None
     effort: str | None = None
-    approval_policy: str | dict[str, Any] | None = None
+    approval_policy: ApprovalPolicy | None = None
     sandbox: Sandbox | str | None = None
     profile: str | None = None  # A named permission profile, from which `sandbox` then follows.
 
@@ -49,92 +56,52 @@ class Settings(msgspec.Struct, frozen=True):
         return self.sandbox.mode if isinstance(self.sandbox, Sandbox) else self.sandbox
 
     def overlaid(self, other: Settings) -> Settings:
+        """These settings, with each one that `other` states in its place."""
         given = {name: value for name, value in msgspec.structs.asdict(other).items() if value is not None}
-        if "sandbox" in given:
-            given.setdefault("profile", None)
+        if other.sandbox is not None:
+            given["profile"] = other.profile  # An earlier profile would outrank the new sandbox.
         return msgspec.structs.replace(self, **given)
 
-    def params(self, config: dict[str, Any]) -> dict[str, Any]:
-        """For thread/start, thread/resume and thread/fork."""
-        sandbox = None if self.profile else self.sandbox
-        config = {**config, **({"model_reasoning_effort": self.effort} if self.effort else {})}
-        if isinstance(sandbox, Sandbox) and sandbox.mode == "workspace-write":
-            details = msgspec.structs.asdict(sandbox) | {"writable_roots": sorted(sandbox.writable_roots)}
-            config["sandbox_workspace_write"] = {name: value for name, value in details.items() if name != "type"}
+    def params(self, overrides: Overrides) -> dict[str, object]:
+        """For thread/start, thread/resume and thread/fork, which take some settings only as config keys."""
+        config = dict(overrides)
+        if self.effort:
+            config["model_reasoning_effort"] = self.effort
+        mode = self.mode if not self.profile and self.mode in SANDBOX_MODES else None
+        if mode == "workspace-write" and isinstance(self.sandbox, Sandbox):
+            config["sandbox_workspace_write"] = {
+                "network_access": self.sandbox.network_access,
+                "writable_roots": sorted(self.sandbox.writable_roots),
+                "exclude_slash_tmp": self.sandbox.exclude_slash_tmp,
+                "exclude_tmpdir_env_var": self.sandbox.exclude_tmpdir_env_var,
+            }
         return {
             "cwd": self.cwd,
             "model": self.model,
             "modelProvider": self.provider,
             "approvalPolicy": self.approval_policy,
-            "sandbox": self.mode if sandbox and self.mode in SANDBOX_MODES else None,
+            "sandbox": mode,
             "permissions": self.profile,
             "config": config or None,
         }
 
     def differences(self, other: Settings) -> list[str]:
         """How `other` departs from these settings, in each one that both state."""
-        sandboxes = [self.sandbox, other.sandbox]
-        if any(isinstance(sandbox, str) for sandbox in sandboxes):
-            sandboxes = [self.mode, other.mode]
-        pairs: dict[str, Any] = {
+        both_have_details = isinstance(self.sandbox, Sandbox) and isinstance(other.sandbox, Sandbox)
+        pairs: dict[str, tuple[object, object]] = {
             "provider": (self.provider, other.provider),
             "model": (self.model, other.model),
             "directory": (self.cwd, other.cwd),
-            "approval policy": (_policy(self.approval_policy), _policy(other.approval_policy)),
-            "sandbox": sandboxes,
+            "approval policy": (_policy_name(self.approval_policy), _policy_name(other.approval_policy)),
+            "sandbox": (self.sandbox, other.sandbox) if both_have_details else (self.mode, other.mode),
         }
         return [f"{name} {old} -> {new}" for name, (old, new) in pairs.items() if old and new and old != new]
 
 
-def _policy(policy: str | dict[str, Any] | None) -> str | None:
-    """A granular policy as the kinds that it asks about: transcript and server spell its defaults differently."""
+def _policy_name(policy: ApprovalPolicy | None) -> str | None:
+    """The transcript and the server spell a granular policy's defaults differently, so it is named by what it asks."""
     if not isinstance(policy, dict):
         return policy
-    return f"granular ({', '.join(sorted(kind for kind, asks in policy.get('granular', {}).items() if asks))})"
-
-
-def recorded(path: str) -> Settings | None:
-    """The settings that a thread last had, from its transcript."""
-    needles = (b'"turn_context"', b'"thread_settings_applied"', b'"session_meta"')
-    settings = provider = None
-    try:
-        for line in rollout.Scanner(path, needles):
-            try:
-                record = fastjson.loads(line)
-                fields = record["payload"].get("thread_settings", record["payload"])
-                provider = fields.get("model_provider_id") or fields.get("model_provider") or provider
-                if "permission_profile" in fields:
-                    settings = _from_record(fields, provider)
-            except (ValueError, LookupError, TypeError, AttributeError):
-                settings = None  # Older settings could be looser than the unreadable ones.
-    except OSError:
-        return None
-    return settings
-
-
-def _from_record(fields: dict[str, Any], provider: str | None) -> Settings:
-    return Settings(
-        cwd=fields["cwd"],
-        model=fields["model"],
-        provider=provider,
-        effort=fields.get("effort") or fields.get("reasoning_effort"),
-        approval_policy=fields["approval_policy"],
-        sandbox=_sandbox(fields["permission_profile"], fields["cwd"]),
-        profile=(fields.get("active_permission_profile") or {}).get("id"),
-    )
-
-
-def _sandbox(profile: dict[str, Any], cwd: str) -> Sandbox | None:
-    if profile["type"] == "disabled":
-        return Sandbox("dangerFullAccess")
-    if profile["type"] == "external":
-        return Sandbox("externalSandbox", profile["network"])
-    network = profile["network"] == "enabled"
-    writable = [entry["path"] for entry in profile["file_system"]["entries"] if entry["access"] == "write"]
-    if not writable:
-        return Sandbox("readOnly", network)
-    special = {place["value"]["kind"] for place in writable if place["type"] == "special"}
-    roots = frozenset(place["path"] for place in writable if place["type"] == "path")
-    if cwd not in roots and "project_roots" not in special:
-        return None  # Every mode that allows a write would also allow writing the project.
-    return Sandbox("workspaceWrite", network, roots - {cwd}, "slash_tmp" not in special, "tmpdir" not in special)
+    kinds = policy.get("granular")
+    asked = [kind for kind, asks in kinds.items() if asks] if isinstance(kinds, dict) else []
+    return f"granular ({', '.join(sorted(asked))})"

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import time
-from typing import Any
+from collections.abc import Sequence
+from typing import Literal
 
 import msgspec
 
 from loopx_context.codex.server.rpc import Client, Refused
-from loopx_context.codex.server.settings import Sandbox, Settings
+from loopx_context.codex.server.settings import ApprovalPolicy, Overrides, Sandbox, Settings
 from loopx_context.errors import ContextError
 
-# A server whose client was killed needs a moment to let go of its threads.
+# A server whose client was killed holds its threads for a moment longer, so a locked thread is tried again.
 _LOCK_PATIENCE = 3.0
 
 
@@ -29,7 +30,7 @@ class Thread(msgspec.Struct, rename="camel"):
     @property
     def transcript(self) -> str:
         if not self.path:
-            raise ContextError("ephemeral_thread", f"thread {self.id} is ephemeral: only the hooks can serve it")
+            raise ContextError("ephemeral_thread", f"thread {self.id} is ephemeral", "only the hooks can serve it")
         return self.path
 
 
@@ -42,7 +43,7 @@ class Opened(msgspec.Struct, rename="camel"):
     model: str
     model_provider: str
     cwd: str
-    approval_policy: str | dict[str, Any]
+    approval_policy: ApprovalPolicy
     sandbox: Sandbox
     reasoning_effort: str | None = None
     active_permission_profile: _Profile | None = None
@@ -50,9 +51,14 @@ class Opened(msgspec.Struct, rename="camel"):
     @property
     def settings(self) -> Settings:
         sandbox = msgspec.structs.replace(self.sandbox, writable_roots=self.sandbox.writable_roots - {self.cwd})
-        profile = self.active_permission_profile.id if self.active_permission_profile else None
         return Settings(
-            self.cwd, self.model, self.model_provider, self.reasoning_effort, self.approval_policy, sandbox, profile
+            cwd=self.cwd,
+            model=self.model,
+            provider=self.model_provider,
+            effort=self.reasoning_effort,
+            approval_policy=self.approval_policy,
+            sandbox=sandbox,
+            profile=self.active_permission_profile.id if self.active_permission_profile else None,
         )
 
 
@@ -72,8 +78,8 @@ def read(client: Client, thread: str) -> Thread:
     try:
         return client.call("thread/read", _Read, threadId=thread).thread
     except Refused as refusal:
-        way_out = "check the id, or start a new working thread with `loopx-context deliver --new`"
-        raise ContextError("unknown_thread", f"Codex has no thread {thread} ({refusal.reason}): {way_out}") from None
+        fix = "check the id, or start a new working thread with `loopx-context deliver --new`"
+        raise ContextError("unknown_thread", f"Codex has no thread {thread} ({refusal.reason})", fix) from None
 
 
 def native_goal_status(client: Client, thread: str) -> str | None:
@@ -86,8 +92,8 @@ def native_goal_status(client: Client, thread: str) -> str | None:
     return goal.status if goal else None
 
 
-def start(client: Client, settings: Settings, config: dict[str, Any]) -> Opened:
-    return _checked(client.call("thread/start", Opened, **settings.params(config)), settings)
+def start(client: Client, settings: Settings, overrides: Overrides) -> Opened:
+    return _checked(client.call("thread/start", Opened, **settings.params(overrides)), settings)
 
 
 def defaults(cwd: str, provider: str | None = None) -> Settings:
@@ -96,21 +102,24 @@ def defaults(cwd: str, provider: str | None = None) -> Settings:
         return probe.call("thread/start", Opened, ephemeral=True, modelProvider=provider).settings
 
 
-def resume(client: Client, thread: str, settings: Settings, config: dict[str, Any]) -> Opened:
+def resume(client: Client, thread: str, settings: Settings, overrides: Overrides) -> Opened:
     if native_goal_status(client, thread) == "active":
-        config = {**config, "features.goals": False}  # Or resuming would start turns by itself.
+        # Codex starts turns by itself when it resumes a thread with an active goal, so goals are off for this run.
+        overrides = {**overrides, "features.goals": False}
     deadline = time.monotonic() + _LOCK_PATIENCE
     while True:
         try:
-            reply = client.call("thread/resume", Opened, threadId=thread, excludeTurns=True, **settings.params(config))
+            reply = client.call(
+                "thread/resume", Opened, threadId=thread, excludeTurns=True, **settings.params(overrides)
+            )
             return _checked(reply, settings)
         except Refused as refusal:
             if "active writer" not in refusal.reason:
                 raise
             if time.monotonic() > deadline:
-                problem = f"thread {thread} is open in another Codex process, which holds its writer lock"
-                way_out = "close it there, or leave the delivery to the hooks"
-                raise ContextError("thread_locked", f"{problem} and serves no control socket: {way_out}") from None
+                holder = "another Codex process, which holds its writer lock and serves no control socket"
+                fix = "close it there, or leave the delivery to the hooks"
+                raise ContextError("thread_locked", f"thread {thread} is open in {holder}", fix) from None
             time.sleep(0.1)
 
 
@@ -119,33 +128,52 @@ def subscribe(client: Client, thread: str) -> Opened:
     return client.call("thread/resume", Opened, threadId=thread, excludeTurns=True)
 
 
-def fork(client: Client, parent: str, settings: Settings, config: dict[str, Any]) -> Opened:
-    # A plain fork would drop a native goal; a deferred one carries it and starts no turn.
+def fork(client: Client, parent: str, settings: Settings, overrides: Overrides) -> Opened:
+    # Codex drops a native goal from a plain fork. A deferred fork carries it, and starts no turn.
     defer = True if native_goal_status(client, parent) else None
-    params = settings.params(config)
+    params = settings.params(overrides)
     reply = client.call(
         "thread/fork", Opened, threadId=parent, excludeTurns=True, deferGoalContinuation=defer, **params
     )
     if reply.thread.forked_from_id != parent:
         problem = f"Codex's fork {reply.thread.id} has the parent {reply.thread.forked_from_id}, not {parent}"
-        raise ContextError("settings_mismatch", f"{problem}: it was not used; run `loopx-context doctor --live`")
+        raise ContextError("settings_mismatch", f"{problem}, so it was not used", "run `loopx-context doctor --live`")
     return _checked(reply, settings)
 
 
 def _checked(reply: Opened, asked: Settings) -> Opened:
-    """Codex ignores what it cannot apply, without a word."""
+    """Codex ignores a setting that it cannot apply, without a word, so its reply is compared with what we asked."""
     if differences := asked.differences(reply.settings):
         problem = f"Codex opened thread {reply.thread.id} with other settings ({'; '.join(differences)})"
-        raise ContextError("settings_mismatch", f"{problem}: nothing was sent; name those that you want with flags")
+        raise ContextError(
+            "settings_mismatch", f"{problem}, so nothing was sent", "name those that you want with flags"
+        )
     return reply
 
 
-def message(role: str, text: str, **fields: str) -> dict[str, Any]:
-    part = {"type": "output_text" if role == "assistant" else "input_text", "text": text}
-    return {"type": "message", "role": role, "content": [part], **fields}
+class _Text(msgspec.Struct, frozen=True):
+    type: Literal["input_text", "output_text"]
+    text: str
 
 
-def inject(client: Client, thread: str, items: list[dict[str, Any]]) -> None:
+class Injected(msgspec.Struct, frozen=True, tag="message", omit_defaults=True):
+    """A message to put into a thread's history."""
+
+    role: Literal["developer", "assistant"]
+    content: list[_Text]
+    id: str | None = None
+    phase: Literal["final_answer"] | None = None
+
+
+def developer_message(text: str) -> Injected:
+    return Injected("developer", [_Text("input_text", text)])
+
+
+def final_answer(id: str, text: str) -> Injected:
+    return Injected("assistant", [_Text("output_text", text)], id, "final_answer")
+
+
+def inject(client: Client, thread: str, items: Sequence[Injected]) -> None:
     client.call("thread/inject_items", object, threadId=thread, items=items)
 
 

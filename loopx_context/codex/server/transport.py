@@ -15,11 +15,12 @@ from typing import IO, Protocol
 from loopx_context.errors import ContextError, cause
 
 _EXIT_SECONDS = 5.0
+_END = b""  # In a queue: no more messages follow.
 
 
 class ServerGone(ContextError):
     def __init__(self, reason: str) -> None:
-        super().__init__("codex_gone", f"Codex's app-server went away ({reason}): run the command again")
+        super().__init__("codex_gone", f"Codex's app-server went away ({reason})", "run the command again")
 
 
 class Transport(Protocol):
@@ -35,19 +36,20 @@ class Stdio:
     def __init__(self, argv: Sequence[str], cwd: str | None, env: Mapping[str, str] | None) -> None:
         pipe = subprocess.PIPE
         try:
-            # In a session of its own, so that Ctrl-C reaches only us and we can interrupt the turn in good order.
+            # Ctrl-C goes to the terminal's whole process group, and would end the server in the middle of a turn.
+            # In a session of its own it stays up, and we interrupt the turn in good order.
             self.process = subprocess.Popen(
                 argv, cwd=cwd, env=env, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
             )
         except OSError as error:
-            raise ContextError("no_codex", f"{argv[0]} does not start ({cause(error)}): reinstall Codex") from None
+            raise ContextError("no_codex", f"{argv[0]} does not start ({cause(error)})", "reinstall Codex") from None
         self._outbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._complaints: deque[bytes] = deque(maxlen=3)
         self._listener = threading.Thread(target=self._listen, args=(self.process.stderr,), daemon=True)
         self._listener.start()
         threading.Thread(target=self._read, args=(self.process.stdout,), daemon=True).start()
-        # A server that has stopped reading must lead to a time-out, not to a blocked write.
+        # A server that has stopped reading would block a write for ever. With a thread to write, the call times out.
         threading.Thread(target=self._write, args=(self.process.stdin,), daemon=True).start()
 
     def _listen(self, stream: IO[bytes]) -> None:
@@ -58,7 +60,7 @@ class Stdio:
         with stream:
             for line in stream:
                 self._inbox.put(line)
-        self._inbox.put(b"")
+        self._inbox.put(_END)
 
     def _write(self, stream: IO[bytes]) -> None:
         with suppress(OSError), stream:
@@ -75,12 +77,14 @@ class Stdio:
                 return line
         except queue.Empty:
             raise TimeoutError from None
-        self._inbox.put(b"")
+        self._inbox.put(_END)  # For the next call to find too.
         self._listener.join(1)
-        raise ServerGone(" ".join(b"".join(self._complaints).decode(errors="replace").split())[-400:] or "it exited")
+        complaints = b"".join(self._complaints).decode(errors="replace")
+        last_words = " ".join(complaints.split())[-400:]
+        raise ServerGone(last_words or "it exited")
 
     def close(self) -> None:
-        self._outbox.put(b"")
+        self._outbox.put(_END)
         try:
             self.process.wait(_EXIT_SECONDS)
         except subprocess.TimeoutExpired:

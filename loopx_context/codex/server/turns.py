@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from typing import Any
 
 import msgspec
 
-from loopx_context.codex.server.rpc import Client, Message, typed
+from loopx_context.codex.server import events
+from loopx_context.codex.server.rpc import Client, Message
 from loopx_context.errors import ContextError
 
-# In a shared server the thread's owner answers requests. If nobody does, the turn must not hang.
+# A shared server also puts its requests to the window where the thread is open, and they are that user's to answer.
+# If nobody does, the turn would hang, so we decline after this many seconds.
 OWNER_PATIENCE = 300.0
 _INTERRUPT_PATIENCE = 10.0
 
-_DECLINED: dict[str, dict[str, Any]] = {
+_DECLINED: dict[str, dict[str, object]] = {
     "item/commandExecution/requestApproval": {"decision": "decline"},
     "item/fileChange/requestApproval": {"decision": "decline"},
     "item/permissions/requestApproval": {"permissions": {}},
@@ -23,29 +24,20 @@ _DECLINED: dict[str, dict[str, Any]] = {
 }
 
 
-class Item(msgspec.Struct):
-    type: str
-    id: str = ""
-    text: str = ""
-    phase: str | None = None
-
-
-class _Error(msgspec.Struct):
-    message: str
-
-
 class Turn(msgspec.Struct):
     id: str
     status: str
-    items: list[Item] = []
-    error: _Error | None = None
+    items: list[events.Item] = []
+    error: events.Error | None = None
 
     @property
     def answer(self) -> str:
         """The final answers. Where the provider gives no phase, that is the turn's last message."""
         messages = [item for item in self.items if item.type == "agentMessage"]
         finals = [item for item in messages if item.phase == "final_answer"]
-        return "\n\n".join(item.text for item in finals or [item for item in messages[-1:] if item.phase is None])
+        if finals:
+            return "\n\n".join(item.text for item in finals)
+        return messages[-1].text if messages and messages[-1].phase is None else ""
 
 
 class _Started(msgspec.Struct):
@@ -87,78 +79,95 @@ def run(client: Client, thread: str, prompt: str, listener: Listener) -> Turn:
             pass  # The turn ended by itself, or the server did.
         raise
     if turn.status != "completed":
-        reason = f": {turn.error.message}" if turn.error else ""
+        reason = f" ({turn.error.message})" if turn.error else ""
         outcome = "failed" if turn.status == "failed" else f"was {turn.status}"
-        raise ContextError("turn_failed", f"the turn {outcome}{reason}", thread=thread)
+        raise ContextError("turn_failed", f"the turn {outcome}{reason}", "run the command again", thread=thread)
     return turn
 
 
+class _LeftToOwner(msgspec.Struct, frozen=True):
+    request: Message
+    deadline: float
+
+
 class _Follower:
+    """Fills in `turn` from the server's events, passes them on to the listener, and answers the server's requests."""
+
     def __init__(self, client: Client, thread: str, turn: Turn, listener: Listener) -> None:
-        self._client, self._thread, self._turn, self._listener = client, thread, turn, listener
-        self._streamed: dict[str, str] = {}
-        self._changes: dict[str, str] = {}  # By item: the files that it would change.
-        self._left_to_owner: dict[object, tuple[float, Message]] = {}
+        self._client = client
+        self._thread = thread
+        self._turn = turn
+        self._listener = listener
+        self._streamed: dict[str, str] = {}  # By item: the text that the listener has had.
+        self._changed_files: dict[str, str] = {}  # By item: the files that it would change.
+        self._left_to_owner: dict[int | str, _LeftToOwner] = {}  # By request.
 
     def follow(self, deadline: float = float("inf")) -> None:
         while self._turn.status == "inProgress" and time.monotonic() < deadline:
-            message = self._client.next_event(1.0)
-            params = message.params if message and isinstance(message.params, dict) else {}
-            if message and message.id is not None:
-                self._request(message, params)
-            elif message and message.method == "serverRequest/resolved":
-                self._left_to_owner.pop(params.get("requestId"), None)
-            elif message and params.get("threadId") == self._thread:
-                self._notification(message.method, params)
-            for key, (since, request) in list(self._left_to_owner.items()):
-                if time.monotonic() - since > OWNER_PATIENCE:
-                    self._decline(request)
-                    del self._left_to_owner[key]
+            if message := self._client.next_event(1.0):
+                self._take(message)
+            self._decline_overdue()
 
-    def _notification(self, method: str | None, params: dict[str, Any]) -> None:
-        if params.get("turnId") not in (None, self._turn.id):
-            return
-        if method == "item/agentMessage/delta":
-            self._streamed[params["itemId"]] = self._streamed.get(params["itemId"], "") + params["delta"]
-            self._listener.text(params["delta"])
-        elif method == "item/started" and params["item"].get("type") == "fileChange":
-            self._changes[params["item"]["id"]] = ", ".join(change["path"] for change in params["item"]["changes"])
-        elif method == "item/completed" and params["item"].get("type") == "agentMessage":
-            item = typed(params["item"], Item, "message")
-            self._turn.items.append(item)
-            streamed = self._streamed.pop(item.id, "")
-            self._listener.text((item.text[len(streamed) :] if item.text.startswith(streamed) else "") + "\n")
-        elif method == "hook/completed":
-            for entry in params["run"].get("entries", []):
-                if entry.get("kind") == "warning":
-                    self._listener.note(entry["text"])
-        elif method == "error" and params.get("willRetry"):
-            self._listener.note(f"Codex is trying again: {params['error'].get('message')}")
-        elif method == "turn/completed" and params["turn"]["id"] == self._turn.id:
-            ended = typed({**params["turn"], "items": []}, Turn, "turn")
-            self._turn.status, self._turn.error = ended.status, ended.error
-
-    def _request(self, request: Message, params: dict[str, Any]) -> None:
-        if self._client.shared:
-            self._left_to_owner[request.id] = (time.monotonic(), request)
+    def _take(self, message: Message) -> None:
+        if message.id is None:
+            self._observe(events.notification(message, self._thread, self._turn.id))
+        elif self._client.shared:
+            self._left_to_owner[message.id] = _LeftToOwner(message, time.monotonic() + OWNER_PATIENCE)
             self._listener.note("Codex is waiting for an answer in the window where this thread is open")
-            return
-        question = self._question(request.method, params)
-        if question and self._listener.approve and self._listener.approve(question):
-            granted = {"permissions": params["permissions"]} if "permissions" in params else {"decision": "accept"}
-            self._client.answer(request, granted)
         else:
-            self._decline(request, question)
+            self._answer(message)
 
-    def _question(self, method: str | None, params: dict[str, Any]) -> str | None:
-        reason = f" ({params['reason']})" if params.get("reason") else ""
-        if method == "item/commandExecution/requestApproval":
-            return f"run {params.get('command') or params.get('networkApprovalContext')}{reason}"
-        if method == "item/fileChange/requestApproval":
-            return f"change {self._changes.get(params['itemId'], 'files')}{reason}"
-        if method == "item/permissions/requestApproval":
-            return f"get the permissions {msgspec.json.encode(params['permissions']).decode()}{reason}"
-        return None
+    def _observe(self, notification: events.Notification | None) -> None:
+        match notification:
+            case events.TextStreamed(item_id, delta):
+                self._streamed[item_id] = self._streamed.get(item_id, "") + delta
+                self._listener.text(delta)
+            case events.MessageCompleted(item):
+                self._turn.items.append(item)
+                streamed = self._streamed.pop(item.id, "")
+                rest = item.text.removeprefix(streamed) if item.text.startswith(streamed) else ""
+                self._listener.text(f"{rest}\n")
+            case events.FileChangeStarted(file_change):
+                self._changed_files[file_change.id] = ", ".join(change.path for change in file_change.changes)
+            case events.HookCompleted(warnings=warnings):
+                for warning in warnings:
+                    self._listener.note(warning)
+            case events.RequestFailed(error, will_retry=True):
+                self._listener.note(f"Codex is trying again: {error.message}")
+            case events.TurnCompleted(outcome) if outcome.id == self._turn.id:
+                self._turn.status = outcome.status
+                self._turn.error = outcome.error
+            case events.RequestResolved(request_id):
+                self._left_to_owner.pop(request_id, None)
+
+    def _answer(self, request: Message) -> None:
+        approval = events.approval(request)
+        if approval is None:
+            self._decline(request)
+            return
+        question = self._question(approval)
+        if self._listener.approve is None or not self._listener.approve(question):
+            self._decline(request, question)
+        elif isinstance(approval, events.PermissionsApproval):
+            self._client.answer(request, {"permissions": approval.permissions})
+        else:
+            self._client.answer(request, {"decision": "accept"})
+
+    def _question(self, approval: events.Approval) -> str:
+        match approval:
+            case events.CommandApproval(command, network_context):
+                action = f"run {command or network_context}"
+            case events.FileChangeApproval(item_id):
+                action = f"change {self._changed_files.get(item_id, 'files')}"
+            case events.PermissionsApproval(permissions):
+                action = f"get the permissions {msgspec.json.encode(permissions).decode()}"
+        return f"{action} ({approval.reason})" if approval.reason else action
+
+    def _decline_overdue(self) -> None:
+        for request_id, left in list(self._left_to_owner.items()):
+            if time.monotonic() > left.deadline:
+                self._decline(left.request)
+                del self._left_to_owner[request_id]
 
     def _decline(self, request: Message, question: str | None = None) -> None:
         self._client.answer(request, _DECLINED.get(request.method or ""))

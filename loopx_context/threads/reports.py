@@ -1,0 +1,77 @@
+"""What `deliver`, `review` and `thread` report. With `--json` these are printed as they are."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import msgspec
+from msgspec import UNSET, UnsetType
+
+from loopx_context.goals.receipts import Receipt
+from loopx_context.store.binding import Link
+
+Continuation = Literal["started", "resumed", "forked"]
+CaptureKind = Literal["full", "delta", "reuse"]
+
+
+class SentCapture(msgspec.Struct, frozen=True):
+    goal: str
+    kind: CaptureKind
+    reason: str
+    revision: str | None
+    bytes: int
+    receipt: Receipt | UnsetType = UNSET  # Only for a document that was read from a file.
+
+
+class SentNotice(msgspec.Struct, frozen=True):
+    goal: str
+    reason: str
+    bytes: int
+
+
+class SentAnswer(msgspec.Struct, frozen=True):
+    id: str
+    bytes: int
+
+
+class Delivery(msgspec.Struct, frozen=True):
+    thread: str
+    continuation: Continuation
+    captures: list[SentCapture]
+    notices: list[SentNotice]
+    review_answers: list[SentAnswer]
+    resume: str  # The command that opens the thread.
+    warnings: list[str]
+    answer: str | UnsetType = UNSET  # Only after a turn.
+
+
+class Pointer(msgspec.Struct, frozen=True):
+    goal: str
+    read: str  # The command that prints it.
+
+
+class NoDelivery(msgspec.Struct, frozen=True, kw_only=True):
+    """With `--context-delivery off`. The empty fields are there for scripts that also read a `Delivery`."""
+
+    thread: None = None
+    continuation: None = None
+    captures: list[SentCapture] = []
+    goals: list[Pointer]
+
+
+class Review(msgspec.Struct, frozen=True):
+    thread: str  # The reviewer's.
+    parked: str | None
+    captures: list[SentCapture]
+    notices: list[SentNotice]
+    review_answers: list[SentAnswer]
+    answer: str
+    pending_answers: int
+    warnings: list[str]
+
+
+class WorkingThread(msgspec.Struct, frozen=True):
+    thread: str | None
+    parked: bool
+    pending_answers: int
+    lineage: list[Link]
