@@ -5,39 +5,75 @@ from __future__ import annotations
 from typing import Any
 
 import click
+import msgspec
 
 from loopx_context.cli import goals, output
 from loopx_context.codex.hooks import install as installer
+from loopx_context.codex.hooks.hooks_file import JsonObject
 from loopx_context.errors import ContextError
 
 _yes = click.option("--yes", "-y", is_flag=True, help="Agree to install and trust the hooks.")
 
 
-def _install(installation: installer.Installation, yes: bool, dry_run: bool = False) -> dict[str, Any]:
-    path, as_json = installation.file.path, output.wants_json()
+class InstallReport(msgspec.Struct, frozen=True):
+    hooks_file: str
+    changed: bool
+    hooks: dict[str, JsonObject]  # By event: our handler, as it stands in the file.
+    codex: str  # Its version.
+    warnings: list[str]
+
+
+class InitReport(msgspec.Struct, frozen=True):
+    goal: object  # As `goal add` reports it.
+    install: InstallReport
+
+
+class UninstallReport(msgspec.Struct, frozen=True):
+    changed: bool
+
+
+def _show_hooks(installation: installer.Installation, *, err: bool) -> None:
+    output.say(f"To be added to {installation.file.path}, and trusted in Codex's config.toml:", err=err)
+    events_by_command: dict[str, list[str]] = {}
+    for event, handler in installation.handlers.items():
+        events_by_command.setdefault(handler["command"], []).append(event)
+    for command, events in events_by_command.items():
+        output.say(f"  {', '.join(events)}:", err=err)
+        output.say(f"    {command}", err=err)
+    output.say("They run outside Codex's sandbox, and say nothing in projects that have no Goal.", err=err)
+
+
+def _confirm() -> None:
+    problem = "the hooks were not installed"
+    if not output.is_interactive():
+        raise ContextError("not_confirmed", problem, "run this again with --yes to agree")
+    if not click.confirm("Install and trust these hooks?", default=True, err=True):
+        raise ContextError("not_confirmed", problem, "run `loopx-context install` when ready")
+
+
+def _install(installation: installer.Installation, yes: bool, dry_run: bool = False) -> InstallReport:
+    as_json = output.wants_json()
     needed = not installation.is_current()
-    if needed and not (as_json and (yes or dry_run)):
-        output.say(f"To be added to {path}, and trusted in Codex's config.toml:", err=as_json)
-        commands: dict[str, list[str]] = {}
-        for event, handler in installation.handlers.items():
-            commands.setdefault(handler["command"], []).append(event)
-        for command, events in commands.items():
-            output.say(f"  {', '.join(events)}:", err=as_json)
-            output.say(f"    {command}", err=as_json)
-        output.say("They run outside Codex's sandbox, and say nothing in projects that have no Goal.", err=as_json)
-    if needed and not dry_run:
-        if not yes and not output.is_interactive():
-            raise ContextError("not_confirmed", "the hooks were not installed: run this again with --yes to agree")
-        if not yes and not click.confirm("Install and trust these hooks?", default=True, err=True):
-            raise ContextError("not_confirmed", "the hooks were not installed: run `loopx-context install` when ready")
+    applies = needed and not dry_run
+    asks = applies and not yes
+    if asks or (needed and not as_json):
+        _show_hooks(installation, err=as_json)
+    if asks:
+        _confirm()
+    if applies:
         installation.apply()
     for warning in installation.warnings:
         output.warn(warning)
     if not as_json:
-        done = "Nothing was changed." if dry_run else "Installed and trusted."
+        done = "Installed and trusted." if applies else "Nothing was changed."
         output.say(done if needed else "The hooks are already installed and trusted.")
-    report = {"hooks_file": path, "changed": needed and not dry_run, "hooks": installation.handlers}
-    return report | {"codex": installation.codex_version, "warnings": installation.warnings}
+    return InstallReport(
+        hooks_file=installation.file.path,
+        changed=applies,
+        hooks=installation.handlers,
+        codex=installation.codex_version,
+        warnings=installation.warnings,
+    )
 
 
 @click.command()
@@ -53,7 +89,8 @@ def init(yes: bool, **options: Any) -> None:
     goal = goals.register_goal(**options)
     if not output.wants_json():
         goals.show_registered(goal)
-    if not output.reported({"goal": goal, "install": _install(installation, yes)}) and not installation.warnings:
+    report = InitReport(goal, _install(installation, yes))
+    if not output.reported(report) and not installation.warnings:
         output.say("Start or restart `codex` in this project, and each thread gets the Goal.")
 
 
@@ -72,6 +109,6 @@ def install(yes: bool, dry_run: bool) -> None:
 def uninstall() -> None:
     """Remove our hooks. Other hooks stay trusted."""
     changed = installer.uninstall()
-    if not output.reported({"changed": changed}):
+    if not output.reported(UninstallReport(changed)):
         done = f"Removed the hooks. The registry stays in {output.state().home}."
         output.say(done if changed else "The hooks were not installed.")

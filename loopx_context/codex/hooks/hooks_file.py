@@ -1,4 +1,4 @@
-"""Editing the user's hooks.json, where Codex knows each hook, and its trust, by position."""
+"""Editing the user's hooks.json, and leaving all that is not ours as it is."""
 
 from __future__ import annotations
 
@@ -6,105 +6,146 @@ import copy
 import json
 import os
 import stat
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from loopx_context.codex.hooks.definitions import is_our_command, snake_case
 from loopx_context.codex.hooks.protocol import codex_home
 from loopx_context.disk import write_file
 from loopx_context.errors import ContextError, cause
 
+# The file is the user's, and fields that we do not know must survive, so it is not read into structs.
+JsonObject = dict[str, Any]
+
+
+class PlacedHook(msgspec.Struct, frozen=True):
+    """One handler in the file. `key` is Codex's name for its position."""
+
+    key: str
+    event: str
+    matcher: object
+    handler: JsonObject
+
+    @property
+    def is_ours(self) -> bool:
+        return is_our_command(self.handler.get("command"))
+
+
+def hooks_path() -> str:
+    return f"{codex_home()}/hooks.json"
+
 
 class HooksFile:
     def __init__(self) -> None:
-        self.path = f"{codex_home()}/hooks.json"
+        self.path = hooks_path()
         self._target = Path(self.path).resolve()  # A dotfile manager's link must stay a link.
         try:
-            self._original = self._target.read_bytes() if self._target.exists() else None
-            self._content = _parse(self._original or b"")
+            self._original_bytes = self._read()
+            self._original = _parse(self._original_bytes or b"")
         except (OSError, ValueError, RecursionError) as error:
             problem = f"{self.path} cannot be parsed ({cause(error)}), so it was left as it is"
-            raise ContextError("bad_hooks_file", f"{problem}: repair it and run this again") from None
-        self._parsed = copy.deepcopy(self._content)
-        self._before = self._positions()
+            raise ContextError("bad_hooks_file", problem, "repair it and run this again") from None
+        self._edited = copy.deepcopy(self._original)
 
     @property
     def changed(self) -> bool:
-        return self._content != self._parsed
+        return self._edited != self._original
 
-    def _positions(self) -> list[tuple[str, dict[str, Any]]]:
+    @property
+    def hooks_before(self) -> list[PlacedHook]:
+        return self._hooks_in(self._original)
+
+    @property
+    def hooks_after(self) -> list[PlacedHook]:
+        return self._hooks_in(self._edited)
+
+    def _hooks_in(self, content: JsonObject) -> list[PlacedHook]:
         return [
-            (f"{self.path}:{snake_case(event)}:{group_index}:{index}", handler)
-            for event, groups in self._content.get("hooks", {}).items()
+            PlacedHook(f"{self.path}:{snake_case(event)}:{group_index}:{index}", event, group.get("matcher"), handler)
+            for event, groups in content.get("hooks", {}).items()
             for group_index, group in enumerate(groups)
             for index, handler in enumerate(group.get("hooks", []))
         ]
 
-    def set_ours(self, wanted: dict[str, dict[str, Any]]) -> None:
-        """Leave exactly the `wanted` handlers of ours: in their old place where they have one, else at the end."""
-        events = self._content.get("hooks", {})
+    def set_ours(self, wanted: Mapping[str, JsonObject]) -> None:
+        """Leave exactly the `wanted` handlers of ours, which are given by event."""
+        events = self._edited.get("hooks", {})
         for event in dict.fromkeys([*events, *wanted]):
-            groups, pending = events.get(event, []), wanted.get(event)
-            kept = []
-            for group in groups:
-                others = [handler for handler in group.get("hooks", []) if not is_our_command(handler.get("command"))]
-                if len(others) == len(group.get("hooks", [])):
-                    kept.append(group)
-                elif others:
-                    kept.append({**group, "hooks": others})
-                elif pending:
-                    kept.append({"hooks": [pending]})
-                    pending = None
-            kept += [{"hooks": [pending]}] if pending else []
-            if kept:
-                self._content.setdefault("hooks", events)[event] = kept
+            groups = events.get(event, [])
+            if kept := _with_ours(groups, wanted.get(event)):
+                events[event] = kept
+                self._edited["hooks"] = events
             elif groups:
                 del events[event]
 
-    def moves(self) -> dict[str, str | None]:
-        """For each trust key that now means another hook: the old key of the foreign hook there, else None."""
-        old_keys = {id(handler): key for key, handler in self._before}
-        now = dict(self._positions())
-        moves: dict[str, str | None] = {key: None for key, _ in self._before if key not in now}
-        for key, handler in now.items():
-            if old_keys.get(id(handler), key) != key:
-                moves[key] = old_keys[id(handler)]
-        return moves
+    def require_untouched(self) -> None:
+        """Raise if somebody else has written the file since it was read."""
+        if self._read() != self._original_bytes:
+            raise ContextError("hooks_file_changed", f"{self.path} was changed meanwhile", "run this again")
 
     def save(self) -> None:
-        if (self._target.read_bytes() if self._target.exists() else None) != self._original:
-            raise ContextError("hooks_file_changed", f"{self.path} was changed meanwhile: run this again")
-        is_empty = self._content == {"hooks": {}} and not os.path.islink(self.path)
-        text = json.dumps(self._content, indent=2, ensure_ascii=False) + "\n"
-        self._write(None if is_empty else text.encode(errors="backslashreplace"))
+        if not self.changed:
+            return
+        self.require_untouched()
+        if self._edited == {"hooks": {}} and not os.path.islink(self.path):
+            self._write(None)
+        else:
+            text = json.dumps(self._edited, indent=2, ensure_ascii=False) + "\n"
+            self._write(text.encode(errors="backslashreplace"))
 
     def restore(self) -> None:
-        self._write(self._original)
+        if self.changed:
+            self._write(self._original_bytes)
+
+    def _read(self) -> bytes | None:
+        return self._target.read_bytes() if self._target.exists() else None
 
     def _write(self, data: bytes | None) -> None:
         if data is None:
             self._target.unlink(missing_ok=True)
             return
         mode = stat.S_IMODE(self._target.stat().st_mode) if self._target.exists() else 0o600
-        write_file(str(self._target), data)
-        self._target.chmod(mode)
+        write_file(str(self._target), data, mode=mode)
+        self._target.chmod(mode)  # The umask may have narrowed it.
 
 
-def _distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _with_ours(groups: list[JsonObject], ours: JsonObject | None) -> list[JsonObject]:
+    """One event's groups, with `ours` as our only handler: in our old group where we had one, else at the end."""
+    unplaced = ours
+    kept = []
+    for group in groups:
+        handlers = group.get("hooks", [])
+        foreign = [handler for handler in handlers if not is_our_command(handler.get("command"))]
+        if foreign == handlers:
+            kept.append(group)
+        elif foreign:
+            kept.append({**group, "hooks": foreign})
+        elif unplaced:
+            kept.append({"hooks": [unplaced]})
+            unplaced = None
+    if unplaced:
+        kept.append({"hooks": [unplaced]})
+    return kept
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> JsonObject:
     if len(dict(pairs)) != len(pairs):
         raise ValueError("a key appears twice")
     return dict(pairs)
 
 
-def _objects(value: object) -> bool:
+def _is_list_of_objects(value: object) -> bool:
     return isinstance(value, list) and all(isinstance(item, dict) for item in value)
 
 
-def _parse(data: bytes) -> dict[str, Any]:
-    content = json.loads(data, object_pairs_hook=_distinct) if data.strip() else {}
+def _parse(data: bytes) -> JsonObject:
+    content = json.loads(data, object_pairs_hook=_without_repeats) if data.strip() else {}
     if not isinstance(content, dict) or not isinstance(content.get("hooks", {}), dict):
         raise ValueError('it is not an object with a "hooks" object')
     for event, groups in content.get("hooks", {}).items():
-        if not _objects(groups) or not all(_objects(group.get("hooks", [])) for group in groups):
+        if not _is_list_of_objects(groups) or not all(_is_list_of_objects(group.get("hooks", [])) for group in groups):
             raise ValueError(f"{event} is not a list of hook groups")
     return content

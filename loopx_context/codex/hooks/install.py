@@ -5,18 +5,27 @@ from __future__ import annotations
 import os
 import sys
 from pathlib import Path
-from typing import Any
+
+import msgspec
 
 from loopx_context.codex import binary
-from loopx_context.codex.hooks import definitions
+from loopx_context.codex.hooks import definitions, trust
+from loopx_context.codex.hooks.definitions import ListedHook
 from loopx_context.codex.hooks.hooks_file import HooksFile
 from loopx_context.codex.hooks.protocol import EVENTS, codex_home
+from loopx_context.codex.hooks.trust import Handover, States
 from loopx_context.codex.server import config
-from loopx_context.codex.server.rpc import Client
+from loopx_context.codex.server.rpc import Client, Refused
+from loopx_context.codex.utf8 import is_utf8, not_utf8, require_utf8_hook
+from loopx_context.disk import Lock
 from loopx_context.errors import ContextError
 from loopx_context.state import State
 
 SWITCH_ON = "remove `hooks = false` from config.toml, in the Codex home or in the project's .codex folder"
+_THROWAWAY = (
+    "this environment is a throwaway one (uvx or pipx run), and the hooks stop when it is cleaned away: "
+    "install with `uv tool install` or `pipx install`, then run `loopx-context install` again"
+)
 
 
 class Installation:
@@ -24,6 +33,7 @@ class Installation:
 
     def __init__(self, state: State) -> None:
         self.codex_version = binary.version(binary.find())
+        require_utf8_hook(state)
         self.handlers = definitions.handlers(state)
         self.file = HooksFile()
         self.file.set_ours(self.handlers)
@@ -32,68 +42,102 @@ class Installation:
 
     def is_current(self) -> bool:
         with Client.start(codex_home()) as client:
-            if config.hooks_are_off(config.read(client, os.getcwd())):
-                self.warnings.append(f"hooks are switched off here, so threads get no Goal: {SWITCH_ON}")
-            return not self.file.changed and all(hook.runs for hook in self._listed(client))
+            self._warn_about_folder(client, os.getcwd())
+            if self.file.changed or repair_is_pending():
+                return False
+            return all(hook.runs for hook in _loaded_hooks(client, self.file))
 
     def apply(self) -> None:
         with Client.start(codex_home()) as client:
-            _commit(client, self.file, self)
+            _commit(client, self.file)
             listing = definitions.list_hooks(client, codex_home())
         if others := {hook.source_path for hook in listing.ours if hook.runs} - {self.file.path}:
             self.warnings.append(f"{', '.join(others)} also runs our hooks, which doubles the Goal: remove one of them")
 
-    def _listed(self, client: Client) -> list[definitions.ListedHook]:
-        listing = definitions.list_hooks(client, codex_home())
-        ours = [hook for hook in listing.ours if hook.source_path == self.file.path]
-        if {hook.event for hook in ours} != set(EVENTS):
-            reason = "; ".join(listing.complaints) or "is `hooks = false` set under [features] in config.toml?"
-            raise ContextError(
-                "hooks_not_loaded", f"Codex does not load {self.file.path}, so it is unchanged: {reason}"
-            )
-        return ours
-
-    def trust(self, client: Client) -> dict[str, Any]:
-        return {hook.key: {"trusted_hash": hook.current_hash} for hook in self._listed(client) if not hook.runs}
+    def _warn_about_folder(self, client: Client, folder: str) -> None:
+        if not is_utf8(folder):
+            self.warnings.append(str(not_utf8(folder, "the folder", "rename it before you start Codex there")))
+        elif config.hooks_are_off(config.read(client, folder)):
+            self.warnings.append(f"hooks are switched off here, so threads get no Goal: {SWITCH_ON}")
 
 
 def uninstall() -> bool:
-    """Remove our hooks, and tell whether there were any."""
+    """Remove our hooks, and tell whether there was anything to do."""
     file = HooksFile()
     file.set_ours({})
-    if file.changed:
-        with Client.start(codex_home()) as client:
-            _commit(client, file, None)
-    return file.changed
+    if not file.changed and not repair_is_pending():
+        return False
+    with Client.start(codex_home()) as client:
+        _commit(client, file)
+    return True
 
 
-def _commit(client: Client, file: HooksFile, installation: Installation | None) -> None:
-    """Write the file and then all trust in one edit, or leave both as they were."""
-    before = config.hook_states(client)
-    if file.changed:
-        file.save()
-    try:
-        states = {key: before.get(origin or "") for key, origin in file.moves().items()}
-        states.update(installation.trust(client) if installation else {})
-        config.set_hook_states(client, {key: value for key, value in states.items() if value != before.get(key)})
-    except BaseException:
-        if file.changed:
-            file.restore()
-        raise
-    config.reload_running_server()
+def repair_is_pending() -> bool:
+    """Whether an `install` or `uninstall` was cut short, so that foreign hooks may lack their trust.
 
-
-_THROWAWAY = (
-    "this environment is a throwaway one (uvx or pipx run), and the hooks stop when it is cleaned away: "
-    "install with `uv tool install` or `pipx install`, then run `loopx-context install` again"
-)
+    Either command mends it. This needs no Codex, and writes nothing.
+    """
+    return trust.is_unfinished()
 
 
 def is_throwaway(prefix: Path) -> bool:
     return any(parent.name.startswith("archive-v") or (parent / "CACHEDIR.TAG").exists() for parent in prefix.parents)
 
 
+def _commit(client: Client, file: HooksFile) -> None:
+    with Lock.at(f"{codex_home()}/loopx-context.lock") as lock:
+        lock.wait()
+        file.require_untouched()
+        _write_file_and_trust(client, file)
+    config.reload_running_server()
+
+
+def _write_file_and_trust(client: Client, file: HooksFile) -> None:
+    """Write the file, and then all trust in one edit. After a failure the file is put back."""
+    states = config.hook_states(client)
+    unfinished = trust.load()
+    handover = Handover.begin(file.hooks_before, states, unfinished)
+    trust.save(handover)
+    file.save()
+    may_have_written = False
+    try:
+        wanted = handover.rightful_states(file.hooks_after, states) | _trust_in_ours(client, file, states)
+        edits = {key: state for key, state in wanted.items() if state != states.get(key, {})}
+        trust.save(msgspec.structs.replace(handover, written=edits))
+        may_have_written = True
+        config.set_hook_states(client, edits)
+    except BaseException as error:
+        file.restore()
+        # Codex may have written the edit and died before it answered. Then the next run needs the handover.
+        trust_is_untouched = not may_have_written or isinstance(error, Refused)
+        if trust_is_untouched and not unfinished:
+            trust.discard()
+        raise
+    trust.discard()
+
+
+def _trust_in_ours(client: Client, file: HooksFile, states: States) -> States:
+    """Only Codex can say which hash it trusts a hook by, and only once the hook is in the file."""
+    if not any(hook.is_ours for hook in file.hooks_after):
+        return {}
+    return {
+        hook.key: states.get(hook.key, {}) if hook.runs else {"trusted_hash": hook.current_hash}
+        for hook in _loaded_hooks(client, file)
+    }
+
+
+def _loaded_hooks(client: Client, file: HooksFile) -> list[ListedHook]:
+    """Our hooks in `file`, as Codex lists them. Raises unless it lists them all."""
+    listing = definitions.list_hooks(client, codex_home())
+    ours = [hook for hook in listing.ours if hook.source_path == file.path]
+    if {hook.event for hook in ours} == set(EVENTS):
+        return ours
+    reason = f" ({'; '.join(listing.complaints)})" if listing.complaints else ""
+    fix = "mend what it names, and run this again" if listing.complaints else SWITCH_ON
+    raise ContextError("hooks_not_loaded", f"Codex does not load {file.path}{reason}, so it is unchanged", fix)
+
+
 def _check_hook_runs(state: State) -> None:
     if reason := definitions.start_failure(definitions.hook_argv(state)):
-        way_out = "install the package with pip, pipx or `uv tool`, not through PYTHONPATH"
-        raise ContextError("hook_broken", f"the hook does not run with {sys.executable} ({reason}): {way_out}")
+        fix = "install the package with pip, pipx or `uv tool`, not through PYTHONPATH"
+        raise ContextError("hook_broken", f"the hook does not run with {sys.executable} ({reason})", fix)

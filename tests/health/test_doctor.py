@@ -1,0 +1,56 @@
+"""`doctor`, on the real Codex."""
+
+import json
+
+from installed import problems
+
+from loopx_context.codex.server import config
+
+
+def test_doctor_finds_each_fault_of_the_hooks_and_install_mends_it(lab):
+    assert "missing" in problems(lab)
+    lab.init()
+    assert problems(lab, "--live") == ""
+
+    def switch_off():
+        with lab.driver() as codex:
+            hook = lab.listed_hooks()[0]
+            config.set_hook_states(codex, {hook.key: {"trusted_hash": hook.current_hash, "enabled": False}})
+
+    def distrust():
+        with lab.driver() as codex:
+            config.set_hook_states(codex, {lab.listed_hooks()[0].key: None})
+
+    def double():
+        content = json.loads(lab.hooks_file.read_text())
+        content["hooks"]["SessionStart"] *= 2
+        lab.hooks_file.write_text(json.dumps(content))
+        lab.trust_all_hooks()
+
+    faults = {
+        "switched off": switch_off,
+        "untrusted": distrust,
+        "doubled": double,
+        "modified since": lambda: lab.change_hooks(lambda _, handler: handler.update(timeout=3), trust=False),
+        "is gone": lambda: lab.change_hooks(lambda _, handler: handler.update(command="/gone" + handler["command"])),
+    }
+    for finding, cause in faults.items():
+        cause()
+        assert finding in problems(lab)
+        lab.ok("install", "--yes")
+        assert problems(lab) == ""
+    lab.change_hooks(lambda _, handler: handler.pop("additionalContextLimit", None))
+    found = problems(lab, "--live")
+    assert "cuts their output" in found
+    assert "lacked the Goal" in found
+    lab.configure({"features.hooks": False})
+    assert "all hooks are switched off" in problems(lab)
+
+
+def test_doctor_finds_faults_of_the_goal(lab, codex):
+    lab.configure({"model_auto_compact_token_limit": 6000})
+    assert "model_auto_compact_token_limit" in problems(lab)
+    lab.write(b"caf\xe9")
+    assert "encoding" in problems(lab)
+    codex.turn(codex.new_thread())
+    assert "a hook reported" in lab.run("doctor").stdout.decode()
