@@ -6,9 +6,9 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-from loopx_context.codec import decide
-from loopx_context.codec import decode as decoding
-from loopx_context.codec.replay import Holdings
+from loopx_context.codec import encode
+from loopx_context.codec.replay import Holdings, observe, replay_strictly
+from loopx_context.core import documents, wording
 from loopx_context.errors import CaptureError, ContextError
 
 __all__ = ["CaptureError", "ContextError", "capture", "decode", "deliver"]
@@ -21,19 +21,25 @@ def _listed(messages: str | Iterable[str]) -> list[str]:
 def capture(text: str, held: str | Iterable[str] = (), *, name: str = "GOAL.md") -> str:
     """The message that brings a reader of the messages `held` to `text`: a full text, a delta, or "" for nothing."""
     try:
-        document = decide.Document(name, text.encode())
+        document = encode.Document(name, text.encode(), wording.GOAL_INTRO)
     except UnicodeError as error:
-        raise ContextError("bad_encoding", f"the text cannot be written as UTF-8: {error}") from None
+        raise ContextError("bad_encoding", f"the text cannot be written as UTF-8 ({error})") from None
     holdings = Holdings()
     for message in _listed(held):
-        holdings.observe(message)
-    needed, _ = decide.decide(document, holdings.documents.get(name))
-    return needed.wire.decode() if needed else ""
+        holdings = observe(holdings, message).holdings
+    earlier = holdings.documents.get(name)
+    if earlier is None:
+        return encode.full(document).wire.decode()
+    if earlier.text == document.text:
+        return ""
+    needed, _ = encode.change(earlier, document)
+    return needed.wire.decode()
 
 
 def decode(messages: str | Iterable[str], *, name: str | None = None) -> str:
     """The document that `messages` add up to. Raises CaptureError if one is cut, altered or lacks its base."""
-    return decoding.document(decoding.replay(_listed(messages)), name)[1].decode()
+    _, text = documents.held_text(replay_strictly(_listed(messages)), name)
+    return text.decode()
 
 
 def deliver(
@@ -43,12 +49,12 @@ def deliver(
     import msgspec
 
     from loopx_context.codex.server.turns import Listener
+    from loopx_context.sources import projects
     from loopx_context.state import State
-    from loopx_context.store import registry
     from loopx_context.threads import deliver as delivering
 
     state = State()
     order = delivering.Order(thread=thread, prompt=prompt, new=new)
-    delivery = delivering.deliver(state, registry.require(state, os.fspath(directory)), order, Listener())
+    delivery = delivering.deliver(state, projects.require(state, os.fspath(directory)), order, Listener())
     report: dict[str, Any] = msgspec.to_builtins(delivery)
     return report

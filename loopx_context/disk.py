@@ -5,6 +5,7 @@ from __future__ import annotations
 import fcntl
 import os
 import time
+from contextlib import suppress
 
 # Passing through a folder needs no right to list it, where the system can open one for that alone.
 _THROUGH_FOLDER = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY
@@ -56,10 +57,8 @@ def write_file(path: str, data: bytes, *, durable: bool = True, mode: int = 0o60
 
 
 def remove_file(path: str) -> None:
-    try:
+    with suppress(OSError):
         os.unlink(path)
-    except OSError:
-        pass
 
 
 class Lock:

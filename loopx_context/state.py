@@ -1,23 +1,16 @@
-"""The user's state directory, and the atomic writes, locks and caches that everything in it uses."""
+"""The user's state directory. The modules in store/ own its files, and docs/storage.md lists them."""
 
 from __future__ import annotations
 
-import marshal
 import os
+import shlex
 import sys
 
-from xxhash import xxh3_64_digest, xxh3_128_hexdigest
+from xxhash import xxh3_128_hexdigest
 
-from loopx_context import __version__
-from loopx_context.disk import Lock, read_file, remove_file, write_file
+from loopx_context import gate
+from loopx_context.disk import Lock, write_file
 from loopx_context.errors import ContextError
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-DEFAULT_HOME = "~/.local/state/loopx-context"
-_CACHE_TAG = f"loopx-context cache 1 {__version__}\n".encode()
 
 
 def key(*parts: str) -> str:
@@ -27,16 +20,12 @@ def key(*parts: str) -> str:
 
 def check_format(found: object, known: int, path: str) -> None:
     if found != known:
-        raise ContextError("unknown_format", f"{path} has format {found!r}, not {known}: upgrade loopx-context")
+        raise ContextError("unknown_format", f"{path} has format {found!r}, not {known}", "upgrade loopx-context")
 
 
 class State:
-    """`LOOPX_CONTEXT_HOME`, else the XDG state directory. docs/storage.md lists what it holds."""
-
     def __init__(self, home: str | None = None) -> None:
-        xdg = os.environ.get("XDG_STATE_HOME", "")
-        default = os.path.join(xdg, "loopx-context") if os.path.isabs(xdg) else DEFAULT_HOME
-        self.home = os.path.abspath(os.path.expanduser(home or os.environ.get("LOOPX_CONTEXT_HOME") or default))
+        self.home = os.path.abspath(os.path.expanduser(home)) if home else gate.default_state_home()
 
     def path(self, name: str) -> str:
         return f"{self.home}/{name}"
@@ -52,32 +41,20 @@ class State:
     def write(self, name: str, data: bytes, *, durable: bool = True) -> None:
         write_file(self.prepare(name), data, durable=durable)
 
-    def lock(self, name: str) -> Lock:
-        return Lock.at(self.prepare(name))
-
-    def recall(self, name: str) -> Any:
-        """A cached value, or None where it is missing, damaged or from another release."""
+    def try_to_write(self, name: str, data: bytes, *, durable: bool = False) -> bool:
+        """For hooks, which must deliver from a full disk too. Tells whether it worked."""
         try:
-            data = read_file(self.path(f"cache/{name}"))
-            return marshal.loads(data[8:]) if data[:8] == xxh3_64_digest(_CACHE_TAG + data[8:]) else None
-        except (OSError, ValueError, EOFError, TypeError):
-            return None
-
-    def remember(self, name: str, value: Any) -> bool:
-        """Cache `value`, and tell whether that worked. No cache is needed for a right result."""
-        data = marshal.dumps(value)
-        try:
-            self.write(f"cache/{name}", xxh3_64_digest(_CACHE_TAG + data) + data, durable=False)
+            self.write(name, data, durable=durable)
         except OSError:
-            remove_file(self.path(f"cache/{name}"))  # On a full disk, the old value must not outlive the new one.
             return False
         return True
 
+    def lock(self, name: str) -> Lock:
+        return Lock.at(self.prepare(name))
+
     def command(self, *arguments: str) -> str:
         """A command line that works from a model's shell, whatever its PATH and environment."""
-        import shlex
-
         script = os.path.join(os.path.dirname(sys.executable), "loopx-context")
         program = [script] if os.path.exists(script) else [sys.executable, "-P", "-m", "loopx_context"]
-        usual = self.home == os.path.expanduser(DEFAULT_HOME)
+        usual = self.home == os.path.expanduser(gate.DEFAULT_HOME)
         return shlex.join([*program, *([] if usual else ["--state-dir", self.home]), *arguments])

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import click
 
-from loopx_context.cli.main import program
+from loopx_context.cli.program import program
 
 
 def sections(command: click.Command, name: str, parent: click.Context | None = None) -> Iterator[str]:

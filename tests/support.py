@@ -196,7 +196,7 @@ class Transcript:
 
     def hook(self, event="UserPromptSubmit", land=True, env=None, **fields):
         """The context that the hook adds, or ""."""
-        result = self.desk.program(*definitions.hook_argv(self.desk.state), stdin=self.stdin(event, **fields), env=env)
+        result = self.desk.program(*definitions.hook_argv(self.desk.state), cwd=self.cwd, stdin=self.stdin(event, **fields), env=env)
         assert (result.returncode, result.stderr) == (0, b"")
         assert result.stdout.isascii()
         reply = json.loads(result.stdout or "{}")

@@ -9,10 +9,10 @@ from typing import Literal
 
 import msgspec
 
-from loopx_context.codec import decide
-from loopx_context.codec.decide import Document
+from loopx_context.codec import encode
 from loopx_context.codec.replay import Holdings
-from loopx_context.goals.sources import view_of
+from loopx_context.core import documents
+from loopx_context.sources.views import view
 
 Method = Literal["native", "resend", "off", "diff_u3", "added_lines"]
 METHODS: tuple[Method, ...] = ("native", "resend", "off", "diff_u3", "added_lines")
@@ -61,14 +61,16 @@ class _Thread:
         self._holdings = Holdings()
 
     def send(self, text: bytes) -> Step:
-        capture, reason = decide.decide(Document(self._name, view_of(text)), self._holdings.documents.get(self._name))
-        if capture is None:
-            return Step(reason, 0)
-        self._holdings.accept(capture)
+        document = documents.document(self._name, view(text).text)
+        held = self._holdings.documents.get(self._name)
+        if held and held.text == document.text:
+            return Step("unchanged", 0)
+        capture, reason = encode.change(held, document) if held else (encode.full(document), "cold")
+        self._holdings = self._holdings.accept(capture)
         return Step(reason, len(capture.wire))
 
     def compact(self) -> None:
-        self._holdings.lose("compacted")
+        self._holdings = Holdings()
 
 
 def _sizes(name: str, step: Step, old: bytes | None, new: bytes) -> Sizes:
@@ -84,7 +86,7 @@ def _sizes(name: str, step: Step, old: bytes | None, new: bytes) -> Sizes:
 
 
 def measure(revisions: Iterable[bytes], name: str) -> Costs:
-    name = name.encode(errors="backslashreplace").decode()  # As delivery spells a name that is not UTF-8.
+    name = documents.goal_name(name)
     thread = _Thread(name)
     remaining = iter(revisions)
     text = next(remaining)

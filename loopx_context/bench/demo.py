@@ -6,7 +6,7 @@ import msgspec
 
 from loopx_context.bench.synthetic import history
 from loopx_context.codec import frame
-from loopx_context.codec.replay import Holdings
+from loopx_context.codec.replay import Holdings, observe
 from loopx_context.lab.home import Lab
 
 _NEW_RULE = b"- STOP and ask before deleting any customer data.\n"
@@ -40,10 +40,14 @@ def life_cycle(lab: Lab, text: bytes) -> list[Step]:
         messages = lab.model.work[-1].messages if lab.model.work else []
         new = messages[len(earlier) :]
         holdings = Holdings()
-        kinds = [[capture.kind for capture in holdings.observe(message)] or ["damaged"] for message in messages]
+        kinds: list[list[str]] = []
+        for message in messages:
+            seen = observe(holdings, message)
+            holdings = seen.holdings
+            kinds.append([capture.kind for capture in seen.verified] or ["damaged"])
         held = holdings.documents.get(plan.name)
         sent = ", ".join(kind for group in kinds[len(earlier) :] for kind in group) or "nothing"
-        is_current = held is not None and held.revision == frame.witness(text)
+        is_current = held is not None and held.revision == frame.digest(text)
         size = sum(len(message.encode()) for message in new)
         steps.append(Step(name, sent, size, goal_bytes=len(text), holds_goal=is_current, message="\n".join(new)))
         earlier = messages

@@ -8,13 +8,15 @@ from itertools import groupby
 from pathlib import Path
 
 from loopx_context.errors import ContextError
+from loopx_context.inputs import Reader
 from loopx_context.sources import files
+from loopx_context.sources.text import to_utf8
 
 _LIMIT = 64 << 20
 
 
 def from_file(path: Path, encoding: str | None = None) -> bytes:
-    return files.read_text("/", str(path.absolute()), encoding, _LIMIT)[0]
+    return files.read(Reader(), files.File("/", str(path.absolute()), encoding, _LIMIT)).text
 
 
 def with_one_edit(text: bytes) -> list[bytes]:
@@ -40,7 +42,7 @@ def from_folder(folder: Path) -> list[bytes]:
 def from_git(path: Path, encoding: str | None = None) -> list[bytes]:
     """Each committed text, through renames, and then the working copy, without repeats."""
     current = from_file(path, encoding)
-    committed = [files.to_utf8(_git(path, "cat-file", "blob", blob), path.name, encoding) for blob in _blobs(path)]
+    committed = [to_utf8(_git(path, "cat-file", "blob", blob), path.name, encoding) for blob in _blobs(path)]
     if not committed:
         raise ContextError("no_history", f"{path} is not committed to git", "commit it, or use --history")
     return [text for text, _ in groupby([*committed, current])]

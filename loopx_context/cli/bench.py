@@ -13,7 +13,7 @@ from loopx_context.bench import costs, revisions
 from loopx_context.bench import demo as demonstration
 from loopx_context.cli import output
 from loopx_context.errors import ContextError
-from loopx_context.store import registry
+from loopx_context.sources import projects
 
 _LABELS: dict[costs.Method, str] = {
     "native": "loopx-context",
@@ -62,7 +62,7 @@ def _show_costs(report: costs.Costs) -> None:
 
 def _encoding(path: Path) -> str | None:
     """The encoding that `path` is registered with, if any."""
-    project = registry.find(output.state(), ".")
+    project = projects.find(output.state(), ".")
     for goal in project.goals:
         if Path(project.root, goal.path).resolve() == path.resolve():
             return goal.encoding

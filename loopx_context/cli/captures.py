@@ -6,12 +6,32 @@ import os
 import sys
 
 import click
+from msgspec import Struct
 
 from loopx_context.cli import output
-from loopx_context.codec.frame import witness
-from loopx_context.delivery import lookup
+from loopx_context.codec.frame import digest
 from loopx_context.errors import ContextError
-from loopx_context.goals import pages
+from loopx_context.goals import lookup, pages
+from loopx_context.goals.decode import decode_file
+from loopx_context.store import snapshots
+
+
+class PageReport(Struct, frozen=True):
+    goal: str | None
+    revision: str
+    bytes: int  # Of the whole text.
+    page: int
+    pages: int
+    text: str
+    next: str | None  # The command for the next page.
+    warnings: list[str]
+
+
+class DecodeReport(Struct, frozen=True):
+    goal: str
+    revision: str
+    bytes: int
+    text: str
 
 
 @click.command()
@@ -27,17 +47,19 @@ def read(revision: str | None, goal: str | None, page: int, page_bytes: int, who
     The pages on stdout add up to the text byte for byte. The command for the next one goes to stderr.
     """
     state = output.state()
-    name, text, problems = lookup.find_text(state, ".", os.environ.get("CODEX_THREAD_ID"), goal, revision)
+    found = lookup.find_text(state, ".", os.environ.get("CODEX_THREAD_ID"), goal, revision)
+    text = found.text
     parts = [text] if whole else pages.paginate(text, page_bytes)
     if page > len(parts):
-        raise ContextError("no_such_page", f"there is no page {page}: the last is {len(parts)}")
-    revision = witness(text)
+        raise ContextError("no_such_page", f"there is no page {page}", f"the last is {len(parts)}")
+    revision = digest(text)
+    snapshots.save(state, text)  # This revision must stay readable, for later pages, even if the file changes.
     following = ["read", "--capture", revision, "--page", str(page + 1), "--page-bytes", str(page_bytes)]
     command = state.command(*following) if page < len(parts) else None
-    report = {"goal": name, "revision": revision, "bytes": len(text), "page": page, "pages": len(parts)}
-    if output.reported(report | {"text": parts[page - 1].decode(), "next": command, "warnings": problems}):
+    shown = parts[page - 1].decode()
+    if output.reported(PageReport(found.name, revision, len(text), page, len(parts), shown, command, found.warnings)):
         return
-    for problem in problems:
+    for problem in found.warnings:
         output.warn(problem)
     output.write_exactly(parts[page - 1])
     output.say(f"[page {page} of {len(parts)}, revision {revision}{f'; next: {command}' if command else ''}]", err=True)
@@ -53,7 +75,7 @@ def decode(file: str | None, goal: str | None) -> None:
     FILE, or stdin, holds either. For a transcript, this is what its model holds at the end.
     """
     if file is None and sys.stdin.isatty():
-        raise ContextError("usage", "there is nothing to decode: give a FILE, or pipe captures in")
-    name, text = lookup.decode_file(None if file == "-" else file, sys.stdin.buffer, goal)
-    if not output.reported({"goal": name, "revision": witness(text), "bytes": len(text), "text": text.decode()}):
+        raise ContextError("usage", "there is nothing to decode", "give a FILE, or pipe captures in")
+    name, text = decode_file(None if file == "-" else file, sys.stdin.buffer, goal)
+    if not output.reported(DecodeReport(name, digest(text), len(text), text.decode())):
         output.write_exactly(text)

@@ -4,16 +4,35 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from typing import Any
 
 import click
+from msgspec import Struct
+from msgspec.structs import replace
 
 from loopx_context.cli import output
+from loopx_context.core.documents import goal_name
 from loopx_context.errors import ContextError
-from loopx_context.goals import register
-from loopx_context.goals.sources import Reader
+from loopx_context.goals import register, reports
+from loopx_context.goals.reports import GoalReport
+from loopx_context.sources import projects
 from loopx_context.store import registry
-from loopx_context.store.registry import Goal, Project
+from loopx_context.store.registry import Goal
+
+
+class GoalList(Struct, frozen=True):
+    project: str
+    goals: list[GoalReport]
+    paused_threads: tuple[str, ...]
+
+
+class Removal(Struct, frozen=True):
+    removed: str
+
+
+class Switch(Struct, frozen=True):
+    project: str
+    thread: str | None
+    paused: bool
 
 
 @click.group()
@@ -34,56 +53,63 @@ def goal_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def register_goal(path: str | None, loopx_goal: str | None = None, **settings: Any) -> dict[str, Any]:
+def register_goal(
+    path: str | None,
+    loopx_goal: str | None = None,
+    encoding: str | None = None,
+    max_bytes: int | None = None,
+    subagents: bool | None = None,
+) -> GoalReport:
     state = output.state()
-    project = registry.find(state, ".")
+    project = projects.find(state, ".")
     if path and loopx_goal:
-        raise ContextError("usage", "PATH and --loopx-goal name two different Goals: give one of them")
+        raise ContextError("usage", "PATH and --loopx-goal name two different Goals", "give one of them")
     wanted = register.file_goal(project.root, path) if path else _discover(project.root, loopx_goal)
-    wanted = register.with_settings(project, wanted, **settings)
-    return _describe(register.add(state, project, wanted), wanted)
+    wanted = register.with_settings(project, wanted, encoding, max_bytes, subagents)
+    accepted = register.add(state, project, wanted)
+    report = reports.of_goal(state, project, wanted)
+    shown = {document.goal for document in report.documents}
+    return replace(report, also_accepted=[path for path in accepted if goal_name(path) not in shown])
 
 
 def _discover(root: str, named: str | None) -> Goal:
-    rows = {row.id: row for row in register.loopx_goals(root)}
-    if named and named not in rows:
-        raise ContextError("unknown_goal", f"LoopX has no Goal {named} here: it lists {', '.join(rows) or 'none'}")
-    if len(rows) > 1 and not named:
-        problem = f"LoopX has several Goals here ({', '.join(rows)}): choose one with --loopx-goal ID"
-        question = "Which Goal should threads get when LoopX has not bound them to one?"
-        named = output.choose(question, list(rows), ContextError("choose_goal", problem, candidates=list(rows)))
-    if rows:
-        return register.loopx_goal(root, rows[named or next(iter(rows))], pinned=bool(named))
+    listed = {goal.id: goal for goal in register.loopx_goals(root)}
+    ids = list(listed)
+    if named and named not in listed:
+        raise ContextError("unknown_goal", f"LoopX has no Goal {named} here", f"it lists {', '.join(ids) or 'none'}")
+    if len(ids) > 1 and not named:
+        problem = f"LoopX has several Goals here ({', '.join(ids)})"
+        unasked = ContextError("choose_goal", problem, "choose one with --loopx-goal ID", candidates=ids)
+        named = output.choose("Which Goal should threads get when LoopX has not bound them to one?", ids, unasked)
+    if ids:
+        return register.loopx_goal(root, listed[named or ids[0]], pinned=bool(named))
     plans = [os.path.relpath(os.path.join(root, plan)) for plan in register.likely_plans(root)]
     if not plans:
-        raise ContextError("no_goal", f"{root} has no LoopX Goal and no likely plan file: give your plan's path")
-    problem = (
-        f"no plan was named; likely ones are {', '.join(plans)}: run `loopx-context init {output.pasteable(plans[:1])}`"
-    )
-    chosen = output.choose("Which file is the Goal?", plans, ContextError("choose_goal", problem, candidates=plans))
-    return register.file_goal(root, chosen)
+        raise ContextError("no_goal", f"{root} has no LoopX Goal and no likely plan file", "give your plan's path")
+    problem = f"no plan was named; likely ones are {', '.join(plans)}"
+    fix = f"run `loopx-context init {output.pasteable(plans[:1])}`"
+    unasked = ContextError("choose_goal", problem, fix, candidates=plans)
+    return register.file_goal(root, output.choose("Which file is the Goal?", plans, unasked))
 
 
-def _describe(project: Project, entry: Goal) -> dict[str, Any]:
-    documents = [source.describe() for source in Reader(output.state(), project).read([entry])]
-    settings = {"encoding": entry.encoding, "max_bytes": entry.max_bytes, "subagents": entry.subagents}
-    return {"id": entry.id, "project": project.root, "path": entry.path, **settings, "documents": documents}
-
-
-def show_registered(report: dict[str, Any]) -> None:
-    for document in report["documents"]:
-        size = "" if document["bytes"] is None else f" ({document['bytes']:,} bytes)"
-        output.say(f"Registered {document['goal']}{size} for {report['project']}.")
-        for problem in document["problems"]:
+def show_registered(report: GoalReport) -> None:
+    for document in report.documents:
+        size = "" if document.bytes is None else f" ({document.bytes:,} bytes)"
+        output.say(f"Registered {document.goal}{size} for {report.project}.")
+        for problem in document.problems:
             output.warn(problem)
+    if report.also_accepted:
+        output.say(f"Through links or LoopX's other Goals, threads may also get: {', '.join(report.also_accepted)}.")
 
 
 @goal.command()
 @goal_options
 @output.json_option
-def add(**options: Any) -> None:
+def add(
+    path: str | None, loopx_goal: str | None, encoding: str | None, max_bytes: int | None, subagents: bool | None
+) -> None:
     """Register PATH, or else the project's LoopX Goal. Run it again to change a Goal's settings."""
-    report = register_goal(**options)
+    report = register_goal(path, loopx_goal, encoding, max_bytes, subagents)
     if not output.reported(report):
         show_registered(report)
 
@@ -93,28 +119,29 @@ def add(**options: Any) -> None:
 @output.json_option
 def list_goals(everywhere: bool) -> None:
     """List this project's Goals."""
-    here = registry.find(output.state(), ".")
-    projects = registry.projects(output.state()) if everywhere else [here]
-    goals: list[dict[str, Any]] = [
-        _describe(project, entry) | {"paused": project.paused} for project in projects for entry in project.goals
-    ]
-    if output.reported({"project": here.root, "goals": goals, "paused_threads": here.paused_threads}):
+    state = output.state()
+    here = projects.find(state, ".")
+    listed = registry.projects(state) if everywhere else [here]
+    goals = [reports.of_goal(state, project, entry) for project in listed for entry in project.goals]
+    if output.reported(GoalList(here.root, goals, here.paused_threads)):
         return
     if not goals:
         output.say("No Goal is registered. Run `loopx-context init PLAN.md`.")
         return
-    rows = [
+    headings = ["Project", "ID", "Bytes", "Revision", "State"]
+    rows: list[list[output.Cell]] = [
         [
-            *[entry["project"]] * everywhere,
-            entry["id"] if entry["id"] == document["goal"] else f"{entry['id']} ({document['goal']})",
-            document["bytes"] or 0,
-            document["revision"] or "",
-            " ".join(document["problems"]) or ("paused" if entry["paused"] else "active"),
+            entry.project,
+            entry.id if entry.id == document.goal else f"{entry.id} ({document.goal})",
+            document.bytes or 0,
+            document.revision or "",
+            " ".join(document.problems) or ("paused" if entry.paused else "active"),
         ]
         for entry in goals
-        for document in entry["documents"]
+        for document in entry.documents
     ]
-    output.table([*["Project"] * everywhere, "ID", "Bytes", "Revision", "State"], rows)
+    first_column = 0 if everywhere else 1
+    output.table(headings[first_column:], [row[first_column:] for row in rows])
 
 
 @goal.command()
@@ -123,16 +150,16 @@ def list_goals(everywhere: bool) -> None:
 def remove(id: str) -> None:
     """Stop delivering a Goal. Its file is not touched."""
     removed = register.remove(output.state(), output.project(), id)
-    if not output.reported({"removed": removed.id}):
+    if not output.reported(Removal(removed.id)):
         output.say(f"Removed {removed.id}.")
 
 
 def _full_id(start: str) -> str:
-    from loopx_context.health.activity import threads_starting
+    from loopx_context.health.status import threads_starting
 
     found = threads_starting(output.state(), output.project(), start)
     if len(found) > 1 or not start:
-        raise ContextError("usage", f"--thread {start!r} does not name one thread: give more of its id")
+        raise ContextError("usage", f"--thread {start!r} does not name one thread", "give more of its id")
     if not found:
         output.warn(f"no thread {start} has been served here, so this holds only if that is a whole id")
     return found[0] if found else start
@@ -141,7 +168,7 @@ def _full_id(start: str) -> str:
 def _switch(thread: str | None, paused: bool) -> None:
     thread = None if thread is None else _full_id(thread)
     project = register.set_paused(output.state(), output.project(), thread, paused)
-    if not output.reported({"project": project.root, "thread": thread, "paused": paused}):
+    if not output.reported(Switch(project.root, thread, paused)):
         output.say(f"Delivery is {'paused' if paused else 'on'} for {f'thread {thread}' if thread else project.root}.")
     if thread and project.paused and not paused:
         output.warn("the whole project is still paused: run `loopx-context goal resume`")

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
 
 import click
 
 from loopx_context.cli import output
-from loopx_context.health import activity
+from loopx_context.health.log import log as read_log
+from loopx_context.health.status import HeldReport
+from loopx_context.health.status import status as read_status
 
-_HOLDS_STYLES = {"current": "green", "stale": "yellow", "none": "red", "unknown": "dim"}
+_HOLDS_STYLES = {"current": "green", "last-good": "yellow", "stale": "yellow", "none": "red", "unknown": "dim"}
 _DELTA_STYLES = {"+": "green", "-": "red", "@": "cyan", "m": "yellow"}
 _LEVEL_STYLES = {"ok": "green", "warning": "yellow", "problem": "red"}
 
@@ -23,25 +24,33 @@ def status(limit: int) -> None:
 
     Only what a transcript confirms is counted. Savings are against sending the full text on every turn.
     """
-    report = activity.status(output.state(), output.project(), limit)
+    report = read_status(output.state(), output.project(), limit)
     if output.reported(report):
         return
-    output.say(report["project"] + (" (paused)" if report["paused"] else ""))
-    for goal in report["goals"]:
-        size = f"{goal['bytes']:,} bytes, revision {goal['revision']}" if goal["revision"] else "not available"
-        output.say(f"  {goal['goal']}: {size}")
-        output.styled((f"    {problem}", "yellow") for problem in goal["problems"])
+    output.say(report.project + (" (paused)" if report.paused else ""))
+    for goal in report.goals:
+        size = f"{goal.bytes:,} bytes, revision {goal.revision}" if goal.revision else "not available"
+        output.say(f"  {goal.goal}: {size}")
+        output.styled((f"    {problem}", "yellow") for problem in goal.problems)
     output.say("")
-    if not report["threads"]:
+    if not report.threads:
         output.say("No thread has been served yet. Start `codex` here; if it stays so, run `loopx-context doctor`.")
-    for thread in report["threads"]:
-        marks = "".join(f" ({mark})" for mark in ("working", "paused") if thread[mark])
-        totals = f"{thread['bytes_sent']:,} bytes sent, {thread['bytes_saved']:,} saved"
-        output.styled([(f"{thread['thread']}{marks}: {totals}", "bold")])
-        for held in thread["goals"]:
-            why = "no transcript to check" if held["holds"] == "unknown" else held["reason"]
-            why = f"last delivery: {why}" if held["revision"] and why != "unchanged" else why
-            output.styled([(f"  {held['goal']}: {held['holds']} ({why})", _HOLDS_STYLES[held["holds"]])])
+    for thread in report.threads:
+        marks = (" (working)" if thread.working else "") + (" (paused)" if thread.paused else "")
+        totals = f"{thread.bytes_sent:,} bytes sent, {thread.bytes_saved:,} saved"
+        output.styled([(f"{thread.thread}{marks}: {totals}", "bold")])
+        for held in thread.goals:
+            output.styled([(f"  {held.goal}: {held.holds} ({_why(held)})", _HOLDS_STYLES[held.holds])])
+
+
+def _why(held: HeldReport) -> str:
+    if held.holds == "unknown":
+        return "no transcript to check"
+    if held.withheld:
+        return f"withheld: {held.reason}"
+    if held.holds == "last-good":
+        return "the file cannot be read"
+    return f"last delivery: {held.reason}" if held.revision and held.reason != "unchanged" else held.reason
 
 
 @click.command()
@@ -50,19 +59,21 @@ def status(limit: int) -> None:
 @output.json_option
 def log(thread: str | None, limit: int) -> None:
     """Show what was sent, when and why."""
-    rows = activity.log(output.state(), output.project(), thread, limit)
-    if output.reported({"deliveries": rows}):
+    report = read_log(output.state(), output.project(), thread, limit)
+    if output.reported(report):
         return
+    rows = report.deliveries
     if not rows:
         output.say(f"Nothing has been sent to a thread {thread}." if thread else "Nothing has been sent yet.")
     shown = None
     for row in rows:
-        if row["thread"] != shown:
-            output.styled([(f"Thread {(shown := row['thread'])}", "bold")])
-        what = f"{row['goal']}: {row['kind']} ({row['reason']}), {row['bytes']:,} bytes, by {row['carrier']}"
-        output.say(f"{output.when(row['time'])}  {what}{'' if row['confirmed'] else ', unconfirmed'}")
-        styles = _DELTA_STYLES if row["kind"] == "delta" else {}
-        output.styled((f"    {line}", styles.get(line[:1], "dim")) for line in (row["text"] or "").splitlines())
+        if row.thread != shown:
+            shown = row.thread
+            output.styled([(f"Thread {shown}", "bold")])
+        what = f"{row.goal}: {row.kind} ({row.reason}), {row.bytes:,} bytes, by {row.carrier}"
+        output.say(f"{output.when(row.time)}  {what}{'' if row.confirmed else ', unconfirmed'}")
+        styles = _DELTA_STYLES if row.kind == "delta" else {}
+        output.styled((f"    {line}", styles.get(line[:1], "dim")) for line in (row.text or "").splitlines())
 
 
 @click.command()
@@ -76,11 +87,10 @@ def doctor(context: click.Context, live: bool) -> None:
     """
     from loopx_context.health.doctor import examine
 
-    findings = examine(output.state(), os.getcwd(), live=live)
-    healthy = all(finding.level != "problem" for finding in findings)
-    if not output.reported({"ok": healthy, "findings": [dataclasses.asdict(finding) for finding in findings]}):
-        for finding in findings:
+    report = examine(output.state(), os.getcwd(), live=live)
+    if not output.reported(report):
+        for finding in report.findings:
             output.styled([(f"{finding.level:8}{finding.check}: {finding.message}", _LEVEL_STYLES[finding.level])])
             if finding.fix:
                 output.say(f"{'':8}fix: {finding.fix}")
-    context.exit(0 if healthy else 1)
+    context.exit(0 if report.ok else 1)

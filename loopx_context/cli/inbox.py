@@ -9,9 +9,10 @@ import msgspec
 
 from loopx_context.cli import output
 from loopx_context.cli.ledger import calling_thread, show_report, show_table
-from loopx_context.store import registry
-from loopx_context.work import goal_check, location, records, store
+from loopx_context.goals import premature
+from loopx_context.sources import projects
 from loopx_context.work import inbox as requests
+from loopx_context.work import location, records, store
 from loopx_context.work.records import Request, RequestStatus, Todo, Unavailable
 
 
@@ -43,7 +44,7 @@ def add(text: str, todo: str | None, sender: str | None) -> None:
     """Add a request."""
     root = _root()
     with store.writing(root) as ledger:
-        if todo and not registry.find(output.state(), root).uses_loopx():
+        if todo and not projects.uses_loopx(projects.find(output.state(), root)):
             records.load(ledger, Todo, todo)
         request = requests.add(ledger, text, todo, sender or calling_thread())
     show_report(requests.describe(request))
@@ -93,7 +94,7 @@ def report(
 ) -> None:
     """Add a result. Without remaining work it closes the request."""
     root, thread = _root(), calling_thread()
-    check = partial(goal_check.require_current, output.state(), root, [thread] if thread else [])
+    check = partial(premature.require_current, output.state(), root, thread)
     with store.writing(root) as ledger:
         receipt = requests.report(
             ledger,

@@ -1,108 +1,14 @@
-"""The `loopx-context` program, and the one place where failures become messages."""
+"""The entry point of the `loopx-context` program."""
 
-from __future__ import annotations
-
-import importlib
-import io
-import os
-import shutil
-import signal
 import sys
-from typing import NoReturn
 
-import click
-
-from loopx_context import __version__
-from loopx_context.cli import output
-from loopx_context.errors import ContextError, cause
-from loopx_context.hook import use_utf8
-from loopx_context.state import State
-
-# By command: its module. Each is imported only when it runs, since models call `read` and `todo` often.
-COMMANDS = {
-    "init": "setup",
-    "goal": "goals",
-    "install": "setup",
-    "uninstall": "setup",
-    "deliver": "threads",
-    "review": "threads",
-    "thread": "threads",
-    "read": "captures",
-    "decode": "captures",
-    "status": "health",
-    "log": "health",
-    "doctor": "health",
-    "work": "work",
-    "inbox": "inbox",
-    "todo": "todos",
-    "bench": "bench",
-    "demo": "bench",
-}
-
-
-class _Program(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        command: click.Command = getattr(importlib.import_module(f"loopx_context.cli.{COMMANDS[cmd_name]}"), cmd_name)
-        return command
-
-
-@click.group("loopx-context", cls=_Program, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(__version__, message="loopx-context %(version)s")
-@click.option("--state-dir", type=click.Path(), help="The state directory, in place of LOOPX_CONTEXT_HOME.")
-@click.pass_context
-def program(context: click.Context, state_dir: str | None) -> None:
-    """Keep a Goal whole and current in a Codex thread, for the fewest bytes."""
-    context.ensure_object(output.Invocation).state = State(state_dir)
+from loopx_context.hook import NEEDS_WSL, use_utf8
 
 
 def main() -> None:
+    if sys.platform == "win32":  # Before any import that Windows lacks.
+        sys.exit(NEEDS_WSL)
     use_utf8()
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, signal.default_int_handler)  # So that a server that we started is ended.
-    invocation = output.Invocation()
-    try:
-        sys.exit(program.main(prog_name="loopx-context", standalone_mode=False, obj=invocation))
-    except click.exceptions.NoArgsIsHelpError as error:
-        error.show()
-        sys.exit(2)
-    except click.ClickException as error:
-        context = getattr(error, "ctx", None)
-        dashed = isinstance(error, click.NoSuchOption) and not error.option_name.lstrip("-")[:1].isalpha()
-        hint = " Put -- before a text that starts with a dash." if dashed else ""
-        hint += f" See `{context.command_path} --help`." if context else ""
-        _fail(invocation, ContextError("usage", " ".join(error.format_message().split()) + hint))
-    except click.Abort:
-        _fail(invocation, ContextError("interrupted", "interrupted"))
-    except ContextError as error:
-        _fail(invocation, error)
-    except OSError as error:
-        place = f"{os.fsdecode(error.filename)}: " if isinstance(error.filename, str | bytes | os.PathLike) else ""
-        _fail(
-            invocation, ContextError("system", f"{place}{cause(error)}: check the path, its permissions and free space")
-        )
+    from loopx_context.cli import program
 
-
-def _fail(invocation: output.Invocation, error: ContextError) -> NoReturn:
-    if "--json" in sys.argv if invocation.as_json is None else invocation.as_json:
-        explanation = {"message": str(error), "problem": error.problem, "fix": error.fix}
-        output.emit_json({"error": error.code, **explanation, **error.details})
-    else:
-        output.warn(str(error))
-        if changes := error.details.get("changes"):
-            output.say_block(str(changes), err=True, end="")
-        if isinstance(recovery := error.details.get("recovery"), list):
-            name = "loopx-context" if shutil.which("loopx-context") else invocation.state.command()
-            for step in recovery:
-                output.say(f"# {step['step']}: {step['hint']}", err=True)
-                if step["argv"]:
-                    output.say(f"{name} {output.pasteable(step['argv'][1:])}", err=True)
-    sys.exit({"usage": 2, "interrupted": 130}.get(error.code, 1))
+    program.run()

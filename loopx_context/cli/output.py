@@ -15,8 +15,8 @@ import click
 import msgspec
 
 from loopx_context.errors import ContextError, printable
+from loopx_context.sources import projects
 from loopx_context.state import State
-from loopx_context.store import registry
 from loopx_context.store.registry import Project
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -38,7 +38,7 @@ def state() -> State:
 
 
 def project() -> Project:
-    return registry.require(state(), ".")
+    return projects.require(state(), ".")
 
 
 def wants_json() -> bool:
@@ -133,12 +133,14 @@ def choose(question: str, options: list[str], otherwise: ContextError) -> str:
 def pasteable(argv: Sequence[str]) -> str:
     """A shell command line. Control characters go as $'…', which a shell reads back and a terminal only shows."""
 
+    def escape(character: str) -> str:
+        if printable(character) == character and character not in "\\'":
+            return character
+        return "".join(f"\\x{byte:02x}" for byte in os.fsencode(character))
+
     def quote(word: str) -> str:
         if printable(word) == word:
             return shlex.quote(word)
-        plain = [
-            c if printable(c) == c and c not in "\\'" else "".join(f"\\x{b:02x}" for b in os.fsencode(c)) for c in word
-        ]
-        return f"$'{''.join(plain)}'"
+        return f"$'{''.join(map(escape, word))}'"
 
     return " ".join(map(quote, argv))

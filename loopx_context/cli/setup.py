@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import click
 import msgspec
 
@@ -11,6 +9,7 @@ from loopx_context.cli import goals, output
 from loopx_context.codex.hooks import install as installer
 from loopx_context.codex.hooks.hooks_file import JsonObject
 from loopx_context.errors import ContextError
+from loopx_context.goals.reports import GoalReport
 
 _yes = click.option("--yes", "-y", is_flag=True, help="Agree to install and trust the hooks.")
 
@@ -24,7 +23,7 @@ class InstallReport(msgspec.Struct, frozen=True):
 
 
 class InitReport(msgspec.Struct, frozen=True):
-    goal: object  # As `goal add` reports it.
+    goal: GoalReport
     install: InstallReport
 
 
@@ -80,13 +79,20 @@ def _install(installation: installer.Installation, yes: bool, dry_run: bool = Fa
 @goals.goal_options
 @_yes
 @output.json_option
-def init(yes: bool, **options: Any) -> None:
+def init(
+    path: str | None,
+    loopx_goal: str | None,
+    encoding: str | None,
+    max_bytes: int | None,
+    subagents: bool | None,
+    yes: bool,
+) -> None:
     """Register a Goal and install the hooks.
 
     Without PATH, it takes the project's LoopX Goal or offers its likely plan files.
     """
     installation = installer.Installation(output.state())
-    goal = goals.register_goal(**options)
+    goal = goals.register_goal(path, loopx_goal, encoding, max_bytes, subagents)
     if not output.wants_json():
         goals.show_registered(goal)
     report = InitReport(goal, _install(installation, yes))

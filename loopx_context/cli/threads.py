@@ -8,16 +8,17 @@ import sys
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
 from loopx_context.bench.costs import pointer
 from loopx_context.cli import goals, output
 from loopx_context.codex.server.settings import APPROVAL_POLICIES, SANDBOX_MODES, Settings
 from loopx_context.codex.server.turns import Listener
+from loopx_context.delivery.survey import Surveyor
 from loopx_context.errors import ContextError, printable
 from loopx_context.goals import register
-from loopx_context.goals.sources import Reader
-from loopx_context.sources import files
-from loopx_context.store import binding, registry
+from loopx_context.sources import projects
+from loopx_context.store import binding
 from loopx_context.store.registry import Goal, Project
 from loopx_context.threads import deliver as delivering
 from loopx_context.threads import lineage
@@ -64,14 +65,14 @@ def _new_goal(project: Project, path: str) -> Goal | None:
 
 def _pointers(path: str | None) -> list[Pointer]:
     state = output.state()
-    project = registry.find(state, ".") if path else output.project()
+    project = projects.find(state, ".") if path else output.project()
     if path and (goal := _new_goal(project, path)):
-        files.read_text(project.root, goal.path, None, goal.max_bytes)
+        register.require_readable(project, goal)
         return [Pointer(goal.path, output.pasteable(["cat", os.path.abspath(path)]))]
     pointers = []
-    for source in Reader(state, project).read():
-        if source.error:
-            raise source.error
+    survey = Surveyor(state).survey_new_thread(replace(project, work=False))
+    survey.require_goals()
+    for source in survey.situation.sources:
         argv = shlex.split(state.command("read", f"--goal={source.name}"))
         pointers.append(Pointer(source.name, output.pasteable(argv)))
     return pointers
@@ -121,9 +122,9 @@ def deliver(
             raise ContextError("usage", "--context-delivery off starts nothing, so it cannot run --prompt", "drop one")
         _point(path)
         return
-    if path and _new_goal(registry.find(output.state(), "."), path):
+    if path and _new_goal(projects.find(output.state(), "."), path):
         goal = goals.register_goal(path)
-        output.warn(f"registered {goal['id']} for {goal['project']}")
+        output.warn(f"registered {goal.id} for {goal.project}")
 
     def delivered(report: Delivery) -> None:
         if not output.wants_json():

@@ -8,7 +8,7 @@ import msgspec
 from loopx_context.cli import output
 from loopx_context.cli.ledger import calling_thread, show_report, show_table
 from loopx_context.errors import ContextError
-from loopx_context.store import registry
+from loopx_context.sources import projects
 from loopx_context.work import location, records, store, todos
 from loopx_context.work.records import Todo, TodoReport, Unavailable
 
@@ -34,7 +34,7 @@ def _root() -> str:
 
 
 def _refuse_if_loopx(directory: str) -> None:
-    if registry.find(output.state(), directory).uses_loopx():
+    if projects.uses_loopx(projects.find(output.state(), directory)):
         raise ContextError("loopx_owns_todos", "LoopX owns this project's Todos", "use `loopx todo`")
 
 

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import click
 import msgspec
+from msgspec.structs import replace
 
 from loopx_context.cli import output
+from loopx_context.sources import projects
 from loopx_context.store import registry
+from loopx_context.store.registry import Project
 from loopx_context.work import location, store
 
 
@@ -24,11 +27,8 @@ def work() -> None:
     """Set up the work ledger."""
 
 
-def _set_delivered(root: str, delivered: bool) -> None:
-    def change(project: registry.Project) -> None:
-        project.work = delivered
-
-    registry.update(output.state(), root, change)
+def _set_delivered(project: Project, delivered: bool) -> None:
+    registry.update(output.state(), project, lambda current: replace(current, work=delivered))
 
 
 @work.command()
@@ -39,9 +39,10 @@ def init(kind: store.Kind | None) -> None:
 
     From then on its open items reach every thread as the agenda.
     """
-    root = registry.find(output.state(), ".").root
+    project = projects.find(output.state(), ".")
+    root = project.root
     kind = store.create(root, kind)
-    _set_delivered(root, True)
+    _set_delivered(project, True)
     path = f"{root}/{location.FOLDER}"
     if not output.reported(_Created(kind, path)):
         output.say(f"The {kind} ledger is in {path}. The hooks and `deliver` now send its agenda.")
@@ -51,6 +52,6 @@ def init(kind: store.Kind | None) -> None:
 @output.json_option
 def stop() -> None:
     """Stop delivering the agenda. The ledger is kept."""
-    _set_delivered(output.project().root, False)
+    _set_delivered(output.project(), False)
     if not output.reported(_Stopped()):
         output.say("The agenda is no longer delivered. `loopx-context work init` starts it again.")

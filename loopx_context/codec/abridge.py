@@ -39,13 +39,17 @@ class Abridger:
             return old
         parts: list[str] = []
         done = 0
-        for start, end, _, _ in [*changes, (len(words), None, 0, 0)]:
-            same = "".join(words[done:start])
-            keep_head = _word_end(same, _AROUND_CHANGE if parts else _OPENING // 2)
-            keep_tail = len(same) if end is None else len(same) - _word_end(same[::-1], _AROUND_CHANGE)
-            parts += [_cut(same, keep_head, keep_tail), "".join(words[start:end])]
-            done = end or 0
-        return "".join(parts)
+
+        def head_to_keep(same: str) -> int:
+            return _word_end(same, _AROUND_CHANGE if parts else _OPENING // 2)
+
+        for change in changes:
+            same = "".join(words[done : change.old_start])
+            tail_starts = len(same) - _word_end(same[::-1], _AROUND_CHANGE)
+            parts += [_cut(same, head_to_keep(same), tail_starts), "".join(words[change.old_start : change.old_end])]
+            done = change.old_end
+        rest = "".join(words[done:])
+        return "".join(parts) + _cut(rest, head_to_keep(rest), len(rest))
 
     def successors(self, removed: list[str], added: list[str]) -> dict[str, str]:
         """For each removed line that was reworded and not withdrawn, the added line that it became."""

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from itertools import groupby, islice
 
+from msgspec import Struct
+
 from loopx_context.codec.abridge import Abridger
 from loopx_context.codec.diff import Budget, Edit, OverBudget, edits
 from loopx_context.codec.outline import BELOW_ALL, Outline
@@ -23,16 +25,27 @@ def render(old: bytes, new: bytes, max_added: float = float("inf")) -> list[byte
         changes = edits(before.raw, after.raw, budget)
     except OverBudget:
         return None
-    if sum(len(line) for _, _, start, end in changes for line in after.raw[start:end]) > max_added:
+    if sum(len(line) for change in changes for line in after.raw[change.new_start : change.new_end]) > max_added:
         return None
     writer = _Writer(before, after, changes, budget)
     hunks: list[list[Edit]] = []
     for change in changes:
-        if hunks and sum(len(line) + 2 for line in before.raw[hunks[-1][-1][1] : change[0]]) <= _BRIDGED_GAP:
+        if hunks and _gap_bytes(before, hunks[-1][-1], change) <= _BRIDGED_GAP:
             hunks[-1].append(change)
         else:
             hunks.append([change])
     return [writer.hunk(hunk) for hunk in hunks]
+
+
+def _gap_bytes(old: _Text, earlier: Edit, later: Edit) -> int:
+    """What it costs to repeat the unchanged lines between two edits."""
+    return sum(len(b"= " + line) for line in old.raw[earlier.old_end : later.old_start])
+
+
+class _Removal(Struct, frozen=True):
+    prefix: str
+    text: str
+    may_be_left_out: bool  # Of a long block.
 
 
 class _Text:
@@ -51,30 +64,31 @@ class _Writer:
         self._old, self._new = old, new
         self._abridger = Abridger(old.lines, budget)
         # Each added line can account for one removed twin, which has then moved.
-        self._arrivals = Counter(line for _, _, start, end in changes for line in new.lines[start:end])
+        self._arrivals = Counter(line for change in changes for line in new.lines[change.new_start : change.new_end])
 
     def hunk(self, changes: list[Edit]) -> bytes:
         old, new = self._old, self._new
-        (old_start, old_end, new_start, new_end), last = changes[0], changes[-1]
-        removed, added = old.filled(old_start, old_end), new.filled(new_start, new_end)
+        first, last = changes[0], changes[-1]
+        old_start, new_start = first.old_start, first.new_start
+        removed, added = old.filled(old_start, first.old_end), new.filled(new_start, first.new_end)
         # An edit that opens with a heading lies in that heading's parent, not in the section above.
         level = min(
             old.outline.levels.get(removed[0], BELOW_ALL) if removed else BELOW_ALL,
             new.outline.levels.get(added[0], BELOW_ALL) if added else BELOW_ALL,
         )
         section = new.outline.section(new_start, level)
-        header = f"@@ {old_start + 1},{last[1] - old_start}{' in ' if section else ''}{section}\n"
+        header = f"@@ {old_start + 1},{last.old_end - old_start}{' in ' if section else ''}{section}\n"
         parts = [header.encode()]
         if not removed or old.uses[old.lines[removed[0]]] > 1:
             parts += [f"after: {line}\n".encode() for line in self._lines_above(new_start)]
         written = new_start
         for change in changes:
-            parts += [b"= " + line for line in new.raw[written : change[2]]]
-            parts += [f"{line}\n".encode() for line in self._removals(*change)]
-            parts += [b"+ " + line for line in new.raw[change[2] : change[3]]]
+            parts += [b"= " + line for line in new.raw[written : change.new_start]]
+            parts += [f"{line}\n".encode() for line in self._removals(change)]
+            parts += [b"+ " + line for line in new.raw[change.new_start : change.new_end]]
             if not parts[-1].endswith((b"\n", b"\r")):
                 parts.append(b"\n" + NO_NEWLINE)
-            written = change[3]
+            written = change.new_end
         return b"".join(parts)
 
     def _lines_above(self, index: int) -> list[str]:
@@ -87,28 +101,30 @@ class _Writer:
                 break
         return shown or ["(the start)"]
 
-    def _removals(self, old_start: int, old_end: int, new_start: int, new_end: int) -> list[str]:
+    def _removals(self, change: Edit) -> list[str]:
         lines = self._old.lines
-        removed = self._old.filled(old_start, old_end)
+        removed = self._old.filled(change.old_start, change.old_end)
         if not removed:
-            return ["- (blank line)"] if old_end > old_start and new_end == new_start else []
-        added = [self._new.lines[index] for index in self._new.filled(new_start, new_end)]
+            only_removes = change.new_end == change.new_start
+            return ["- (blank line)"] if only_removes else []
+        added = [self._new.lines[index] for index in self._new.filled(change.new_start, change.new_end)]
         successors = self._abridger.successors([lines[index] for index in removed], added)
-        # Each entry is a prefix, a text, and whether a long block may leave it out.
         entries = []
         for index in removed:
             line = lines[index]
             prefix = "moved: " if self._arrivals[line] > 0 else "- "
             self._arrivals[line] -= 1
             if index in self._old.outline.levels:
-                entries.append((prefix, line, False))
+                entries.append(_Removal(prefix, line, may_be_left_out=False))
             elif prefix == "- " and line in successors:
-                entries.append((prefix, self._abridger.rewording(line, successors[line]), False))
+                entries.append(
+                    _Removal(prefix, self._abridger.rewording(line, successors[line]), may_be_left_out=False)
+                )
             else:
-                entries.append((prefix, self._abridger.opening(line), True))
+                entries.append(_Removal(prefix, self._abridger.opening(line), may_be_left_out=True))
         shown = []
-        for (prefix, optional), group in groupby(entries, key=lambda entry: (entry[0], entry[2])):
-            block = [text for _, text, _ in group]
+        for (prefix, optional), group in groupby(entries, key=lambda entry: (entry.prefix, entry.may_be_left_out)):
+            block = [entry.text for entry in group]
             if optional and len(block) >= _LONG_BLOCK:
                 block[2:-1] = [f"… and all {len(block) - 3} lines from there to …"]
             shown += [prefix + text for text in block]

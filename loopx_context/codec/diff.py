@@ -5,11 +5,19 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from difflib import Match, SequenceMatcher
 
-# old[a:b] becomes new[c:d].
-Edit = tuple[int, int, int, int]
+from msgspec import Struct
 
 _BASE_BUDGET = 400_000
 _BUDGET_PER_ITEM = 10
+
+
+class Edit(Struct, frozen=True):
+    """old[old_start:old_end] becomes new[new_start:new_end]."""
+
+    old_start: int
+    old_end: int
+    new_start: int
+    new_end: int
 
 
 class OverBudget(Exception):
@@ -29,14 +37,15 @@ class Budget:
 
 
 class _Matcher(SequenceMatcher[Hashable]):
+    b2j: dict[Hashable, list[int]]  # Set by SequenceMatcher: the places of each item in `new`.
+
     def __init__(self, old: Sequence[Hashable], new: Sequence[Hashable], budget: Budget) -> None:
         super().__init__(None, old, new)
         self._budget = budget
         # A search visits every place in `new` of every item in its range of `old`.
-        places: dict[Hashable, list[int]] = vars(self)["b2j"]
         self._cost_before = [0]
         for item in old:
-            self._cost_before.append(self._cost_before[-1] + 1 + len(places.get(item, ())))
+            self._cost_before.append(self._cost_before[-1] + 1 + len(self.b2j.get(item, ())))
 
     def find_longest_match(self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None) -> Match:
         self._budget.spend(self._cost_before[-1 if ahi is None else ahi] - self._cost_before[alo])
@@ -48,4 +57,4 @@ def edits(old: Sequence[Hashable], new: Sequence[Hashable], budget: Budget) -> l
     head = next((i for i in range(shortest) if old[i] != new[i]), shortest)
     tail = next((i for i in range(shortest - head) if old[-1 - i] != new[-1 - i]), shortest - head)
     matcher = _Matcher(old[head : len(old) - tail], new[head : len(new) - tail], budget)
-    return [(a + head, b + head, c + head, d + head) for tag, a, b, c, d in matcher.get_opcodes() if tag != "equal"]
+    return [Edit(*(head + index for index in bounds)) for tag, *bounds in matcher.get_opcodes() if tag != "equal"]

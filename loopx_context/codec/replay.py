@@ -2,108 +2,96 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
+from msgspec import Struct
+
 from loopx_context.codec import frame, patch
+from loopx_context.codec.frame import Capture
 from loopx_context.errors import CaptureError
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-# How Codex opens a hook's output after cutting out its middle.
-CUT_BY_CODEX = "Warning: truncated output"
-ALL_CLEAR = "ok"
-MAX_FAILURES = 2
+ALL_CLEAR = "ok"  # The topic that ends a notice.
 
 
-class Held:
+class Held(Struct, frozen=True):
     """A verified document, and the chain of deltas since its last full text."""
 
-    __slots__ = ("delta_bytes", "deltas", "revision", "text")
-
-    def __init__(self, text: bytes, revision: str, deltas: int = 0, delta_bytes: int = 0) -> None:
-        self.text, self.revision, self.deltas, self.delta_bytes = text, revision, deltas, delta_bytes
-
-
-def is_ours(message: str) -> bool:
-    """Whether a message is, or was before Codex cut it, a sequence of captures. A quotation is not."""
-    return message.startswith(frame.MARKER) or (message.startswith(CUT_BY_CODEX) and frame.MARKER in message)
+    text: bytes
+    revision: str
+    deltas: int = 0
+    delta_bytes: int = 0
 
 
-class Holdings:
-    def __init__(self) -> None:
-        self.documents: dict[str, Held] = {}
-        self.notices: dict[str, tuple[str, bytes]] = {}  # By document: the topic and text that still stand.
-        self.failures: dict[str, int] = {}  # By revision: captures that arrived broken.
-        self.doubted: set[str] = set()  # Documents of which the reader may have some text.
-        self.loss = "cold"  # Why a document that is not held is missing.
+class Notice(Struct, frozen=True):
+    topic: str
+    text: bytes
 
-    def to_plain(self) -> dict[str, Any]:
-        """Only built-in types, for a cache."""
-        documents = {name: (h.text, h.revision, h.deltas, h.delta_bytes) for name, h in self.documents.items()}
-        return {**vars(self), "documents": documents}
 
-    @classmethod
-    def from_plain(cls, plain: dict[str, Any]) -> Holdings:
-        holdings = cls()
-        vars(holdings).update(plain, documents={name: Held(*held) for name, held in plain["documents"].items()})
-        return holdings
+class Holdings(Struct, frozen=True):
+    """By name: each document, and the notice about it that still stands."""
 
-    def lose(self, reason: str) -> None:
-        self.documents, self.notices, self.doubted, self.loss = {}, {}, set(), reason
+    documents: dict[str, Held] = {}
+    notices: dict[str, Notice] = {}
 
-    def doubt(self, reason: str) -> None:
-        """Count no text as held, but keep in mind what may still need a withdrawal or an all-clear."""
-        self.notices = {name: (topic, b"") for name, (topic, _) in self.notices.items()}
-        if self.documents:
-            self.documents, self.doubted, self.loss = {}, self.doubted | set(self.documents), reason
-
-    def accept(self, capture: frame.Capture) -> None:
-        """Apply one capture, or raise and no longer hold its document."""
+    def accept(self, capture: Capture) -> Holdings:
+        """The holdings after `capture`. Raises if it lacks its base, or does not give the text that it promises."""
         name = capture.name
-        if capture.kind == "notice":
-            self.notices[name] = (capture.subject, capture.body)
-            if capture.subject == ALL_CLEAR:
-                del self.notices[name]
-            return
-        base = self.documents.pop(name, None)
-        if capture.kind == "full":
-            held = Held(capture.body, capture.revision)
-        elif base and base.revision == capture.base:
-            text = patch.apply(base.text, capture.body)
-            held = Held(text, capture.revision, base.deltas + 1, base.delta_bytes + len(capture.wire))
-        elif base and base.revision == capture.revision:
-            held = base  # A repeat of the last delta.
-        else:
-            raise CaptureError(f"the delta {capture.subject} of {name} lacks its base")
-        if frame.witness(held.text) != held.revision:
-            raise CaptureError(f"{name} does not match its witness {held.revision}")
-        self.documents[name] = held
-        self.failures.pop(held.revision, None)
+        if capture.kind != "notice":
+            return Holdings({**self.documents, name: _apply(capture, self.documents.get(name))}, self.notices)
+        notices = {other: notice for other, notice in self.notices.items() if other != name}
+        if capture.subject != ALL_CLEAR:
+            notices[name] = Notice(capture.subject, capture.body)
+        return Holdings(self.documents, notices)
 
-    def observe(self, message: str) -> list[frame.Capture]:
-        """Take in a message from a transcript and return the captures that verified. Damage only ever loses text."""
+    def without(self, name: str) -> Holdings:
+        return Holdings({other: held for other, held in self.documents.items() if other != name}, self.notices)
+
+
+class Observation(Struct, frozen=True):
+    """The effect of one message. It is `broken` if it was not a sequence of intact captures."""
+
+    holdings: Holdings
+    verified: list[Capture] = []
+    rejected: list[Capture] = []
+    broken: bool = False
+
+
+def observe(holdings: Holdings, message: str) -> Observation:
+    """Take in a message that may be damaged. Damage only ever loses text."""
+    try:
+        captures = frame.parse(message)
+    except CaptureError:
+        return Observation(Holdings(), broken=True)
+    verified, rejected = [], []
+    for capture in captures:
         try:
-            captures = frame.parse(message)
+            holdings = holdings.accept(capture)
+            verified.append(capture)
         except CaptureError:
-            self.lose("unverified")
-            self._count_failures(message)
-            return []
-        verified = []
-        for capture in captures:
-            try:
-                self.accept(capture)
-                verified.append(capture)
-            except CaptureError:
-                self.loss = "unverified"
-        return verified
+            holdings = holdings.without(capture.name)
+            rejected.append(capture)
+    return Observation(holdings, verified, rejected)
 
-    def _count_failures(self, message: str) -> None:
-        # Codex would cut a second try just as it cut the first.
-        weight = MAX_FAILURES if message.startswith(CUT_BY_CODEX) else 1
-        for rest in message.split(frame.MARKER)[1:]:
-            try:
-                subject = frame.parse_header(frame.MARKER + rest.partition("\n")[0])[2]
-            except CaptureError:
-                continue
-            revision = subject.rpartition("..")[2]
-            self.failures[revision] = self.failures.get(revision, 0) + weight
+
+def replay_strictly(messages: Iterable[str]) -> Holdings:
+    """Raises at the first capture that does not verify."""
+    holdings = Holdings()
+    for message in messages:
+        for capture in frame.parse(message):
+            holdings = holdings.accept(capture)
+    return holdings
+
+
+def _apply(capture: Capture, base: Held | None) -> Held:
+    if capture.kind == "full":
+        held = Held(capture.body, capture.revision)
+    elif base and base.revision == capture.base:
+        text = patch.apply(base.text, capture.body)
+        held = Held(text, capture.revision, base.deltas + 1, base.delta_bytes + len(capture.wire))
+    elif base and base.revision == capture.revision:
+        held = base  # A repeat of the last delta.
+    else:
+        raise CaptureError(f"the delta {capture.subject} of {capture.name} lacks its base")
+    if frame.digest(held.text) != held.revision:
+        raise CaptureError(f"{capture.name} does not match its revision {held.revision}")
+    return held

@@ -1,1 +1,1 @@
-"""The one path from Goals and a transcript to captures, for the hooks and for `deliver`."""
+"""The path of one call: survey (all reads), the decision, a carrier, and commit (all writes)."""

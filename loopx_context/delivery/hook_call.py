@@ -1,158 +1,172 @@
-"""Serving one hook call."""
+"""The hook as a carrier: one call that the gate could not answer."""
 
 from __future__ import annotations
 
 import os
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 
+from msgspec.structs import replace
+
+from loopx_context import gate
 from loopx_context.codec import frame
-from loopx_context.codec.replay import Holdings
-from loopx_context.codex.hooks import protocol
-from loopx_context.codex.hooks.protocol import COMPACTED, PROMPT, SESSION_START, TOOL, Event
-from loopx_context.codex.transcript import evidence
-from loopx_context.codex.transcript.evidence import Evidence
-from loopx_context.delivery import documents
-from loopx_context.delivery.memory import LEASE_SECONDS, MAX_TRIES_PER_TURN, MemoryFile
-from loopx_context.delivery.plan import Plan, room
+from loopx_context.codex.hooks import protocol, shell
+from loopx_context.codex.hooks.protocol import Event
+from loopx_context.codex.transcript.replay import Scan
+from loopx_context.core import wording
+from loopx_context.core.audience import Thread
+from loopx_context.core.decide import after_failure, decide, trusted_transcript
+from loopx_context.core.memory import Memory
+from loopx_context.core.situation import Decision, Situation, Unread
+from loopx_context.deadline import Deadline
+from loopx_context.delivery import commit, receipts
+from loopx_context.delivery.survey import Subject, Surveyor
+from loopx_context.errors import ContextError
+from loopx_context.inputs import Reader
+from loopx_context.sources import projects
 from loopx_context.state import State
+from loopx_context.store import cache, journal
+from loopx_context.store import receipts as receipt_files
 from loopx_context.store.registry import Project
+from loopx_context.store.thread_memory import MemoryFile
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
+CALL_SECONDS = 17.0  # Codex ends a hook after 20.
 _LOCK_PATIENCE = 5.0
-# A thread that compacts in a loop keeps only documents too small to be the cause.
-_LOOPING_WINDOW = 6000
+
+Emit = Callable[[bytes], None]
 
 
-class HookCall:
+def serve(state: State, stdin: bytes, emit: Emit) -> None:
     """`emit` prints a reply. Nothing is remembered as sent before it returns."""
+    if event := protocol.parse(stdin):
+        _HookCall(state, event, emit).serve()
 
-    def __init__(self, state: State, event: Event, emit: Callable[[bytes], None]) -> None:
+
+class _HookCall:
+    def __init__(self, state: State, event: Event, emit: Emit) -> None:
         self._state, self._event, self._emit = state, event, emit
-        self._file = MemoryFile(state, event.transcript, event.session, event.agent)
+        self._call = event.call
+        self._deadline = Deadline(CALL_SECONDS)
+        self._file = MemoryFile(state, event.transcript_path, event.session_id, event.agent_id)
+        self._surveyor = Surveyor(state, self._deadline, on_progress=partial(cache.keep_scan, state))
+        self._has_replied = False
 
-    def serve(self, project: Project) -> None:
+    def serve(self) -> None:
         try:
-            lock = self._state.lock(f"cache/{self._file.name}.lock")
+            # A thread that we have served must hear that its last Goal is gone, so only a stranger is turned away.
+            if not self._file.exists() and self._is_unregistered():
+                return
+            with self._taking_turns():
+                self._serve_thread(self._file.load(self._surveyor.reader))
+        except ImportError:
+            raise
+        except Exception as error:
+            if self._has_replied or self._call.occasion == "compaction":
+                raise
+            reason = str(error) if isinstance(error, ContextError) else f"{error!r}: run `loopx-context doctor`"
+            memory = self._file.load(Reader())
+            self._reply(after_failure(memory, reason), memory)
+
+    def _stated_folder(self) -> str:
+        """In a tool's hook, `cwd` is that one call's folder. The hook itself runs in the thread's."""
+        return os.getcwd() if self._call.occasion == "tool" else os.path.abspath(self._event.cwd or ".")
+
+    def _is_unregistered(self) -> bool:
+        reader, folder = Reader(), self._stated_folder()
+        if projects.find(self._state, folder, reader).has_documents:
+            return False
+        if os.path.exists(self._state.path(gate.REGISTRY)):
+            receipt_files.save(self._state, gate.folder_key(folder), receipts.for_unregistered(folder), reader)
+        return True
+
+    @contextmanager
+    def _taking_turns(self) -> Iterator[None]:
+        """The hooks of parallel tools run at once. But a stuck one, or a lock that fails, is not worth a stuck turn."""
+        try:
+            lock = self._file.lock()
         except OSError:
-            self._serve(project)
+            yield
             return
         with lock:
-            lock.acquire(_LOCK_PATIENCE)  # Parallel tools take turns. A stuck one is not worth a stuck turn.
-            self._serve(project)
+            with suppress(OSError):
+                lock.acquire(_LOCK_PATIENCE)
+            yield
 
-    def _serve(self, project: Project) -> None:
-        event = self._event
-        self._memory = self._file.load()
-        seen, trusted = self._read_transcript()
-        if event.name == COMPACTED:
-            self._memory.note_compaction(may_loop=not trusted and not event.manual)
-            if not (seen.fresh and seen.compacted_at == seen.changes):
-                self._distrust_transcript()
-            self._file.save(self._memory)
+    def _serve_thread(self, memory: Memory) -> None:
+        if self._call.occasion == "compaction":  # Also during a pause, for when delivery resumes.
+            subject = self._subject(memory)
+            self._remember(decide(Situation(self._call, time.time(), (), subject.evidence, memory)), memory)
+            if subject.scan:
+                cache.keep_scan(self._state, subject.scan)
             return
-        seen.lineage, seen.owners = seen.lineage or [event.thread], seen.owners or [event.session]
-        if {event.session, seen.lineage[0]} & set(project.paused_threads):
-            return
-        plan = self._plan_by_evidence(project, seen) if trusted else self._plan_by_memory(project, seen)
-        if plan is None:
-            self._file.save(self._memory)
-            return
-        self.reply(frame.join(plan.captures), plan.warnings)
-        if not trusted:
-            for capture in plan.captures:
-                seen.holdings.accept(capture)
-            self._memory.sent = seen.holdings.to_plain()
-        is_new, self._memory.known = not self._memory.known, True
-        self._file.save(self._memory)
-        if plan.captures or is_new:
-            from loopx_context.store import journal
-
-            thread, transcript = seen.lineage[0], event.transcript
-            journal.record(
-                self._state, plan, root=project.root, thread=thread, transcript=transcript, carrier=event.name
-            )
-
-    def _read_transcript(self) -> tuple[Evidence, bool]:
-        """The evidence, and whether it can be trusted. Codex carries on when it cannot write its transcript."""
-        event, lost_at = self._event, self._memory.lost_at
-        try:
-            seen = evidence.read(self._state, event.transcript, lost_at) if event.transcript else None
-        except OSError:
-            seen = None
-        if seen is None:
-            return Evidence(), False
-        if (event.turn and event.turn not in seen.turns) or (event.after_compaction and not seen.fresh):
-            self._distrust_transcript()
-            return seen, False
-        return seen, not lost_at or seen.offset > lost_at
-
-    def _distrust_transcript(self) -> None:
-        if os.path.isfile(self._event.transcript):
-            self._memory.lost_at = os.path.getsize(self._event.transcript)
-
-    def _plan_by_evidence(self, project: Project, seen: Evidence) -> Plan | None:
-        event, memory = self._event, self._memory
-        memory.sent = None
-        sources = documents.gather(self._state, project, seen, subagent=bool(event.agent))
-        sources += documents.lost_answers(self._state, project, seen)
-
-        def plan(holdings: Holdings, *, deltas: bool = True) -> Plan:
-            # A new session may have repaired hooks; after a compaction they are the same ones.
-            retry = event.name == SESSION_START and not event.after_compaction
-            space = room(seen.window, seen.ceiling)
-            return Plan(self._state, sources, holdings, space, deltas=deltas, retry_cut=retry, withdraw=not event.agent)
-
-        wanted = plan(seen.holdings)
-        if event.name != TOOL or not wanted.captures:
-            return wanted
-        scope, text = f"{event.turn} {seen.changes}", " ".join(capture.seal for capture in wanted.captures)
-        in_flight, tries = memory.in_flight(scope, event.transcript), memory.tries(scope, text)
-        if in_flight == text or tries >= MAX_TRIES_PER_TURN:
-            return None
-        memory.lease = (scope, text, time.time(), seen.offset, tries + 1)
-        # Another delta is on its way to the same base, so ours would arrive without one.
-        return plan(seen.holdings, deltas=False) if in_flight else wanted
-
-    def _plan_by_memory(self, project: Project, seen: Evidence) -> Plan | None:
-        event, memory = self._event, self._memory
-        memory.prompts += event.name == PROMPT
-        # Memory that cannot be written now may have missed a compaction.
-        writable = self._file.save(memory, force=True)
-        if not writable and event.name == TOOL:
-            return None
-        # Start hooks queue up, and then follow each other with no request between them.
-        follows_start = event.after_compaction and abs(time.time() - memory.started_at) < LEASE_SECONDS
-        if writable and memory.sent and (follows_start or not event.starts):
-            seen.holdings = Holdings.from_plain(memory.sent)
+        folder = self._thread_folder(memory)
+        project = projects.find(self._state, folder, self._surveyor.reader)
+        if project.paused or {self._event.session_id, self._event.agent_id}.intersection(project.paused_threads):
+            situation = Situation(self._call, time.time(), (), Unread(), memory, folder, paused=True)
+            self._remember(decide(situation), memory)
+            self._leave_receipt(situation, None)
         else:
-            seen.holdings = Holdings()
-            seen.holdings.lose("compacted" if event.after_compaction or memory.compactions else "cold")
-        memory.started_at = time.time() if event.starts else 0.0
-        sources = documents.gather(self._state, project, seen, subagent=bool(event.agent))
-        if event.transcript and sources:
-            problem = "This thread's transcript is unreadable or behind, so delivery cannot be confirmed."
-            sources[0].report("unconfirmed", f"{problem} If in doubt, run: {self._state.command('read')}")
-        space = room(seen.window or protocol.configured_window(), _LOOPING_WINDOW if memory.looping else None)
-        return Plan(self._state, sources, seen.holdings, space, deltas=False, withdraw=not event.agent)
+            self._deliver(project, folder, memory)
 
-    def fail(self, problem: str) -> None:
-        self._memory = self._file.load()
-        if self._event.name != COMPACTED:
-            self.reply("", [problem])
-            self._file.save(self._memory)
+    def _subject(self, memory: Memory) -> Subject:
+        event = self._event
+        thread = Thread((event.thread,), (event.session_id or "",), self._call.subagent)
+        return self._surveyor.subject(thread, event.transcript_path, memory)
 
-    def reply(self, context: str, warnings: list[str]) -> None:
-        """Print `context`, and each warning that is new to this thread."""
-        new = [warning for warning in warnings if warning not in self._memory.warned]
-        self._memory.warned = set(warnings)
-        if new and not (context or self._event.starts or self._file.save(self._memory)):
-            new = []  # Unremembered, it would be repeated at every call.
-        self._emit(protocol.reply(self._event.name, context, f"loopx-context: {' '.join(new)}" if new else ""))
-        if new:
-            from loopx_context.store import journal
+    def _thread_folder(self, memory: Memory) -> str:
+        stated = self._stated_folder()
+        if self._call.occasion != "tool":
+            return stated
+        if memory.folder and self._surveyor.reader.resolve(memory.folder) == stated:
+            return memory.folder
+        # Either the thread has moved with no prompt, or a start-up file has taken the shell elsewhere.
+        scan = self._subject(memory).scan
+        return (scan.history.folder if scan else None) or memory.folder or stated
 
-            for problem in new:
-                journal.append(self._state, thread=self._event.thread, cwd=self._event.cwd, problem=problem)
+    def _deliver(self, project: Project, folder: str, memory: Memory) -> None:
+        survey = self._surveyor.survey(project, self._call, self._subject(memory), folder)
+        situation, scan = survey.situation, survey.subject.scan
+        if not trusted_transcript(situation):
+            situation = replace(situation, can_remember=self._file.save(memory))
+        decision = decide(situation)
+        if decision.captures and self._shell_talks(scan):
+            situation = replace(situation, shell_talks=True)
+            decision = decide(situation)
+        self._reply(decision, memory, as_plain_text=situation.shell_talks)
+
+        commit.keep_survey(self._state, survey)
+        if decision.captures or not memory.served:
+            commit.log_delivery(self._state, survey, decision, self._event.transcript_path, self._event.name)
+        if decision.is_silent and decision.memory == memory and not survey.catalog.has_news:
+            self._leave_receipt(situation, scan)
+
+    def _shell_talks(self, scan: Scan | None) -> bool:
+        return bool(scan and scan.history.shell_talks) or shell.greeting(self._deadline) is not None
+
+    def _reply(self, decision: Decision, memory: Memory, *, as_plain_text: bool = False) -> None:
+        context, warnings = frame.join(decision.captures), decision.warnings
+        starts = self._call.occasion in ("start", "recovery")
+        if warnings and not context and not starts and not self._file.save(decision.memory):
+            warnings = ()  # Unremembered, they would be repeated at every call.
+        self._has_replied = True
+        if as_plain_text:
+            self._emit(protocol.plain_reply(context))
+            warnings += (wording.SHELL_TALKS,) if context else ()
+        else:
+            self._emit(protocol.reply(self._event.name, context, wording.system_message(warnings)))
+        self._remember(decision, memory)
+        folder = decision.memory.folder or self._stated_folder()
+        for warning in warnings:
+            entry = journal.Entry(journal.FORMAT, time.time(), self._event.thread, cwd=folder, problem=warning)
+            journal.append(self._state, entry)
+
+    def _remember(self, decision: Decision, earlier: Memory) -> None:
+        if decision.memory != earlier:
+            self._file.save(decision.memory)
+
+    def _leave_receipt(self, situation: Situation, scan: Scan | None) -> None:
+        reader = self._surveyor.reader
+        if receipt := receipts.for_thread(self._event, situation, scan, reader):
+            receipt_files.save(self._state, self._file.key, receipt, reader)

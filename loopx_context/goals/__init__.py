@@ -1,1 +1,1 @@
-"""Which Goals a project has, and what they say now."""
+"""What users do with Goals: registering them, and reading their texts back."""

@@ -1,4 +1,4 @@
-"""Adding and removing Goals, and suggesting what to add."""
+"""Adding, removing and pausing Goals, and suggesting what to add."""
 
 from __future__ import annotations
 
@@ -6,12 +6,17 @@ import os
 import re
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from loopx_context.deadline import Deadline
+from loopx_context.delivery import commit
 from loopx_context.errors import ContextError
-from loopx_context.goals.sources import Reader
-from loopx_context.sources import files, loopx_registry
-from loopx_context.sources.loopx_registry import LoopxGoal
+from loopx_context.inputs import Reader
+from loopx_context.sources import catalog, files, loopx, loopx_registry
+from loopx_context.sources.files import File
 from loopx_context.state import State
-from loopx_context.store import registry, snapshots
+from loopx_context.store import accepted, last_good, registry
+from loopx_context.store.loopx_goals import LoopxGoal
 from loopx_context.store.registry import Goal, LoopxLink, Project
 
 _PLAN_WORDS = ("plan", "plans", "goal", "goals", "spec", "roadmap", "todo", "todos", "tasks", "prd", "requirements")
@@ -37,83 +42,93 @@ def _named_registry() -> str | None:
 
 
 def loopx_goals(root: str) -> list[LoopxGoal]:
-    return loopx_registry.discover(root, _named_registry())
+    return loopx_registry.discover(Reader(), root, _named_registry())
 
 
-def loopx_goal(root: str, row: LoopxGoal, *, pinned: bool) -> Goal:
-    return Goal(os.path.relpath(row.paths[0], root), loopx=LoopxLink(root, row.id, pinned, _named_registry()))
+def loopx_goal(root: str, listed: LoopxGoal, *, pinned: bool) -> Goal:
+    return Goal(listed.paths[0], loopx=LoopxLink(root, listed.id, pinned, _named_registry()))
 
 
-def file_goal(root: str, path: str) -> Goal:
+def path_in(root: str, typed: str) -> str | None:
+    """A path as the user typed it, from the project's root. It still ends in the link, if it names one."""
+    folder, name = os.path.split(os.path.abspath(typed))
+    return Reader().relative(os.path.join(os.path.realpath(folder), name), root)
+
+
+def file_goal(root: str, typed: str) -> Goal:
     """The Goal for a path as the user typed it. A LoopX Goal file is followed through LoopX's registry."""
-    place = _place(path)
-    if not files.is_inside(place, root):
-        problem = f"{path} is outside the project {root}"
-        raise ContextError("outside_project", f"{problem}: move it in, or run this command in its own project")
+    path = path_in(root, typed)
+    if path is None:
+        fix = "move it in, or run this command in its own project"
+        raise ContextError("outside_project", f"{typed} is outside the project {root}", fix)
     try:
-        rows = [row for row in loopx_goals(root) if row.paths[0] == place]
+        listed = [goal for goal in loopx_goals(root) if goal.paths[0] == path]
     except ContextError:
-        rows = []  # A damaged LoopX registry must not stop a plain file from being used.
-    return loopx_goal(root, rows[0], pinned=True) if rows else Goal(os.path.relpath(place, root))
+        listed = []  # A damaged LoopX registry must not stop a plain file from being used.
+    return loopx_goal(root, listed[0], pinned=True) if listed else Goal(path)
 
 
-def _place(path: str) -> str:
-    """An absolute path that still ends in the link, if it names one."""
-    folder, name = os.path.split(os.path.abspath(path))
-    return os.path.join(os.path.realpath(folder), name)
-
-
-def _same(one: Goal, other: Goal) -> bool:
+def _takes_place_of(one: Goal, other: Goal) -> bool:
+    """A project has at most one entry for each path, and one for LoopX."""
     return one.path == other.path or bool(one.loopx and other.loopx)
 
 
 def with_settings(
-    project: Project,
-    goal: Goal,
-    encoding: str | None = None,
-    max_bytes: int | None = None,
-    subagents: bool | None = None,
+    project: Project, goal: Goal, encoding: str | None, max_bytes: int | None, subagents: bool | None
 ) -> Goal:
     """`goal` with the given settings, and for the others those that it is registered with."""
-    old = next((other for other in project.goals if _same(goal, other)), goal)
+    old = next((other for other in project.goals if _takes_place_of(goal, other)), goal)
     subagents = old.subagents if subagents is None else subagents
     return Goal(goal.path, encoding or old.encoding, max_bytes or old.max_bytes, subagents, goal.loopx)
 
 
-def add(state: State, project: Project, goal: Goal) -> Project:
-    """Register `goal`, or replace its entry, once it has proved readable."""
-    files.read_text(goal.loopx.root if goal.loopx else project.root, goal.path, goal.encoding, goal.max_bytes)
-    Reader(state, project).read([goal])  # Keeps its first good text.
+def require_readable(project: Project, goal: Goal) -> None:
+    files.read(
+        Reader(), File(goal.loopx.root if goal.loopx else project.root, goal.path, goal.encoding, goal.max_bytes)
+    )
 
-    def change(current: Project) -> None:
-        place = next((i for i, other in enumerate(current.goals) if _same(goal, other)), len(current.goals))
-        current.goals = [other for other in current.goals if not _same(goal, other)]
-        current.goals.insert(place, goal)
 
-    return registry.update(state, project.root, change)
+def add(state: State, project: Project, goal: Goal) -> list[str]:
+    """Register `goal`, or replace its entry. Returns each path that it leads to now, all of which are accepted."""
+    require_readable(project, goal)
+    reader = Reader()
+    listing = loopx.listing(state, reader, goal.loopx, goal.path, Deadline()) if goal.loopx else None
+    paths = catalog.reachable(reader, project, goal, listing)
+    accepted.add(state, project, goal, paths)
+
+    def change(current: Project) -> Project:
+        kept = [other for other in current.goals if not _takes_place_of(goal, other)]
+        place = next((i for i, other in enumerate(current.goals) if _takes_place_of(goal, other)), len(kept))
+        return replace(current, goals=(*kept[:place], goal, *kept[place:]))
+
+    registry.update(state, project, change)
+    alone = replace(project, goals=(goal,))
+    commit.keep_sources(state, alone, catalog.read(state, Reader(), alone, Deadline()))  # Its first good text.
+    return paths
 
 
 def remove(state: State, project: Project, wanted: str) -> Goal:
     """Unregister the Goal with this id or path."""
-    path = os.path.relpath(_place(wanted), project.root)
+    path = path_in(project.root, wanted)
     matches = [goal for goal in project.goals if goal.id in (wanted, f"loopx:{wanted}")]
     matches += [goal for goal in project.goals if goal.path == path]
     if not matches:
-        raise ContextError("unknown_goal", f"{wanted} is not a Goal of {project.root}: see `loopx-context goal list`")
+        raise ContextError("unknown_goal", f"{wanted} is not a Goal of {project.root}", "see `loopx-context goal list`")
+    removed = matches[0]
 
-    def change(current: Project) -> None:
-        current.goals = [goal for goal in current.goals if goal.id != matches[0].id]
+    def change(current: Project) -> Project:
+        return replace(current, goals=tuple(goal for goal in current.goals if goal.id != removed.id))
 
-    registry.update(state, project.root, change)
-    snapshots.forget_last_good(state, project.root, matches[0].path)
-    return matches[0]
+    registry.update(state, project, change)
+    last_good.forget(state, project.root, removed.path)
+    return removed
 
 
 def set_paused(state: State, project: Project, thread: str | None, paused: bool) -> Project:
-    def change(current: Project) -> None:
+    def change(current: Project) -> Project:
         if thread is None:
-            current.paused = paused
-        else:
-            current.paused_threads = [t for t in current.paused_threads if t != thread] + [thread] * paused
+            return replace(current, paused=paused)
+        others = tuple(other for other in current.paused_threads if other != thread)
+        return replace(current, paused_threads=(*others, thread) if paused else others)
 
-    return registry.update(state, project.root, change)
+    return registry.update(state, project, change)

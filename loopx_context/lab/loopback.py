@@ -13,7 +13,8 @@ from typing import Any
 
 import msgspec
 
-from loopx_context.codec.replay import is_ours
+from loopx_context.codex.transcript.parse import developer_text
+from loopx_context.core.records import OurMessage
 
 Item = dict[str, Any]
 _serial = itertools.count(1)
@@ -46,7 +47,8 @@ class Request(msgspec.Struct, frozen=True):
     @property
     def messages(self) -> list[str]:
         """The messages that came from us."""
-        return [text for text in self.texts("developer") if is_ours(text)]
+        found = [record for text in self.texts("developer") for record in developer_text(text)]
+        return [record.text for record in found if isinstance(record, OurMessage)]
 
 
 class Reply(msgspec.Struct, frozen=True):

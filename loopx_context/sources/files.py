@@ -1,112 +1,121 @@
-"""Reading a user's file as UTF-8 text, however it was saved."""
+"""Reading a file of the project, and no other, as text."""
 
 from __future__ import annotations
 
-import codecs
 import os
-import stat
+import shlex
 import time
+from collections.abc import Callable, Sequence
 
+from msgspec import Struct
+
+from loopx_context.core.sources import Fault
+from loopx_context.deadline import Deadline
 from loopx_context.errors import ContextError, cause
+from loopx_context.inputs import NotRegular, Reader
+from loopx_context.sources.text import to_utf8
 
 SETTLE_SECONDS = 0.8
-_HIGH_BYTES = bytes(range(8))  # Of Latin, Greek, Cyrillic, Hebrew and Arabic letters in UTF-16.
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
+LOOPX_FOLDERS = (".loopx/", ".codex/goals/")
+_UTF32_GROWTH = 4
 
 
-def is_inside(path: str, root: str) -> bool:
-    return f"{path}/".startswith(root.rstrip("/") + "/")
+class File(Struct, frozen=True):
+    """`path` is relative to `root`. `limit` is on its size as UTF-8."""
+
+    root: str
+    path: str
+    encoding: str | None
+    limit: int
+    accepted: frozenset[str] | None = None  # The paths that the user has seen registered. None allows any.
+    named_by_loopx: bool = False
+    is_loopx_state: bool = False  # It is the Goal file that LoopX itself writes.
 
 
-def read_regular(path: str, label: str, limit: int) -> bytes:
-    """Up to `limit` + 1 bytes of a regular file. Never blocks on a pipe or a device."""
+class Text(Struct, frozen=True):
+    text: bytes  # UTF-8, with no BOM.
+    saved: bytes  # As it is on the disk.
+
+
+def target(reader: Reader, root: str, path: str) -> str:
+    """Where `path` leads through any links, as a path from `root`."""
+    resolved = reader.resolve(os.path.join(root, path))
+    inside = reader.relative(resolved, root)
+    if inside is None:
+        raise ContextError("outside_project", f"{path} leads out of the project {root}, to {resolved}", "move it in")
+    return inside
+
+
+def read_bytes(reader: Reader, root: str, path: str, limit: int, check: Callable[[str], None] | None = None) -> bytes:
+    """Up to `limit` + 1 bytes of a regular file under `root`. `check` is given its target, and may refuse it."""
     try:
-        mode = os.stat(path).st_mode
-        if not stat.S_ISREG(mode):
-            kind = "a folder" if stat.S_ISDIR(mode) else "a pipe, socket or device"
-            raise ContextError("not_a_file", f"{label} is {kind}, not a regular file")
-        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
-            data = b""
-            while len(data) <= limit and (piece := file.read(min(limit + 1 - len(data), 1 << 22))):
-                data += piece
-            return data
+        inside = target(reader, root, path)
+        if check:
+            check(inside)
+        return reader.read_below(root, inside, limit + 1)
     except (FileNotFoundError, NotADirectoryError):
-        raise ContextError("missing", f"{label} is missing") from None
+        raise ContextError("missing", f"{path} is missing", "restore it") from None
+    except NotRegular as error:
+        raise ContextError("not_a_file", f"{path} is {error.what}, not a regular file", "put a file there") from None
     except (OSError, ValueError) as error:
-        raise ContextError("unreadable", f"{label} cannot be read ({cause(error)})") from None
+        raise ContextError("unreadable", f"{path} cannot be read ({cause(error)})", "make it readable") from None
 
 
-def read_text(root: str, name: str, encoding: str | None, limit: int) -> tuple[bytes, bytes]:
-    """The file `name` under `root`: as UTF-8 with no BOM, and as it was saved."""
-    path = os.path.realpath(os.path.join(root, name))
-    if not is_inside(path, root):
-        raise ContextError("outside_project", f"{name} leads out of the project {root}, to {path}")
-    longest = 4 * limit + 4  # The same text as UTF-32.
-    data = read_regular(path, name, longest)
-    if len(data) > longest or len(text := to_utf8(data, name, encoding)) > limit:
-        raise ContextError(
-            "too_large", f"{name} is over the limit of {limit:,} bytes (`goal add --max-bytes` raises it)"
-        )
-    return text, data
+def read(reader: Reader, file: File) -> Text:
+    longest = _UTF32_GROWTH * (file.limit + 1)
+    saved = read_bytes(reader, file.root, file.path, longest, lambda inside: _require_accepted(file, inside))
+    if len(saved) > longest or len(text := to_utf8(saved, file.path, file.encoding)) > file.limit:
+        problem = f"{file.path} is over the limit of {file.limit:,} bytes"
+        raise ContextError("too_large", problem, "shorten it, or raise the limit with `goal add --max-bytes`")
+    return Text(text, saved)
 
 
-def to_utf8(data: bytes, name: str, declared: str | None) -> bytes:
-    marked = next((encoding for bom, encoding in _BOMS if data.startswith(bom)), None)
-    encoding = marked or declared or "utf-8"
-    if not marked and not declared and len(data) - len(data.translate(None, _HIGH_BYTES)) > max(2, len(data) // 4):
-        raise _misencoded(name, "is binary, or in a UTF-16 encoding with no BOM")
-    try:
-        if declared and not marked and _saved_again_as_utf8(data, declared):
-            return data
-        return data.decode(encoding).removeprefix("\ufeff").encode()
-    except UnicodeError as error:
-        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise _misencoded(name, f"is not in the encoding {encoding} (line {line})") from None
-    except LookupError:
-        problem = f"{encoding} is not a known text encoding"
-        raise ContextError("bad_encoding", f"{problem}: try cp1252, gbk or cp932") from None
+def _require_accepted(file: File, inside: str) -> None:
+    """Agents and `git pull` write links and LoopX's registry, so those must not lead us to a secret in the project."""
+    if file.accepted is None or inside in file.accepted:
+        return
+    if file.named_by_loopx and inside.startswith(LOOPX_FOLDERS):
+        return
+    if file.path in file.accepted and inside.lower().endswith(".md"):
+        return  # People point a link at one plan after another.
+    if file.path in file.accepted:
+        problem = f"{file.path} now leads to {inside}, which you have not registered"
+    else:
+        problem = f"LoopX's registry now names {inside}, which you have not registered"
+    command = "goal add" if file.named_by_loopx else f"goal add {shlex.quote(file.path)}"
+    raise ContextError("not_registered", problem, f"run `loopx-context {command}` if that file is to be delivered")
 
 
-def _saved_again_as_utf8(data: bytes, declared: str) -> bool:
-    """The declared decoder would silently garble such a file."""
-    is_wide = codecs.lookup(declared).name.startswith(("utf-16", "utf-32"))
-    return 0 not in data and (is_wide or not data.isascii()) and data.decode(errors="ignore").encode() == data
+def read_settled(
+    reader: Reader, files: Sequence[File], may_be_unfinished: Callable[[File, Text | Fault], bool], deadline: Deadline
+) -> list[Text | Fault]:
+    """Read each file, and give saves that are under way a moment to finish. All files share that one wait."""
 
-
-def _misencoded(name: str, problem: str) -> ContextError:
-    import shlex
-
-    command = f"loopx-context goal add {shlex.quote(name)} --encoding NAME"
-    return ContextError("bad_encoding", f"{name} {problem}: save it as UTF-8, or name its encoding with `{command}`")
-
-
-def read_settled(root: str, name: str, encoding: str | None, limit: int, earlier: list[bytes]) -> tuple[bytes, bytes]:
-    """As `read_text`, but give a save that is under way a moment to finish. `earlier` is what the file has said."""
-    deadline = time.monotonic() + 2 * SETTLE_SECONDS
-
-    def still_saving() -> bool:
-        if not earlier or time.monotonic() > deadline:
-            return False
-        path = os.path.realpath(os.path.join(root, name))
+    def attempt(file: File) -> Text | Fault:
+        if deadline.passed:
+            reader.is_repeatable = False
+            return Fault("timeout", f"there was no time left to read {file.path}", "run `loopx-context doctor`")
         try:
-            changed = os.stat(path if os.path.exists(path) else os.path.dirname(path)).st_mtime
-        except OSError:
-            return False
-        return abs(time.time() - changed) < SETTLE_SECONDS
-
-    while True:
-        try:
-            text, saved = read_text(root, name, encoding, limit)
-            if not any(len(old) > len(text) and old.startswith(text) for old in earlier) or not still_saving():
-                return text, saved
+            return read(reader, file)
         except ContextError as error:
-            # A save can also stop in the middle of a character.
-            if error.code not in ("missing", "bad_encoding") or not still_saving():
-                raise
+            return Fault.of(error)
+
+    results = [attempt(file) for file in files]
+    wait = deadline.sparing(1).at_most(2 * SETTLE_SECONDS)
+    pending = list(range(len(files)))
+    while pending := [i for i in pending if may_be_unfinished(files[i], results[i]) and _just_changed(files[i])]:
+        if wait.passed:
+            break
         time.sleep(0.02)
+        for index in pending:
+            results[index] = attempt(files[index])
+    return results
+
+
+def _just_changed(file: File) -> bool:
+    path = os.path.realpath(os.path.join(file.root, file.path))
+    try:
+        changed = os.stat(path if os.path.exists(path) else os.path.dirname(path)).st_mtime
+    except OSError:
+        return False
+    return abs(time.time() - changed) < SETTLE_SECONDS

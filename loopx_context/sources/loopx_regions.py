@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from urllib.parse import unquote
+
+from msgspec import Struct
+
 PREFIX = "<!-- loopx:todo-region-v0 "
 _STAMP = "<!-- loopx:todo-section-projection-v0 "
 _METADATA = "<!-- loopx:todo "
@@ -17,6 +21,7 @@ _ROLES = {
     "completed work archive": "archive",
 }
 _BOXES = {"[ ]": "open", "[x]": "done", "[X]": "done", "[-]": "deferred"}
+_IDENTITY = {"todo_id": "id", "claimed_by": "claimed by"}
 # Every other key is shown, so a key that LoopX adds later is not hidden.
 _BOOKKEEPING = {
     "bound_agent",
@@ -29,18 +34,25 @@ _BOOKKEEPING = {
     "task_class",
     "updated_at",
 }
-_HEX_DIGITS = b"0123456789abcdefABCDEF"
 
 
 class Damaged(Exception):
     """The markers, or a line between them, are not as LoopX writes them."""
 
 
-class Region:
+class _Todo(Struct):
+    status: str
+    text: str
+    fields: dict[str, str]
+
+
+class Region(Struct, frozen=True):
     """Lines `start` to `end` of the file, counted from 1, with the heading and the end marker."""
 
-    def __init__(self, role: str, start: int, end: int, source: str) -> None:
-        self.role, self.start, self.end, self.source = role, start, end, source
+    role: str
+    start: int
+    end: int
+    source: str
 
 
 def view(text: str, *, todos: bool = True) -> tuple[str, list[Region]]:
@@ -112,25 +124,27 @@ def _visible(lines: list[str]) -> list[int]:
 
 
 def _listing(lines: list[str], start: int, end: int) -> list[str]:
-    todos: list[tuple[str, str, dict[str, str]]] = []
+    todos: list[_Todo] = []
     for index in range(start, end):
         line = lines[index].strip()
         row = line[1:].lstrip()
         fields = _fields(line, _METADATA)
         if line.startswith(("- ", "* ")) and row[:3] in _BOXES and row[3:4] == " ":
-            todos.append((_BOXES[row[:3]], row[4:], {}))
-        elif fields and todos and not fields.keys() & todos[-1][2].keys():
-            todos[-1][2].update(fields)
+            todos.append(_Todo(_BOXES[row[:3]], row[4:], {}))
+        elif fields and todos and not fields.keys() & todos[-1].fields.keys():
+            todos[-1].fields.update(fields)
         elif line and not _fields(line, _STAMP):
             raise Damaged(f"line {index + 1}, inside a Todo region, is not one that LoopX generates")
-    listing = []
-    for box, text, fields in todos:
-        listing.append(f"- [{fields.pop('status', box)}] {text}\n")
-        identity = [f"id {fields.pop('todo_id')}"] if "todo_id" in fields else []
-        identity += [f"claimed by {fields.pop('claimed_by')}"] if "claimed_by" in fields else []
-        listing += [f"  {', '.join(identity)}\n"] if identity else []
-        listing += [f"  {name}: {value}\n" for name, value in fields.items() if name not in _BOOKKEEPING]
-    return listing
+    return [line for todo in todos for line in _shown(todo)]
+
+
+def _shown(todo: _Todo) -> list[str]:
+    fields = dict(todo.fields)
+    lines = [f"- [{fields.pop('status', todo.status)}] {todo.text}\n"]
+    identity = [f"{label} {fields.pop(name)}" for name, label in _IDENTITY.items() if name in fields]
+    if identity:
+        lines.append(f"  {', '.join(identity)}\n")
+    return lines + [f"  {name}: {value}\n" for name, value in fields.items() if name not in _BOOKKEEPING]
 
 
 def _fields(line: str, opening: str) -> dict[str, str] | None:
@@ -143,12 +157,5 @@ def _fields(line: str, opening: str) -> dict[str, str] | None:
 
 
 def _unquote(value: str) -> str:
-    """As `urllib.parse.unquote`, which is too slow to import in a hook, and kept on one line."""
-    if "%" not in value:
-        return value
-    first, *rest = value.encode().split(b"%")
-    decoded = [
-        bytes([int(part[:2], 16)]) + part[2:] if len(part) > 1 and not part[:2].strip(_HEX_DIGITS) else b"%" + part
-        for part in rest
-    ]
-    return " ".join(b"".join([first, *decoded]).decode(errors="backslashreplace").split())
+    """The value decoded, and kept on one line."""
+    return " ".join(unquote(value, errors="backslashreplace").split())

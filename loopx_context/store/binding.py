@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import time
+from typing import Literal
 
 import msgspec
 
 from loopx_context.codex.server.settings import Settings
-from loopx_context.delivery.documents import binding_file
-from loopx_context.disk import read_file
 from loopx_context.errors import ContextError, cause
-from loopx_context.state import State, check_format
+from loopx_context.inputs import Reader
+from loopx_context.state import State, check_format, key
 
 FORMAT = 1
 _MAX_LINEAGE = 100
+
+Origin = Literal["started", "forked", "chosen"]
 
 
 class Answer(msgspec.Struct):
@@ -38,7 +40,7 @@ class Checkpoint(msgspec.Struct):
 
 class Link(msgspec.Struct):
     thread: str
-    origin: str  # started, forked or chosen
+    origin: Origin
     parent: str | None
     since: float
 
@@ -52,7 +54,7 @@ class Binding(msgspec.Struct):
     reviews: list[str] = []  # Review threads whose answers are still to be collected.
     answers: list[Answer] = []
 
-    def move_to(self, thread: str, origin: str, parent: str | None = None) -> None:
+    def move_to(self, thread: str, origin: Origin, parent: str | None = None) -> None:
         self.parked = None
         if thread != self.working:
             self.working = thread
@@ -67,17 +69,21 @@ class _Versioned(msgspec.Struct):
     format: int
 
 
-def load(state: State, root: str) -> Binding:
+def binding_file(root: str) -> str:
+    return f"bindings/{key(root)}.json"
+
+
+def load(state: State, root: str, reader: Reader | None = None) -> Binding:
     path = state.path(binding_file(root))
     try:
-        data = read_file(path)
+        data = (reader or Reader()).read(path)
         check_format(msgspec.json.decode(data, type=_Versioned).format, FORMAT, path)
         return msgspec.json.decode(data, type=Binding)
     except FileNotFoundError:
         return Binding(FORMAT, root)
-    except (OSError, ValueError, msgspec.DecodeError) as error:
+    except (OSError, ValueError, RecursionError, msgspec.DecodeError) as error:
         problem = f"cannot read the thread binding {path} ({cause(error)})"
-        raise ContextError("bad_binding", f"{problem}: move it away, then run `loopx-context thread use ID`") from None
+        raise ContextError("bad_binding", problem, "move it away, then run `loopx-context thread use ID`") from None
 
 
 def save(state: State, binding: Binding) -> None:

@@ -1,12 +1,15 @@
-"""Keeping snapshots and caches within bounds. Last good texts, the registry and bindings are never pruned."""
+"""Keeping snapshots, caches and threads' memories within bounds. Nothing else is ever pruned."""
 
 from __future__ import annotations
 
 import os
 import time
+from collections.abc import Iterator
+from contextlib import suppress
 
 from loopx_context.disk import remove_file
 from loopx_context.state import State
+from loopx_context.store import thread_memory
 
 MAX_AGE_SECONDS = 30 * 24 * 3600
 MAX_BYTES = 64 << 20  # For each folder.
@@ -15,21 +18,22 @@ _INTERVAL_SECONDS = 3600
 
 
 def now_and_then(state: State) -> None:
-    try:
+    with suppress(OSError):
         marker = state.path("pruned")
-        if not os.path.exists(marker) or abs(time.time() - os.stat(marker).st_mtime) > _INTERVAL_SECONDS:
-            state.write("pruned", b"", durable=False)
-            for folder in ("snapshots", "cache"):
-                _prune(state.prepare(f"{folder}/"))
-    except OSError:
-        pass
+        if os.path.exists(marker) and abs(time.time() - os.stat(marker).st_mtime) < _INTERVAL_SECONDS:
+            return
+        state.write("pruned", b"", durable=False)
+        for folder in ("snapshots", "cache", thread_memory.FOLDER):
+            for path in _surplus(state.prepare(f"{folder}/")):
+                if folder != thread_memory.FOLDER or not thread_memory.must_be_kept(path):
+                    remove_file(path)
 
 
-def _prune(folder: str) -> None:
+def _surplus(folder: str) -> Iterator[str]:
     with os.scandir(folder) as entries:
-        files = [(entry.stat().st_mtime, entry.stat().st_size, entry.path) for entry in entries]
+        newest_first = sorted(entries, key=lambda entry: entry.stat().st_mtime, reverse=True)
     total = 0
-    for count, (changed, size, path) in enumerate(sorted(files, reverse=True), 1):
-        total += size
-        if total > MAX_BYTES or count > MAX_FILES or time.time() - changed > MAX_AGE_SECONDS:
-            remove_file(path)
+    for count, entry in enumerate(newest_first, 1):
+        total += entry.stat().st_size
+        if total > MAX_BYTES or count > MAX_FILES or time.time() - entry.stat().st_mtime > MAX_AGE_SECONDS:
+            yield entry.path

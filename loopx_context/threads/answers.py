@@ -5,11 +5,11 @@ from __future__ import annotations
 from loopx_context.codex.server import thread_api, turns
 from loopx_context.codex.server.rpc import Refused
 from loopx_context.codex.server.turns import Turn
-from loopx_context.codex.transcript.evidence import ANSWER_PREFIX
+from loopx_context.core.documents import ANSWER_PREFIX
 from loopx_context.errors import ContextError
 from loopx_context.store.binding import Answer, Binding
 from loopx_context.threads.session import Session
-from loopx_context.threads.update import read_evidence
+from loopx_context.threads.update import read_thread
 
 _LABEL = "[Review by an isolated thread that saw the Goal but not this conversation]\n"
 # Codex refuses to list the turns of a thread that never had one, in one of these wordings.
@@ -45,10 +45,10 @@ def _turns_of(session: Session, review: str) -> list[Turn]:
         raise
 
 
-def _answers_read(session: Session, thread: str) -> set[str]:
+def _answers_read(session: Session, thread: str) -> frozenset[str]:
     try:
-        return read_evidence(session.state, thread_api.read(session.client, thread)).answers_read
+        return read_thread(session.state, thread_api.read(session.client, thread)).history.answers_read
     except ContextError as error:
         if error.code == "unknown_thread":
-            return set()
+            return frozenset()
         raise

@@ -12,7 +12,7 @@ from loopx_context.codex.server.settings import SANDBOX_MODES, Settings
 from loopx_context.errors import ContextError
 from loopx_context.store.binding import Checkpoint
 from loopx_context.threads.session import Handle, Session, busy
-from loopx_context.threads.update import read_evidence
+from loopx_context.threads.update import read_thread
 
 ACCEPT = "loopx-context deliver --accept-changes"
 _MODE_KEYS = {"sandbox_mode", "default_permissions"}
@@ -49,7 +49,7 @@ def checkpoint(session: Session, found: Handle, flags: Settings) -> Checkpoint:
     path = found.thread.transcript
     length, digest = _measure(path)
     settings = session.settings_of(found.thread, flags)
-    lineage = read_evidence(session.state, found.thread).lineage
+    lineage = list(read_thread(session.state, found.thread).thread.lineage)
     current = session.config_at(settings.cwd)
     if settings.provider != (current.model_provider or "openai"):
         # A client can define a provider for one thread alone. Codex forgets it, and then cannot resume the thread.

@@ -7,8 +7,8 @@ from typing import Literal
 import msgspec
 from msgspec import UNSET, UnsetType
 
-from loopx_context.goals.receipts import Receipt
 from loopx_context.store.binding import Link
+from loopx_context.threads.provenance import Receipt
 
 Continuation = Literal["started", "resumed", "forked"]
 CaptureKind = Literal["full", "delta", "reuse"]

@@ -16,12 +16,13 @@ from loopx_context.codex.server.rpc import Client
 from loopx_context.codex.server.settings import Overrides, Settings
 from loopx_context.codex.server.thread_api import Opened, Thread
 from loopx_context.codex.server.turns import Listener, Turn
-from loopx_context.codex.transcript import rollout
+from loopx_context.codex.transcript import sessions
 from loopx_context.codex.utf8 import require_utf8
-from loopx_context.delivery.documents import binding_file
 from loopx_context.errors import ContextError
+from loopx_context.sources import projects
 from loopx_context.state import State
-from loopx_context.store import binding, registry
+from loopx_context.store import binding
+from loopx_context.store.binding import binding_file
 from loopx_context.store.registry import Project
 
 _BUSY_PATIENCE = 10.0
@@ -134,10 +135,10 @@ class Session:
         """The thread in the user's server if it is loaded there, else in ours, where it is not loaded yet."""
         client = self._server_of(thread)
         found = Handle(client, thread_api.read(client, thread))
-        if registry.find(self.state, found.thread.cwd).root != self.project.root:
+        if projects.find(self.state, found.thread.cwd).root != self.project.root:
             problem = f"thread {thread} works in {found.thread.cwd}, outside the project {self.project.root}"
             raise ContextError("other_project", problem, "run this command there, or use `deliver --new`")
-        if rollout.is_archived(found.thread.path or ""):
+        if sessions.is_archived(found.thread.path or ""):
             fix = "unarchive it in Codex, or use `loopx-context deliver --new`"
             raise ContextError("archived_thread", f"thread {thread} is archived", fix)
         return found

@@ -1,28 +1,30 @@
-"""Injecting what a thread lacks, and confirming it in the transcript."""
+"""`deliver` as a carrier: injecting what a thread lacks, and confirming it in the transcript."""
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Sequence
-from typing import cast
 
 from msgspec import UNSET
+from msgspec.structs import replace
 
 from loopx_context.codec import frame
 from loopx_context.codex.server import thread_api
 from loopx_context.codex.server.rpc import Refused
 from loopx_context.codex.server.thread_api import Injected, Thread
-from loopx_context.codex.transcript import evidence
-from loopx_context.codex.transcript.evidence import Evidence
-from loopx_context.delivery import documents
-from loopx_context.delivery.memory import MemoryFile
-from loopx_context.delivery.plan import Plan, room
+from loopx_context.core import audience
+from loopx_context.core.decide import decide
+from loopx_context.core.history import History
+from loopx_context.core.situation import Call, Replayed, Unread
+from loopx_context.delivery import commit
+from loopx_context.delivery.survey import Subject, Surveyor
 from loopx_context.errors import ContextError
-from loopx_context.goals.receipts import receipt
 from loopx_context.state import State
-from loopx_context.store import journal
 from loopx_context.store.binding import Answer
-from loopx_context.threads.reports import CaptureKind, SentAnswer, SentCapture, SentNotice
+from loopx_context.store.thread_memory import MemoryFile
+from loopx_context.threads.provenance import receipt
+from loopx_context.threads.reports import SentAnswer, SentCapture, SentNotice
 from loopx_context.threads.session import Handle, Session
 
 _CONFIRM_PATIENCE = 5.0
@@ -35,13 +37,16 @@ class UnknownOutcome(ContextError):
         self.reason = reason
 
 
-def read_evidence(state: State, thread: Thread) -> Evidence:
-    try:
-        seen = evidence.read(state, thread.transcript, MemoryFile(state, thread.transcript).load().lost_at)
-    except FileNotFoundError:
-        seen = Evidence()  # Codex creates the file with the first item.
-    seen.lineage = seen.lineage or [thread.id]
-    return seen
+def read_thread(state: State, thread: Thread, surveyor: Surveyor | None = None) -> Subject:
+    surveyor = surveyor or Surveyor(state)
+    memory = MemoryFile(state, thread.transcript).load(surveyor.reader)
+    known = audience.Thread((thread.id,))
+    if not os.path.exists(thread.transcript):  # Codex creates the file with the first item.
+        return Subject(known, Replayed(History()), memory)
+    subject = surveyor.subject(known, thread.transcript, memory)
+    if isinstance(subject.evidence, Unread):
+        raise ContextError("system", f"the transcript {thread.transcript} cannot be read", "check its permissions")
+    return subject
 
 
 class Update:
@@ -59,24 +64,29 @@ class Update:
             self._prepare(owners)  # Both the thread and the Goal may have changed during that turn.
 
     def _prepare(self, owners: Sequence[str]) -> None:
-        session = self._session
-        seen = read_evidence(session.state, self._handle.thread)
-        seen.owners += owners
-        self._sources = documents.gather(session.state, session.project, seen)
-        for source in self._sources:
-            if source.error:
-                raise source.error
-        self._space = room(seen.window or session.config_at(self._handle.thread.cwd).model_context_window, seen.ceiling)
-        self.plan, self.answers = self._missing(seen)
+        session, thread = self._session, self._handle.thread
+        self._surveyor = Surveyor(session.state)
+        subject = read_thread(session.state, thread, self._surveyor)
+        subject = replace(subject, thread=replace(subject.thread, owners=(*subject.thread.owners, *owners)))
+        self._survey = self._surveyor.survey(session.project, Call("deliver"), subject)
+        self._survey.require_goals()
+        self._situation = self._survey.situation
+        if not subject.history.window:  # The server knows the config with all its layers.
+            window = session.config_at(thread.cwd).model_context_window
+            self._situation = replace(self._situation, configured_window=window)
+        self._decision = decide(self._situation)
+        self._answers = self._answers_missing(subject.history)
 
-    def _missing(self, seen: Evidence) -> tuple[Plan, list[Answer]]:
-        plan = Plan(self._session.state, self._sources, seen.holdings, self._space, retry_cut=True)
-        return plan, [a for a in self._wanted_answers if a.id not in seen.answers_read | seen.answers_unread]
+    def _answers_missing(self, history: History) -> list[Answer]:
+        arrived = history.answers_read | history.answers_unread
+        return [answer for answer in self._wanted_answers if answer.id not in arrived]
 
     @property
     def items(self) -> list[Injected]:
-        captures = [thread_api.developer_message(frame.join(self.plan.captures))] if self.plan.captures else []
-        return captures + [thread_api.final_answer(answer.id, answer.text) for answer in self.answers]
+        captures = (
+            [thread_api.developer_message(frame.join(self._decision.captures))] if self._decision.captures else []
+        )
+        return captures + [thread_api.final_answer(answer.id, answer.text) for answer in self._answers]
 
     def send(self) -> None:
         session, thread = self._session, self._handle.thread
@@ -88,40 +98,39 @@ class Update:
             except ContextError as error:
                 raise UnknownOutcome(thread.id, error.problem) from None
             self._confirm()
-        root = session.project.root
-        journal.record(
-            session.state, self.plan, root=root, thread=thread.id, transcript=thread.transcript, carrier="deliver"
-        )
-        for warning in self.plan.warnings:
+        commit.keep_survey(session.state, self._survey)
+        commit.log_delivery(session.state, self._survey, self._decision, thread.transcript, "deliver")
+        for warning in self._decision.warnings:
             session.warn(warning)
 
     def _confirm(self) -> None:
         deadline = time.monotonic() + _CONFIRM_PATIENCE
         while True:
-            plan, answers = self._missing(read_evidence(self._session.state, self._handle.thread))
-            if not plan.captures and not answers:
+            subject = read_thread(self._session.state, self._handle.thread, self._surveyor)
+            still_needed = decide(replace(self._situation, evidence=subject.evidence)).captures
+            if not still_needed and not self._answers_missing(subject.history):
                 return
             if time.monotonic() > deadline:
                 raise UnknownOutcome(self._handle.thread.id, "its transcript does not show it")
             time.sleep(0.05)
 
     def sent_captures(self) -> list[SentCapture]:
-        receipts = {source.name: receipt(source) for source in self._sources if source.saved}
+        receipts = {reading.source.name: receipt(reading) for reading in self._survey.catalog.readings if reading.saved}
         return [
             SentCapture(
                 goal=step.name,
-                kind=cast(CaptureKind, step.kind),
+                kind=step.kind,
                 reason=step.reason,
                 revision=step.revision,
                 bytes=step.size,
                 receipt=receipts.get(step.name, UNSET),
             )
-            for step in self.plan.steps
+            for step in self._decision.steps
             if step.kind != "notice"
         ]
 
     def sent_notices(self) -> list[SentNotice]:
-        return [SentNotice(step.name, step.reason, step.size) for step in self.plan.steps if step.kind == "notice"]
+        return [SentNotice(step.name, step.reason, step.size) for step in self._decision.steps if step.kind == "notice"]
 
     def sent_answers(self) -> list[SentAnswer]:
-        return [SentAnswer(answer.id, len(answer.text.encode())) for answer in self.answers]
+        return [SentAnswer(answer.id, len(answer.text.encode())) for answer in self._answers]

@@ -10,7 +10,7 @@ from typing import ClassVar, Literal, TypeVar
 import msgspec
 from msgspec import UNSET, UnsetType
 
-from loopx_context.codec.frame import witness
+from loopx_context.codec.frame import digest
 from loopx_context.errors import ContextError
 from loopx_context.work.limits import MAX_RECORD_BYTES, MIB, clipped
 from loopx_context.work.tables import Store, Table, Unreadable
@@ -54,7 +54,7 @@ class Result(_Strict, kw_only=True):
     def chained(self, previous: str) -> str:
         """The digest of this result's content, linked to the digest before it."""
         content = (self.text, self.request_revision, self.remaining_work, self.resume_when, self.goal_revision)
-        return witness(msgspec.json.encode((previous, self.update_id, *content)))
+        return digest(msgspec.json.encode((previous, self.update_id, *content)))
 
     def render(self) -> str:
         if not self.remaining_work:

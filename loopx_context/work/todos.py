@@ -8,7 +8,7 @@ from typing import Literal
 
 import msgspec
 
-from loopx_context.codec.frame import witness
+from loopx_context.codec.frame import digest
 from loopx_context.errors import ContextError
 from loopx_context.work import records
 from loopx_context.work.records import Claim, Operation, Todo, TodoReport, timestamp
@@ -90,7 +90,7 @@ def write(store: Store, change: Write) -> TodoReport:
     # A claim is released or completed only once, so it can name that operation.
     operation_id = f"{change.verb} {change.claim}" if change.operation_id is None else change.operation_id
     checked("--operation-id", operation_id, MAX_SUMMARY)
-    content = witness(msgspec.json.encode((change.verb, change.text, change.note)))
+    content = digest(msgspec.json.encode((change.verb, change.text, change.note)))
     if earlier := todo.operations.get(operation_id):
         if earlier.content != content or not _same_writer(todo, earlier, change):
             problem = f"the operation id {operation_id} was another edit's"

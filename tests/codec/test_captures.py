@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from support import PLAN, ROOT
 
 from loopx_context import CaptureError, ContextError, capture, decode
-from loopx_context.codec import decide, delta, frame, patch
-from loopx_context.codec.replay import Held, Holdings
+from loopx_context.codec import delta, encode, frame, patch
+from loopx_context.codec.replay import Held, Holdings, observe
 
 VECTORS = json.loads((ROOT / "codecs/vectors.json").read_text(encoding="utf-8"))
 AWKWARD = [
@@ -59,12 +59,12 @@ def test_invalid_vectors_are_rejected(vector):
         decode(vector["messages"])
     holdings = Holdings()
     for message in vector["messages"]:
-        holdings.observe(message)
+        holdings = observe(holdings, message).holdings
     assert holdings.documents == oracle.held(vector["messages"]) == {}
 
 
-def test_the_witness_is_blake3():
-    assert frame.witness(b"") == "af1349b9f5f9a1a6"
+def test_a_digest_is_blake3():
+    assert frame.digest(b"") == "af1349b9f5f9a1a6"
 
 
 @given(texts, texts)
@@ -111,8 +111,8 @@ def test_text_that_is_not_unicode_is_refused():
 
 
 def reason(old, new, **chain):
-    held = Held(old.encode(), frame.witness(old.encode()), **chain)
-    return decide.decide(decide.Document("PLAN.md", new.encode()), held)[1]
+    held = Held(old.encode(), frame.digest(old.encode()), **chain)
+    return encode.change(held, encode.Document("PLAN.md", new.encode(), "An introduction."))[1]
 
 
 def test_when_a_full_text_replaces_a_delta():

@@ -22,30 +22,6 @@ def thread(desk):
     return desk.thread()
 
 
-def imported(desk, thread, event):
-    argv = definitions.hook_argv(desk.state)
-
-    def modules(*arguments):
-        result = desk.program(argv[0], "-X", "importtime", *arguments, stdin=thread.stdin(event))
-        assert result.stdout == b""
-        return {line.rpartition("|")[2].strip() for line in result.stderr.decode().splitlines()}
-
-    return {name for name in modules(*argv[1:]) - modules("-c", "pass") if not name.startswith("loopx_context")}
-
-
-@pytest.mark.parametrize("event", ["UserPromptSubmit", "PostToolUse", "SessionStart"])
-def test_the_unchanged_path_imports_almost_nothing(desk, thread, event):
-    allowed = {"__future__", "_json", "fcntl", "blake3", "xxhash", "encodings"}
-    desk.write(loopx_samples.goal_file(), loopx_samples.STATE_FILE)
-    desk.write(loopx_samples.envelope(loopx_samples.row(desk.project)), ".loopx/registry.json")
-    desk.ok("goal", "add")
-    desk.ok("work", "init")
-    time.sleep(0.1)  # A ledger that was written this very moment is not cached.
-    thread.hook()
-    for reader in (thread, desk.thread(desk.home)):
-        assert {name.partition(".")[0] for name in imported(desk, reader, event)} <= allowed
-
-
 @pytest.mark.parametrize("source", ["startup", "resume", "clear", "fork", "compact", "unheard-of"])
 def test_every_start_source_ends_with_the_goal(thread, source):
     thread.hook("SessionStart", source=source, turn_id=None)
@@ -220,8 +196,8 @@ def test_pruning_keeps_its_bounds_and_the_last_good_text(desk, thread, monkeypat
     (desk.project / "PLAN.md").unlink()
     assert desk.ok("read", "--all")["text"] == PLAN
     for _ in range(400):
-        journal.append(desk.state, problem="x" * 10_000)
-    assert sum(map(len, journal.lines(desk.state))) < 2 * (journal.MAX_BYTES + 11_000)
+        journal.append(desk.state, journal.Entry(1, 0.0, problem="x" * 10_000))
+    assert journal.MAX_BYTES < sum(path.stat().st_size for path in Path(desk.state.home).glob("journal*")) < 2 * (journal.MAX_BYTES + 11_000)
 
 
 def test_removing_the_last_goal_is_announced_and_a_later_loss_is_not_missed(desk, thread):

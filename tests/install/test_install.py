@@ -9,14 +9,21 @@ import pytest
 from installed import foreign, problems, states
 from support import PLAN, PROGRAM, ROOT, tree
 
+import shlex
+import sys
 from loopx_context.codex.hooks import definitions, install
 from loopx_context.codex.server import config
 from loopx_context.state import State
 
 
-def test_the_installed_command_never_changes():
+def test_the_installed_command_changes_only_on_purpose():
     handlers = definitions.handlers(State("/state dir"))
-    command = " -E -P -X utf8 -c 'from loopx_context.hook import main; main()' '/state dir' || "
+    code = (
+        "import sys, posix; folder = sys.argv.pop(1); "
+        'sys.path.append(folder) if posix.access(folder + "/loopx_context", 0) else __import__("site").main(); '
+        "from loopx_context.hook import main; main()"
+    )
+    command = f" -E -P -S -X utf8 -c '{code}' {shlex.quote(str(ROOT.resolve()))} '/state dir' || "
     assert {event: handler["command"].partition(command)[2] for event, handler in handlers.items()} == {
         "SessionStart": "exit 1",
         "UserPromptSubmit": "true",
@@ -24,6 +31,20 @@ def test_the_installed_command_never_changes():
         "PostCompact": "true",
         "SubagentStart": "true",
     }
+
+
+def test_the_command_finds_the_package_after_it_has_left_its_folder(desk):
+    desk.register()
+    *command, _, state = definitions.hook_argv(desk.state)
+    result = desk.program(*command, "/lib/python3.0/site-packages", state, stdin=desk.thread().stdin())
+    assert b"[loopx-context/1 full PLAN.md" in result.stdout
+
+
+def test_the_first_releases_command_still_delivers(desk):
+    desk.register()
+    command = [sys.executable, "-E", "-P", "-X", "utf8", "-c", "from loopx_context.hook import main; main()"]
+    result = desk.program(*command, desk.state.home, stdin=desk.thread().stdin())
+    assert b"[loopx-context/1 full PLAN.md" in result.stdout
 
 
 def test_install_shows_asks_and_is_idempotent(lab):

@@ -8,7 +8,8 @@ import pytest
 from support import ROOT
 
 from loopx_context.errors import ContextError
-from loopx_context.health import activity
+from loopx_context.inputs import Reader
+from loopx_context.store import journal, last_good
 from loopx_context.state import State
 from loopx_context.store import binding, registry, snapshots
 
@@ -24,14 +25,14 @@ def state(tmp_path):
 def test_the_registry(state):
     [project] = registry.projects(state)
     plan, loopx = project.goals
-    assert (project.root, project.work, project.paused_threads) == ("/project", True, ["thread-2"])
+    assert (project.root, project.work, project.paused_threads) == ("/project", True, ("thread-2",))
     assert (plan.id, plan.encoding, plan.max_bytes, plan.subagents) == ("PLAN.md", "cp1252", 1000, False)
     assert (loopx.id, loopx.loopx.root, loopx.loopx.pinned) == ("loopx:atlas", "/project", True)
 
 
 def test_snapshots_and_the_journal(state):
-    [sent] = activity.entries(state)[0].sent
-    assert snapshots.load(state, sent.revision) == snapshots.last_good(state, "/project", "PLAN.md") == TEXT
+    [sent] = journal.entries(state)[0].sent
+    assert snapshots.load(state, sent.revision) == last_good.load(state, Reader(), "/project", "PLAN.md") == TEXT
 
 
 def test_a_parked_binding(state):

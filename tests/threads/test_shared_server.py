@@ -6,11 +6,14 @@ import threading
 import pytest
 from support import COMPACTS, eventually, tree
 
+import loopx_context
+from concurrent.futures import ThreadPoolExecutor
+from loopx_context.threads.session import Handle
 from loopx_context.codex.server import turns
 from loopx_context.codex.server.transport import Socket
 from loopx_context.lab.home import Driver
 from loopx_context.lab.loopback import Reply, function_call, say, shell
-from loopx_context.store import registry
+from loopx_context.sources import projects
 from loopx_context.threads import deliver
 
 ESCALATION = {"cmd": "touch ../outside", "sandbox_permissions": "require_escalated", "justification": "To test."}
@@ -68,7 +71,7 @@ def test_a_request_that_the_owner_never_answers_does_not_hang_our_turn(lab, owne
         monkeypatch.setenv(name, value)
     monkeypatch.setattr(turns, "OWNER_PATIENCE", 0.1)
     order = deliver.Order(thread=thread, prompt="Go.")
-    report = deliver.deliver(lab.state, registry.find(lab.state, str(lab.project)), order, turns.Listener())
+    report = deliver.deliver(lab.state, projects.find(lab.state, str(lab.project)), order, turns.Listener())
     assert (report.answer, (lab.root / "outside").exists()) == ("Done.", False)
 
 
@@ -103,21 +106,26 @@ def test_a_dead_socket_is_passed_over(lab):
     assert lab.ok("deliver")["thread"] == thread
 
 
-def test_an_edit_made_while_deliver_waits_is_not_undone(lab, owner):
+def test_an_edit_made_while_deliver_waits_is_not_undone(lab, owner, monkeypatch):
     lab.ok("install", "--yes")
     owner.turn(thread := owner.new_thread(cwd=str(lab.project)))
+    for name, value in lab.env.items():
+        monkeypatch.setenv(name, value)
+    is_waiting, wait_until_idle = threading.Event(), Handle.wait_until_idle
+    monkeypatch.setattr(Handle, "wait_until_idle", lambda handle: is_waiting.set() or wait_until_idle(handle))
     started = []
 
     def edit_twice(_):
         lab.edit()
-        started.append(lab.spawn("deliver", "--thread", thread))
-        eventually(lambda: lab.plan.encode() in b"".join(tree(lab.state.path("last-good")).values()))
+        started.append(pool.submit(loopx_context.deliver, lab.project, thread=thread))
+        eventually(is_waiting.is_set)
         lab.edit()
         return shell("true")
 
     lab.model.script.append(edit_twice)
-    owner.turn(thread)
-    assert b"reuse (unchanged)" in started[0].communicate()[0]
+    with ThreadPoolExecutor() as pool:
+        owner.turn(thread)
+    assert started[0].result()["captures"][0]["kind"] == "reuse"
     assert lab.ok("decode", str(lab.transcript(thread)))["text"] == lab.plan
 
 

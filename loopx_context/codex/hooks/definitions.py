@@ -14,22 +14,32 @@ from typing import Any
 
 import msgspec
 
+import loopx_context
 from loopx_context.codex.server.rpc import Client
 from loopx_context.errors import cause
 from loopx_context.state import State
 
-# The command is part of what Codex trusts: changing it would silence every installed hook.
-# -E and -P keep the environment and the project's own files from choosing the code that runs.
 _ENTRY = "from loopx_context.hook import main; main()"
+# Python's `site` takes a quarter of its start, and the gate needs no library. So the command goes without it (-S), and
+# names the folder that holds this package. If the package has left that folder, as when the environment was rebuilt
+# for another Python, `site` finds it again.
+_FIND_PACKAGE = (
+    "import sys, posix; folder = sys.argv.pop(1); "
+    'sys.path.append(folder) if posix.access(folder + "/loopx_context", 0) else __import__("site").main()'
+)
 _PLUGIN_PROGRAM = "loopx-context-hook"
 
 
 def hook_argv(state: State) -> list[str]:
+    """Codex trusts a hook by its command, so every command that a release has installed must keep working."""
     interpreter = Path(sys.executable)
     # A virtual environment's `python` outlives `python3.11` when the environment is rebuilt.
     plain = interpreter.with_name("python")
     stable = plain if plain.exists() and plain.samefile(interpreter) else interpreter
-    return [str(stable), "-E", "-P", "-X", "utf8", "-c", _ENTRY, state.home]
+    # -E and -P keep the environment and the project's own files from choosing the code that runs.
+    flags = ["-E", "-P", "-S", "-X", "utf8"]
+    folder = Path(loopx_context.__file__).parent.parent
+    return [str(stable), *flags, "-c", f"{_FIND_PACKAGE}; {_ENTRY}", str(folder), state.home]
 
 
 def handlers(state: State) -> dict[str, dict[str, Any]]:
@@ -90,7 +100,12 @@ class ListedHook(msgspec.Struct, rename="camel"):
     @property
     def state_home(self) -> str | None:
         """The state directory that an installed command names. The plugin's names none."""
-        return self.argv[-1] if _ENTRY in self.argv[:-1] else None
+        return self.argv[-1] if any(_ENTRY in word for word in self.argv[:-1]) else None
+
+    @property
+    def starts_slowly(self) -> bool:
+        """Whether it is the command that the first release installed."""
+        return _ENTRY in self.argv
 
     def serves(self, state: State) -> bool:
         return self.state_home is None or Path(self.state_home).resolve() == Path(state.home).resolve()

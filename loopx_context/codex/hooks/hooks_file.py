@@ -12,8 +12,8 @@ from typing import Any
 
 import msgspec
 
+from loopx_context.codex.home import codex_home
 from loopx_context.codex.hooks.definitions import is_our_command, snake_case
-from loopx_context.codex.hooks.protocol import codex_home
 from loopx_context.disk import write_file
 from loopx_context.errors import ContextError, cause
 

@@ -9,14 +9,16 @@ from pathlib import Path
 import msgspec
 
 from loopx_context.codex import binary
-from loopx_context.codex.hooks import definitions, trust
+from loopx_context.codex.home import codex_home
+from loopx_context.codex.hooks import definitions, shell, trust
 from loopx_context.codex.hooks.definitions import ListedHook
 from loopx_context.codex.hooks.hooks_file import HooksFile
-from loopx_context.codex.hooks.protocol import EVENTS, codex_home
+from loopx_context.codex.hooks.protocol import EVENTS
 from loopx_context.codex.hooks.trust import Handover, States
 from loopx_context.codex.server import config
 from loopx_context.codex.server.rpc import Client, Refused
 from loopx_context.codex.utf8 import is_utf8, not_utf8, require_utf8_hook
+from loopx_context.deadline import Deadline
 from loopx_context.disk import Lock
 from loopx_context.errors import ContextError
 from loopx_context.state import State
@@ -38,6 +40,8 @@ class Installation:
         self.file = HooksFile()
         self.file.set_ours(self.handlers)
         self.warnings = [_THROWAWAY] if is_throwaway(Path(sys.prefix)) else []
+        if greeting := shell.greeting(Deadline()):
+            self.warnings.append(f"{greeting.problem}: {greeting.fix}")
         _check_hook_runs(state)
 
     def is_current(self) -> bool:

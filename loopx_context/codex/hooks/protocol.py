@@ -2,38 +2,64 @@
 
 from __future__ import annotations
 
-import os
+import json
 
-from loopx_context import fastjson
+import msgspec
+
+from loopx_context.core.situation import Call, Occasion
 
 SESSION_START = "SessionStart"
 PROMPT = "UserPromptSubmit"
 TOOL = "PostToolUse"
 COMPACTED = "PostCompact"
 SUBAGENT_START = "SubagentStart"
-EVENTS = (SESSION_START, PROMPT, TOOL, COMPACTED, SUBAGENT_START)
+OCCASIONS: dict[str, Occasion] = {
+    SESSION_START: "start",
+    PROMPT: "prompt",
+    TOOL: "tool",
+    COMPACTED: "compaction",
+    SUBAGENT_START: "start",
+}
+EVENTS = tuple(OCCASIONS)
+
+NEW_CONTEXT_TOOL = "new_context"  # With Codex's `token_budget` on, a model resets its own context with this.
+PLAIN_OPENING = "From loopx-context:\n"
 
 
-class Event:
-    def __init__(self, stdin: bytes) -> None:
-        fields = fastjson.loads(stdin.decode(errors="replace"))
-
-        def text(name: str) -> str:
-            return str(fields.get(name) or "")
-
-        self.name = text("hook_event_name")
-        self.cwd = text("cwd") or os.getcwd()
-        self.transcript = text("transcript_path")  # Empty in an ephemeral thread.
-        self.session = text("session_id")  # The parent's, in a subagent.
-        self.agent = text("agent_id")
-        self.turn = text("turn_id")
-        self.after_compaction = self.name == SESSION_START and text("source") == "compact"
-        self.manual = text("trigger") == "manual"
-        self.starts = self.name in (SESSION_START, SUBAGENT_START)
+class Event(msgspec.Struct, frozen=True):
+    name: str = msgspec.field(name="hook_event_name")
+    cwd: str | None = None  # The thread's folder; but in a tool's hook, that call's `workdir`.
+    transcript_path: str | None = None  # None in an ephemeral thread.
+    session_id: str | None = None  # The parent's, in a subagent.
+    agent_id: str | None = None
+    turn_id: str | None = None
+    source: str | None = None
+    trigger: str | None = None
+    tool_name: str | None = None
 
     @property
     def thread(self) -> str:
-        return self.agent or self.session
+        return self.agent_id or self.session_id or ""
+
+    @property
+    def call(self) -> Call:
+        follows_compaction = self.name == SESSION_START and self.source == "compact"
+        return Call(
+            "recovery" if follows_compaction else OCCASIONS[self.name],
+            turn=self.turn_id or None,
+            subagent=bool(self.agent_id),
+            manual_compaction=self.trigger == "manual",
+            asks_for_new_context=self.tool_name == NEW_CONTEXT_TOOL,
+        )
+
+
+def parse(stdin: bytes) -> Event | None:
+    """None for an event that is not one of ours."""
+    try:
+        event = msgspec.json.decode(stdin.decode(errors="replace"), type=Event)
+    except msgspec.ValidationError:
+        return None
+    return event if event.name in OCCASIONS else None
 
 
 def reply(event: str, context: str, warning: str) -> bytes:
@@ -43,24 +69,12 @@ def reply(event: str, context: str, warning: str) -> bytes:
         fields["hookSpecificOutput"] = {"hookEventName": event, "additionalContext": context}
     if warning:
         fields["systemMessage"] = warning
-    return fastjson.dumps(fields).encode() if fields else b""
+    return json.dumps(fields).encode() if fields else b""
 
 
-def codex_home() -> str:
-    """As Codex spells it in the keys of hook trust: it resolves links only in CODEX_HOME."""
-    named = os.environ.get("CODEX_HOME")
-    return os.path.realpath(named) if named else os.path.abspath(os.path.expanduser("~/.codex"))
+def plain_reply(context: str) -> bytes:
+    """For a shell that prints something first, after which Codex takes all output as text for the model.
 
-
-def configured_window() -> int | None:
-    """The context window in the user's config.toml, for threads whose transcript cannot tell."""
-    try:
-        with open(f"{codex_home()}/config.toml", "rb") as file:
-            config = file.read()
-        if b"model_context_window" not in config:
-            return None
-        import tomllib
-
-        return int(tomllib.loads(config.decode())["model_context_window"])
-    except (OSError, ValueError, LookupError, TypeError):
-        return None
+    The opening line marks where our part starts. It also keeps the output from starting with "[", which Codex refuses.
+    """
+    return f"\n{PLAIN_OPENING}{context}".encode() if context else b""

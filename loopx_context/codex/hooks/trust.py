@@ -20,9 +20,9 @@ from typing import Literal, Self
 
 import msgspec
 
-from loopx_context.codec.frame import witness
+from loopx_context.codec.frame import digest
+from loopx_context.codex.home import codex_home
 from loopx_context.codex.hooks.hooks_file import PlacedHook, hooks_path
-from loopx_context.codex.hooks.protocol import codex_home
 from loopx_context.codex.server.config import HookState
 from loopx_context.disk import read_file, write_file
 from loopx_context.errors import ContextError, cause
@@ -111,7 +111,7 @@ def _grouped(owed: Iterable[_Owed], trait: Callable[[_Identity], str]) -> dict[s
 
 
 def _digest(*values: object) -> str:
-    return witness(json.dumps(values, sort_keys=True).encode())
+    return digest(json.dumps(values, sort_keys=True).encode())
 
 
 def _path() -> str:

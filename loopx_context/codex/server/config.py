@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import msgspec
 
-from loopx_context.codec.frame import witness
+from loopx_context.codec.frame import digest
 from loopx_context.codex.server.rpc import Client
 from loopx_context.errors import ContextError
 
@@ -120,4 +120,4 @@ def _text(value: object) -> str:
 
 
 def _digest(value: object) -> str:
-    return f"digest {witness(json.dumps(value, sort_keys=True).encode())}"
+    return f"digest {digest(json.dumps(value, sort_keys=True).encode())}"

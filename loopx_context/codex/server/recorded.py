@@ -5,7 +5,7 @@ from __future__ import annotations
 import msgspec
 
 from loopx_context.codex.server.settings import ApprovalPolicy, Sandbox, Settings
-from loopx_context.codex.transcript import rollout
+from loopx_context.codex.transcript.lines import Scanner
 
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _SETTINGS_NEEDLES = (b'"session_meta"', b'"turn_context"', b'"thread_settings_applied"')
@@ -83,7 +83,7 @@ def settings(path: str) -> Settings | None:
     """The settings that a thread last had, or None where they cannot be read."""
     latest = provider = None
     try:
-        for line in rollout.Scanner(path, _SETTINGS_NEEDLES):
+        for line in Scanner(path, _SETTINGS_NEEDLES):
             try:
                 match _decode(line):
                     case _SessionMeta() as meta:
@@ -102,7 +102,7 @@ def settings(path: str) -> Settings | None:
 def turn_is_open(path: str) -> bool:
     """Whether the last turn has no recorded end."""
     is_open = False
-    for line in rollout.Scanner(path, _TURN_NEEDLES):
+    for line in Scanner(path, _TURN_NEEDLES):
         try:
             event = _event_type(msgspec.json.decode(line, type=_Record))
         except _UNREADABLE:

@@ -13,7 +13,7 @@ import msgspec
 
 from loopx_context import __version__
 from loopx_context.codex import binary
-from loopx_context.codex.hooks.protocol import codex_home
+from loopx_context.codex.home import codex_home
 from loopx_context.codex.server import transport
 from loopx_context.codex.utf8 import not_utf8, require_utf8
 from loopx_context.errors import ContextError

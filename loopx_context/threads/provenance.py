@@ -1,4 +1,4 @@
-"""The receipt for what a LoopX Goal's view leaves out. It is for the user, and never sent to a model."""
+"""The `receipt` in `deliver`'s report: which file a text came from, and what was left out. No model is sent it."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import hashlib
 
 import msgspec
 
-from loopx_context.goals.sources import Source
+from loopx_context.sources.goal_files import Reading
 
 
 class ExcludedRegion(msgspec.Struct, frozen=True):
@@ -22,12 +22,12 @@ class Receipt(msgspec.Struct, frozen=True):
     excluded_todo_regions: list[ExcludedRegion]
 
 
-def receipt(source: Source) -> Receipt:
+def receipt(reading: Reading) -> Receipt:
     excluded = [
         ExcludedRegion(region.role, region.start, region.end, _sha256(region.source.encode()))
-        for region in source.regions
+        for region in (reading.view.regions if reading.view else ())
     ]
-    return Receipt(_sha256(source.saved), full_source=not excluded, excluded_todo_regions=excluded)
+    return Receipt(_sha256(reading.saved or b""), full_source=not excluded, excluded_todo_regions=excluded)
 
 
 def _sha256(data: bytes) -> str:

@@ -1,0 +1,60 @@
+"""From the text that a reader holds, and the current one, to the capture that brings the reader up to date."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from msgspec import Struct
+
+from loopx_context.codec import frame, patch
+from loopx_context.codec.delta import render
+from loopx_context.codec.frame import Capture
+from loopx_context.codec.replay import Held
+
+MAX_DELTAS = 32
+MAX_CHAIN_SIZE = 2  # Times the full capture.
+NEAR_FULL = 0.8
+REORGANISED_HUNKS = 24
+REORGANISED_SHARE = 0.5
+
+Change = Literal["changed", "rewritten", "long-chain"]
+
+
+class Document(Struct, frozen=True):
+    """A text to deliver. `intro` is the line that opens its full capture."""
+
+    name: str
+    text: bytes
+    intro: str
+    # Its entries stand alone, so a long new one is no reason to repeat the others: any smaller delta is used.
+    is_list: bool = False
+
+    @property
+    def revision(self) -> str:
+        return frame.digest(self.text)
+
+
+def full(document: Document) -> Capture:
+    return frame.write("full", document.name, document.revision, document.text, document.intro)
+
+
+def notice(name: str, topic: str, text: str) -> Capture:
+    return frame.write("notice", name, topic, text.encode())
+
+
+def change(held: Held, document: Document) -> tuple[Capture, Change]:
+    """A delta from `held`, or the full text where that serves the reader better, and which of these it is."""
+    whole = full(document)
+    chain_is_heavy = held.delta_bytes >= MAX_CHAIN_SIZE * len(whole.wire) and not document.is_list
+    if held.deltas >= MAX_DELTAS or chain_is_heavy:
+        return whole, "long-chain"
+    share = 1 if document.is_list else NEAR_FULL
+    hunks = render(held.text, document.text, len(whole.wire) * share)
+    if hunks is None:
+        return whole, "rewritten"
+    if len(hunks) > REORGANISED_HUNKS and not document.is_list:
+        share = REORGANISED_SHARE
+    delta = frame.write("delta", document.name, f"{held.revision}..{document.revision}", b"".join(hunks))
+    if len(delta.wire) >= len(whole.wire) * share or patch.apply(held.text, delta.body) != document.text:
+        return whole, "rewritten"
+    return delta, "changed"

@@ -1,0 +1,222 @@
+"""Replaying a transcript, and those that it continues, into what its model holds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from loopx_context import gate
+from loopx_context.codex.transcript import parse, sessions
+from loopx_context.codex.transcript.lines import Scanner
+from loopx_context.codex.transcript.sessions import Sessions
+from loopx_context.core.history import History, doubted, fold, lost
+from loopx_context.core.records import Record
+from loopx_context.deadline import Deadline
+
+MAX_LINEAGE = 200
+_STRETCH_BYTES = 32 << 20  # Between two chances to keep the progress.
+_MAX_SPAN_BYTES = 16 << 20  # A longer line is not worth checking again at every hook.
+
+Watcher = Callable[[History, Record], None]  # Is given each record, with the history before it.
+
+
+class Span(Struct, frozen=True, array_like=True):
+    """A line that the holdings rest on."""
+
+    path: str
+    start: int
+    end: int
+    checksum: bytes
+
+
+class Scan(Struct, frozen=True):
+    """A transcript, replayed up to `offset`. A later replay goes on from there."""
+
+    path: str
+    end: int | None = None  # Where to stop, in a transcript that another continues.
+    offset: int = 0
+    anchor: bytes = b""  # The bytes just before `offset`.
+    lost_at: int = 0  # An offset at which a loss was assumed, though no record shows it.
+    history: History = History()
+    spans: tuple[Span, ...] = ()
+    lineage: tuple[str, ...] = ()  # The thread's id, then those that it was forked from.
+    owners: tuple[str, ...] = ()  # In a subagent or reviewer: the lineage of the thread that it works for.
+    compaction_is_being_written: bool = False
+
+    @property
+    def latest_history(self) -> History:
+        return lost(self.history, "compacted") if self.compaction_is_being_written else self.history
+
+    def spans_by_file(self) -> dict[str, tuple[tuple[tuple[int, int], ...], list[bytes]]]:
+        """For `gate.spans`: each file's ranges, and what they must give."""
+        found = {}
+        for path in dict.fromkeys(span.path for span in self.spans):
+            spans = [span for span in self.spans if span.path == path]
+            found[path] = tuple((span.start, span.end) for span in spans), [span.checksum for span in spans]
+        return found
+
+    def still_holds(self) -> bool:
+        """Whether the files still have the bytes that this rests on."""
+        return _anchor(self.path, self.offset) == self.anchor and all(
+            gate.spans(path, ranges) == checksums for path, (ranges, checksums) in self.spans_by_file().items()
+        )
+
+
+class OutOfTime(Exception):
+    """The transcript is too long for one call."""
+
+
+class Transcripts:
+    """Replays transcripts, and reads no part of one twice.
+
+    `recall(path, end)` gives a scan that an earlier run has left. `on_progress` is given one after each long stretch.
+    """
+
+    def __init__(
+        self,
+        deadline: Deadline | None = None,
+        recall: Callable[[str, int | None], Scan | None] | None = None,
+        on_progress: Callable[[Scan], None] | None = None,
+    ) -> None:
+        self._deadline = deadline or Deadline()
+        self._recall, self._on_progress = recall, on_progress
+        self._scans: dict[tuple[str, int | None], Scan] = {}
+        self._homes: dict[str, Sessions] = {}
+
+    def replay(self, path: str, lost_at: int = 0, watcher: Watcher | None = None) -> Scan:
+        """Nothing before the offset `lost_at` counts as held. A watcher sees all of this file, but no base."""
+        scan = None if watcher else self._earlier(path, None)
+        if scan is None or (scan.lost_at != lost_at and (scan.offset > lost_at or scan.lost_at > lost_at)):
+            scan = self._inherit(Scan(path), depth=0)
+        if scan.lost_at != lost_at:
+            scan = self._advance(scan, lost_at, watcher)
+            scan = replace(scan, history=lost(scan.history, "compacted"), spans=(), lost_at=lost_at)
+        self._scans[path, None] = scan = self._advance(scan, None, watcher)
+        return scan
+
+    def _earlier(self, path: str, end: int | None) -> Scan | None:
+        scan = self._scans.get((path, end))
+        if scan is None and self._recall:
+            scan = self._recall(path, end)
+        return scan if scan and scan.offset > 0 and scan.still_holds() else None
+
+    def _advance(self, scan: Scan, end: int | None, watcher: Watcher | None = None) -> Scan:
+        while True:
+            scanner = Scanner(scan.path, parse.words_of_interest(scan.history), scan.offset, end, _STRETCH_BYTES)
+            scan = _take_in(scan, scanner, watcher)
+            if scanner.finished:
+                return replace(scan, compaction_is_being_written=end is None and parse.COMPACTION_WORD in scanner.tail)
+            if self._on_progress:
+                self._on_progress(scan)
+            if self._deadline.passed:
+                raise OutOfTime
+
+    def _inherit(self, scan: Scan, depth: int) -> Scan:
+        """`scan` at the start of its file: with its ancestry, and with what it takes over as a fork or a revert."""
+        meta = _session_meta(scan.path)
+        if meta is None:
+            return scan
+        lineage = [meta.id]
+        if meta.history_base and depth < MAX_LINEAGE and (base := self._base(scan.path, meta.history_base, depth)):
+            history = base.history
+            if base.offset != meta.history_base.end_byte_offset:
+                history = lost(history, "cold")
+            elif self._revert_matters(scan.path, base, meta.id):
+                history = doubted(history)
+            scan = replace(scan, history=history, spans=base.spans, owners=base.owners)
+            lineage += base.lineage
+        if meta.forked_from_id:
+            lineage.append(meta.forked_from_id)
+        if meta.session_id not in (None, meta.id):
+            scan = replace(scan, owners=self._ancestry(scan.path, meta.session_id))
+        return replace(scan, lineage=tuple(dict.fromkeys(lineage)))
+
+    def _base(self, near: str, reference: parse.HistoryBase, depth: int) -> Scan | None:
+        end = reference.end_byte_offset
+        try:
+            path = self._sessions(near).find(reference.thread_id)
+            if path is None:
+                return None
+            scan = self._earlier(path, end) or self._inherit(Scan(path, end), depth + 1)
+            self._scans[path, end] = scan = self._advance(scan, end)
+        except OSError:
+            return None
+        return scan
+
+    def _revert_matters(self, path: str, base: Scan, thread: str) -> bool:
+        """Whether a revert may have undone a delivery or a compaction.
+
+        Codex sometimes keeps the undone turns in the model's history, and no transcript shows it.
+        """
+        if not sessions.is_revert(path, thread):
+            return False
+        undid_a_change = any(Scanner(base.path, parse.TEXT_CHANGE_WORDS, base.offset))
+        return undid_a_change or not self._sessions(path).directly_follows(path, base.path, thread)
+
+    def _ancestry(self, near: str, thread: str | None) -> tuple[str, ...]:
+        """`thread` and those that it was forked from, as far as their transcripts can be read."""
+        found: list[str] = []
+        while thread and len(found) < MAX_LINEAGE:
+            found.append(thread)
+            try:
+                path = self._sessions(near).find(thread)
+                meta = _session_meta(path) if path else None
+            except OSError:
+                break
+            thread = meta.forked_from_id if meta else None
+        return tuple(found)
+
+    def _sessions(self, near: str) -> Sessions:
+        home = sessions.home_of(near)
+        if home not in self._homes:
+            self._homes[home] = Sessions(home)
+        return self._homes[home]
+
+
+def _take_in(scan: Scan, scanner: Scanner, watcher: Watcher | None) -> Scan:
+    history, spans = scan.history, list(scan.spans)
+    for line in scanner:
+        changes = history.changes
+        for record in parse.records_in(line):
+            if watcher:
+                watcher(history, record)
+            history = fold(history, record)
+        if history.changes != changes:
+            if history.holdings.documents or history.holdings.notices or history.answers_unread:
+                spans += _span(scan.path, scanner.line_start, scanner.offset)
+            else:
+                spans = []
+        scanner.words = parse.words_of_interest(history)
+    offset = scanner.offset
+    return replace(scan, offset=offset, anchor=_anchor(scan.path, offset) or b"", history=history, spans=tuple(spans))
+
+
+def _span(path: str, start: int, end: int) -> list[Span]:
+    checksums = gate.spans(path, ((start, end),)) if end - start <= _MAX_SPAN_BYTES else None
+    return [Span(path, start, end, checksum) for checksum in checksums or []]
+
+
+def _anchor(path: str, offset: int) -> bytes | None:
+    length = min(offset, gate.ANCHOR_BYTES)
+    try:
+        data = gate.read(path, length, offset - length)
+    except OSError:
+        return None
+    return data if isinstance(data, bytes) else None
+
+
+def _session_meta(path: str) -> parse.SessionMeta | None:
+    return parse.session_meta(next(iter(Scanner(path, (b"",))), b""))
+
+
+def model_was_asked_since(path: str, offset: int) -> bool:
+    """Whether a tool's output and then another tool call were recorded after `offset`."""
+    output, call = (b'_call_output"',), (b'_call"',)
+    scanner = Scanner(path, output, offset)
+    for _ in scanner:
+        if scanner.words == call:
+            return True
+        scanner.words = call
+    return False

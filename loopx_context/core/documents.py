@@ -1,0 +1,57 @@
+"""The three kinds of document, and their names."""
+
+from __future__ import annotations
+
+from loopx_context.codec.encode import Document
+from loopx_context.codec.replay import Holdings
+from loopx_context.core import wording
+from loopx_context.errors import CaptureError, ContextError
+
+AGENDA = "agenda"
+# Starts the id of an injected review answer, and the name of a capture that restores one.
+ANSWER_PREFIX = "loopx:review:"
+
+
+def goal_name(path: str) -> str:
+    """What captures call the Goal at `path`. Bytes of a path that are not UTF-8 are written as escapes."""
+    return f"./{AGENDA}" if path == AGENDA else path.encode(errors="backslashreplace").decode()
+
+
+def is_goal(name: str) -> bool:
+    return name != AGENDA and not is_answer(name)
+
+
+def is_answer(name: str) -> bool:
+    return name.startswith(ANSWER_PREFIX)
+
+
+def is_blank(text: bytes) -> bool:
+    return not text.strip()
+
+
+def document(name: str, text: bytes) -> Document:
+    """`text` with the introduction that fits its name."""
+    if name == AGENDA:
+        return Document(name, text, wording.AGENDA_INTRO, is_list=True)
+    if is_answer(name):
+        return Document(name, text, wording.ANSWER_INTRO)
+    return Document(name, text, wording.EMPTY_GOAL_INTRO if is_blank(text) else wording.GOAL_INTRO)
+
+
+def choose(names: list[str], wanted: str | None) -> str:
+    """`wanted`, or else the only Goal among `names`."""
+    if wanted is not None and wanted in names:
+        return wanted
+    goals = [name for name in names if is_goal(name)] or names
+    if wanted is None and len(goals) == 1:
+        return goals[0]
+    problem = "there are several documents" if wanted is None else f"there is no document {wanted}"
+    raise ContextError("unknown_goal", problem, f"choose with --goal among {', '.join(names)}")
+
+
+def held_text(holdings: Holdings, wanted: str | None, loss: str = "cold") -> tuple[str, bytes]:
+    """The name and text of the document that `choose` picks from `holdings`."""
+    if not holdings.documents:
+        raise CaptureError(f"no complete document is held ({loss})")
+    name = choose(list(holdings.documents), wanted)
+    return name, holdings.documents[name].text

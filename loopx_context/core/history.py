@@ -1,0 +1,157 @@
+"""What a thread's model holds: a fold over the records of its transcript."""
+
+from __future__ import annotations
+
+from typing import Literal, assert_never
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from loopx_context.codec import frame
+from loopx_context.codec.replay import Holdings, Notice, observe
+from loopx_context.core import records
+from loopx_context.core.documents import is_answer
+from loopx_context.core.loops import LoopByTranscript
+
+Loss = Literal["cold", "compacted", "reverted", "unverified"]
+
+MAX_FAILURES = 2
+RECENT_TURNS = 8  # A tool can outlive the turn that started it.
+
+
+class History(Struct, frozen=True):
+    holdings: Holdings = Holdings()
+    loss: Loss = "cold"  # Why a document that is not held is missing.
+    doubted: frozenset[str] = frozenset()  # Documents of which the model may have some text.
+    failures: dict[str, int] = {}  # By revision: how often it arrived broken.
+    changes: int = 0  # Counts losses and messages of ours.
+
+    answers_unread: frozenset[str] = frozenset()  # Review answers that the next request will hold.
+    answers_read: frozenset[str] = frozenset()
+
+    no_work_since_compaction: bool = False
+    nothing_sent_since_compaction: bool = False
+    # Above 0 during Codex's /review. It counts turn starts: the review's own, and the next, in case Codex was killed.
+    review_turns_left: int = 0
+    loop: LoopByTranscript = LoopByTranscript()
+
+    turns: tuple[str, ...] = ()
+    window: int | None = None  # The model's context window, in tokens.
+    folder: str | None = None
+    shell_talks: bool = False
+
+    @property
+    def ends_with_compaction(self) -> bool:
+        return self.no_work_since_compaction and self.nothing_sent_since_compaction
+
+    @property
+    def awaits_model_output(self) -> bool:
+        """Whether the model's output, or the end of a turn, would change anything here."""
+        return self.no_work_since_compaction or bool(self.answers_unread) or self.review_turns_left > 0
+
+    @property
+    def awaits_usage(self) -> bool:
+        return self.loop.request_sizes is not None
+
+
+def fold(history: History, record: records.Record) -> History:
+    """`history` after one more record."""
+    in_review = history.review_turns_left > 0
+    match record:
+        case records.OurMessage():
+            return _after_message(history, record)
+        case records.ReviewAnswer(id=answer):
+            return replace(_changed(history), answers_unread=history.answers_unread | {answer})
+        case records.ShellOutput(present=present):
+            return replace(history, shell_talks=present)
+        case records.Compacted():
+            return _after_compaction(history, record)
+        case records.RolledBack():
+            return lost(history, "cold")
+        case records.Damaged():
+            return lost(history, "unverified")
+        case records.TurnStarted():
+            return _after_turn_start(history, record)
+        case records.TurnFolder(folder=folder):
+            return replace(history, folder=folder)
+        case records.TurnEnded():
+            # A compaction that no work followed in its turn is one that the user asked for, to try again.
+            loop = history.loop.forgotten() if history.no_work_since_compaction else history.loop
+            return replace(history, review_turns_left=0, loop=loop)
+        case records.ReviewStarted():
+            output_matters = history.no_work_since_compaction or history.answers_unread
+            return replace(history, review_turns_left=2 if output_matters else 0)
+        case records.AssistantText():
+            return history if in_review else replace(history, no_work_since_compaction=False)
+        case records.ModelWorked():
+            return history if in_review else _after_work(history, record)
+        case records.Usage(input_tokens=tokens):
+            return replace(history, loop=history.loop.after_request(tokens))
+        case _:
+            assert_never(record)
+
+
+def lost(history: History, loss: Loss) -> History:
+    """The model holds nothing of ours any more."""
+    return replace(_changed(history), holdings=Holdings(), doubted=frozenset(), answers_unread=frozenset(), loss=loss)
+
+
+def doubted(history: History) -> History:
+    """After a revert: no text counts as held, but one may still need its withdrawal, and a notice its all-clear."""
+    documents = history.holdings.documents
+    notices = {name: Notice(notice.topic, b"") for name, notice in history.holdings.notices.items()}
+    return replace(
+        history,
+        holdings=Holdings({}, notices),
+        doubted=history.doubted | set(documents),
+        loss="reverted" if documents else history.loss,
+    )
+
+
+def _changed(history: History) -> History:
+    return replace(history, changes=history.changes + 1, nothing_sent_since_compaction=False)
+
+
+def _after_message(history: History, message: records.OurMessage) -> History:
+    seen = observe(history.holdings, message.text)
+    failures = dict(history.failures)
+    if seen.broken:
+        for revision in frame.revisions_named(message.text):
+            # Codex would cut a second try just as it cut the first.
+            failures[revision] = MAX_FAILURES if message.cut else failures.get(revision, 0) + 1
+        history = replace(history, doubted=frozenset())
+    for capture in seen.verified:
+        failures.pop(capture.revision, None)
+    restored_answers = {capture.name for capture in seen.verified if is_answer(capture.name)}
+    return replace(
+        _changed(history),
+        holdings=seen.holdings,
+        loss="unverified" if seen.broken or seen.rejected else history.loss,
+        failures=failures,
+        answers_unread=history.answers_unread | restored_answers,
+    )
+
+
+def _after_compaction(history: History, compaction: records.Compacted) -> History:
+    held_bytes = sum(len(held.text) for held in history.holdings.documents.values())
+    history = replace(lost(history, "compacted"), loop=history.loop.after_compaction(held_bytes))
+    for record in compaction.kept:
+        history = fold(history, record)
+    return replace(history, no_work_since_compaction=True, nothing_sent_since_compaction=True)
+
+
+def _after_turn_start(history: History, start: records.TurnStarted) -> History:
+    if start.window and start.window != history.window:  # Another model, with limits of its own.
+        history = replace(history, window=start.window, loop=replace(history.loop, ceiling=None))
+    turns = (*history.turns, start.turn)[-RECENT_TURNS:]
+    return replace(history, turns=turns, review_turns_left=max(0, history.review_turns_left - 1))
+
+
+def _after_work(history: History, work: records.ModelWorked) -> History:
+    return replace(
+        history,
+        no_work_since_compaction=False,
+        answers_read=history.answers_read | history.answers_unread,
+        answers_unread=frozenset(),
+        loop=history.loop.after_asking_for_new_context() if work.asks_for_new_context else history.loop,
+    )

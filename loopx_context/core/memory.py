@@ -1,0 +1,39 @@
+"""What hooks remember about a thread, because its transcript cannot tell."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+from loopx_context.codec.replay import Holdings
+from loopx_context.core.loops import LoopByClock
+
+LEASE_SECONDS = 5.0
+
+
+class Lease(Struct, frozen=True):
+    """A message that a tool hook has printed. Parallel tool hooks do not see each other's output in the transcript."""
+
+    turn: str
+    changes: int  # `History.changes` then. It moves on once the message has arrived.
+    seals: tuple[str, ...]
+    since: float
+    offset: int  # Where the transcript ended then.
+    tries: int
+
+    def is_live(self, now: float) -> bool:
+        return abs(now - self.since) < LEASE_SECONDS
+
+
+class Memory(Struct, frozen=True, omit_defaults=True):
+    served: bool = False
+    folder: str | None = None  # The thread's folder at its last hook.
+    subagent: bool = False
+    warned: frozenset[str] = frozenset()
+    lease: Lease | None = None
+    # The transcript's size when it was last found to miss a record. Nothing before that counts as held.
+    lost_at: int = 0
+
+    # The rest is for a thread whose transcript is absent or not to be trusted.
+    sent: Holdings | None = None
+    started_at: float | None = None  # When a start hook filled `sent`, if no other hook has run since.
+    loop: LoopByClock = LoopByClock()

@@ -1,0 +1,88 @@
+"""The events in a thread's transcript that bear on what its model holds."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+
+class OurMessage(Struct, frozen=True):
+    """Captures that a hook or `deliver` added. `cut` says that Codex took out their middle."""
+
+    text: str
+    cut: bool = False
+
+
+class ReviewAnswer(Struct, frozen=True):
+    """A reviewer's answer that `deliver` injected."""
+
+    id: str
+
+
+class ShellOutput(Struct, frozen=True):
+    """A hook's message shows whether the shell that ran it printed something of its own."""
+
+    present: bool
+
+
+class Compacted(Struct, frozen=True):
+    """Codex replaced the history, and kept only `kept` of ours."""
+
+    kept: tuple[OurMessage | ReviewAnswer, ...] = ()
+
+
+class RolledBack(Struct, frozen=True):
+    """Codex dropped some turns, and does not say what was in them."""
+
+
+class Damaged(Struct, frozen=True):
+    """A record that cannot be read, and may have been a loss or a message of ours."""
+
+
+class TurnStarted(Struct, frozen=True):
+    turn: str
+    window: int | None = None  # The model's context window, in tokens.
+
+
+class TurnFolder(Struct, frozen=True):
+    """The thread's folder for this turn."""
+
+    folder: str
+
+
+class TurnEnded(Struct, frozen=True):
+    pass
+
+
+class ReviewStarted(Struct, frozen=True):
+    """Codex's own /review. Until it ends, the model output in this transcript is a child thread's."""
+
+
+class AssistantText(Struct, frozen=True):
+    """An assistant's message. It may be only a compaction's summary, which is no work."""
+
+
+class ModelWorked(Struct, frozen=True):
+    """A tool call or an answer, so a working request has held the history up to here."""
+
+    asks_for_new_context: bool = False
+
+
+class Usage(Struct, frozen=True):
+    input_tokens: int
+
+
+Record = (
+    OurMessage
+    | ReviewAnswer
+    | ShellOutput
+    | Compacted
+    | RolledBack
+    | Damaged
+    | TurnStarted
+    | TurnFolder
+    | TurnEnded
+    | ReviewStarted
+    | AssistantText
+    | ModelWorked
+    | Usage
+)

@@ -1,0 +1,112 @@
+"""What goes into the decision, and what comes out."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from msgspec import Struct
+
+from loopx_context.codec.encode import Change
+from loopx_context.codec.frame import Capture, Kind
+from loopx_context.core.history import History, Loss
+from loopx_context.core.memory import Memory
+from loopx_context.core.sources import Problem, Source, Topic
+
+Occasion = Literal[
+    "start",  # A session or a subagent starts.
+    "recovery",  # The first hook after a compaction that can add text.
+    "prompt",
+    "tool",  # A tool call has ended.
+    "compaction",  # This hook can add no text.
+    "deliver",
+    "inspection",  # `status` or `doctor` asks what a prompt would get.
+]
+Reason = Literal["unchanged", "ok"] | Loss | Change | Topic
+
+
+class Call(Struct, frozen=True):
+    occasion: Occasion
+    turn: str | None = None
+    subagent: bool = False
+    manual_compaction: bool = False
+    asks_for_new_context: bool = False  # The tool was the one with which a model resets its own context.
+
+
+class Ephemeral(Struct, frozen=True):
+    """The thread has no transcript."""
+
+
+class Unread(Struct, frozen=True):
+    """The transcript could not be read, or not in time."""
+
+    size: int = 0
+
+
+class Replayed(Struct, frozen=True):
+    """The transcript was read up to `offset`, the end of its last whole line."""
+
+    history: History
+    offset: int = 0
+    size: int = 0
+    model_was_asked_since_lease: bool = False
+
+
+Evidence = Ephemeral | Unread | Replayed
+
+
+class Situation(Struct, frozen=True):
+    call: Call
+    now: float
+    sources: tuple[Source, ...]
+    evidence: Evidence
+    memory: Memory = Memory()
+    folder: str | None = None  # The thread's.
+    paused: bool = False
+    program: str = "loopx-context"  # The command line that runs us from a model's shell.
+    configured_window: int | None = None  # In tokens, for where the transcript names none.
+    # Documents that the thread got while we could keep no copy, so its text may be newer than the last good one.
+    ahead_of_last_good: frozenset[str] = frozenset()
+    can_remember: bool = True
+    shell_talks: bool = False  # The shell that runs hooks prints something of its own.
+
+
+class Step(Struct, frozen=True):
+    """One thing to do about one document. With no capture, the thread keeps the text that it has."""
+
+    name: str
+    reason: Reason
+    revision: str | None = None
+    capture: Capture | None = None
+
+    @property
+    def kind(self) -> Kind | Literal["reuse"]:
+        return self.capture.kind if self.capture else "reuse"
+
+    @property
+    def size(self) -> int:
+        return len(self.capture.wire) if self.capture else 0
+
+
+class Standing(Struct, frozen=True):
+    """How a thread stands with one document, before anything is sent."""
+
+    name: str
+    holds: Literal["current", "last-good", "stale", "none"]
+    revision: str | None  # Of the text that it holds.
+    withheld: Topic | None  # Why it is not sent the text, if that is on purpose.
+    problems: tuple[Problem, ...]
+
+
+class Decision(Struct, frozen=True):
+    memory: Memory  # To be kept, once the captures have been sent.
+    steps: tuple[Step, ...] = ()
+    warnings: tuple[str, ...] = ()  # For the user. A hook gives each only once to a thread.
+    standings: tuple[Standing, ...] = ()
+
+    @property
+    def captures(self) -> list[Capture]:
+        return [step.capture for step in self.steps if step.capture]
+
+    @property
+    def is_silent(self) -> bool:
+        return not self.captures and not self.warnings

@@ -1,0 +1,154 @@
+"""The decision table: what each document needs, given what the thread holds.
+
+The first row that fits decides.
+
+| The source is           | And                                    | The thread is sent       |
+|-------------------------|----------------------------------------|--------------------------|
+| stopped, or over limit  |                                        | no text                  |
+| unreadable              |                                        | nothing; its copy stands |
+| the last good text      | the thread's copy may be newer         | nothing; its copy stands |
+| current, or last good   | the thread holds just that             | nothing                  |
+|                         | it does not fit the model              | no text                  |
+|                         | Codex has cut it before                | no text                  |
+|                         | the thread holds no copy               | the full text            |
+|                         | the thread holds another revision      | a delta or the full text |
+
+Then, for any problem, the thread is sent a notice unless that very notice stands; and an all-clear when a problem
+has gone. A document that it holds, and that has no source any more, is withdrawn.
+"""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from msgspec import Struct
+
+from loopx_context.codec import encode
+from loopx_context.codec.encode import Document
+from loopx_context.codec.replay import ALL_CLEAR, Held, Notice
+from loopx_context.core import room, wording
+from loopx_context.core.documents import is_answer
+from loopx_context.core.history import MAX_FAILURES, History
+from loopx_context.core.situation import Situation, Standing, Step
+from loopx_context.core.sources import (
+    Current,
+    LastGood,
+    OverLimit,
+    Problem,
+    Source,
+    Stopped,
+    Topic,
+    Unreadable,
+    document_of,
+)
+
+
+class Outcome(Struct, frozen=True):
+    steps: tuple[Step, ...]
+    warnings: tuple[str, ...]
+    standings: tuple[Standing, ...]
+
+
+def look_up(situation: Situation, history: History, space: float, *, deltas: bool = True) -> Outcome:
+    """`space` is the room for all documents, in bytes. Without `deltas`, a change is sent as a full text."""
+    on_offer = [document for source in situation.sources if (document := _text_on_offer(situation, history, source))]
+    too_large = room.too_large(on_offer, history.holdings, space)
+    steps: list[Step] = []
+    warnings: list[str] = []
+    standings: list[Standing] = []
+    for source in situation.sources:
+        held = history.holdings.documents.get(source.name)
+        problems = wording.problems_of(source, situation.program)
+        withheld: Topic | None = None
+        match _row(situation, history, source, source.name in too_large, deltas):
+            case Step() as step:
+                steps.append(step)
+            case Problem() as reason:
+                problems, withheld = (*problems, reason), reason.topic
+            case None if isinstance(source, Stopped | OverLimit):
+                withheld = problems[0].topic
+        steps += _notices(source, problems, history.holdings.notices.get(source.name))
+        warnings += map(wording.warning, problems)
+        standings.append(
+            Standing(source.name, _holds(source, held), held.revision if held else None, withheld, problems)
+        )
+    for name in _withdrawn(situation, history):
+        steps += _notify(name, "withdrawn", wording.withdrawn_notice(name), history.holdings.notices.get(name))
+        warnings.append(wording.withdrawn_warning(name))
+    return Outcome(tuple(steps), tuple(warnings), tuple(standings))
+
+
+def _text_on_offer(situation: Situation, history: History, source: Source) -> Document | None:
+    match source:
+        case Current(document=document):
+            return document
+        case LastGood(document=document):
+            copy_may_be_newer = (
+                source.name in situation.ahead_of_last_good and source.name in history.holdings.documents
+            )
+            return None if copy_may_be_newer else document
+        case Unreadable() | OverLimit() | Stopped():
+            return None
+
+
+def _row(
+    situation: Situation, history: History, source: Source, too_large: bool, deltas: bool
+) -> Step | Problem | None:
+    """The step for a document's text, or the problem that holds the text back."""
+    name = source.name
+    held = history.holdings.documents.get(name)
+    document = _text_on_offer(situation, history, source)
+    if isinstance(source, Stopped | OverLimit):
+        return None
+    if document is None:
+        return Step(name, "unchanged", held.revision) if held else None
+    if held and held.text == document.text:
+        return Step(name, "unchanged", held.revision)
+    revision = document.revision
+    if too_large:
+        return wording.too_large_for_model(name, revision, situation.program)
+    # A new session may have repaired hooks, and `deliver` needs none.
+    tries_again = situation.call.occasion in ("start", "deliver")
+    if history.failures.get(revision, 0) >= MAX_FAILURES and not tries_again:
+        return wording.cut_by_codex(name, revision, situation.program)
+    if held is None:
+        return Step(name, history.loss, revision, encode.full(document))
+    if not deltas:
+        return Step(name, "changed", revision, encode.full(document))
+    capture, change = encode.change(held, document)
+    return Step(name, change, revision, capture)
+
+
+def _notices(source: Source, problems: tuple[Problem, ...], standing: Notice | None) -> list[Step]:
+    name = source.name
+    steps = []
+    is_live = not isinstance(source, Stopped) and not source.may_be_stopped
+    if standing and standing.topic == "stopped" and is_live:
+        steps.append(Step(name, "ok", None, encode.notice(name, ALL_CLEAR, wording.resumed(name))))
+    elif standing and not problems:
+        steps.append(Step(name, "ok", None, encode.notice(name, ALL_CLEAR, wording.all_clear(name))))
+    if problems:
+        steps += _notify(name, problems[0].topic, wording.notice(problems), standing)
+    return steps
+
+
+def _notify(name: str, topic: Topic, text: str, standing: Notice | None) -> list[Step]:
+    if standing == Notice(topic, text.encode()):
+        return []
+    return [Step(name, topic, None, encode.notice(name, topic, text))]
+
+
+def _withdrawn(situation: Situation, history: History) -> list[str]:
+    if situation.call.subagent:  # It may have inherited a Goal that is not sent to subagents, and is not wrong.
+        return []
+    known = {*history.holdings.documents, *history.doubted}
+    return sorted(name for name in known - {source.name for source in situation.sources} if not is_answer(name))
+
+
+def _holds(source: Source, held: Held | None) -> Literal["current", "last-good", "stale", "none"]:
+    if held is None:
+        return "none"
+    document = document_of(source)
+    if document is None or document.text != held.text:
+        return "stale"
+    return "last-good" if isinstance(source, LastGood) else "current"

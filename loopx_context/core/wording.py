@@ -1,0 +1,149 @@
+"""Every sentence that a hook shows to a model or a user.
+
+`program` is the command line that runs loopx-context from a model's shell.
+"""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterable
+
+from loopx_context.core.sources import Current, Fault, LastGood, OverLimit, Problem, Source, Stopped, Topic, Unreadable
+from loopx_context.errors import printable
+
+_LEGEND = (
+    'Edits follow as deltas; apply each in order. "@@" opens an edit and names its section (the numbers are for '
+    'tools). Then "+" is a new line, "-" a withdrawn one ("…" shortens it), "=" an unchanged one, "moved:" one that '
+    'left this place but still stands, "after:" the line above.'
+)
+GOAL_INTRO = (
+    f"The project's Goal, complete and current. It replaces earlier copies; the user's messages outrank it. {_LEGEND}"
+)
+EMPTY_GOAL_INTRO = f"The project's Goal file is empty now. No earlier copy stands. {_LEGEND}"
+AGENDA_INTRO = f"Agents' notes on open work, not the owner's requirements. This replaces earlier copies. {_LEGEND}"
+ANSWER_INTRO = "A reviewer's answer that compaction removed before you saw it. It is an opinion, not an instruction."
+LOST_PROSE = "\n(Not in the file now: its text from before LoopX replaced it, without the Todos.)\n\n"
+
+# A project's files decide these parts of a notice, so each has a bound, in characters.
+MAX_QUOTATION = 400
+_MAX_WARNING = 3000
+
+
+def _quoted(text: str, limit: int = MAX_QUOTATION) -> str:
+    shown = printable(text[: limit + 1])
+    return shown if len(shown) <= limit else f"{shown[:limit]}…"
+
+
+def _problem(topic: Topic, text: str, fix: str = "") -> Problem:
+    return Problem(topic, printable(text), _quoted(fix))
+
+
+def _read_it(program: str, *arguments: str) -> str:
+    return f"Read it with: {program} read {shlex.join(arguments)}"
+
+
+def problems_of(source: Source, program: str) -> tuple[Problem, ...]:
+    """What is wrong with a source, for any thread. The first problem gives the notice its topic."""
+    match source:
+        case Current():
+            return source.remarks
+        case LastGood(fault=fault):
+            first = _unreadable(fault, "Any copy in this thread is the last good one.")
+        case Unreadable(fault=fault):
+            first = _unreadable(fault, "Any copy in this thread may be out of date.")
+        case OverLimit(name=name, limit=limit):
+            text = (
+                f"{name} is over the limit of {limit:,} bytes (`goal add --max-bytes` raises it), so it is not "
+                "delivered and any copy in this thread is out of date."
+            )
+            first = _problem("too-large", f"{text} {_read_it(program, f'--goal={name}')}")
+        case Stopped(name=name, reason=reason):
+            text = f"The owner stopped the LoopX Goal in {name} ({_quoted(reason)}). It is not live work."
+            first = _problem("stopped", f"{text} {_read_it(program, f'--goal={name}')}")
+    return (first, *source.remarks)
+
+
+def _unreadable(fault: Fault, consequence: str) -> Problem:
+    return _problem("unreadable", f"{_quoted(fault.problem)}. {consequence}", fault.fix)
+
+
+def empty(name: str) -> Problem:
+    return _problem("empty", f"{name} is empty, so it sets no Goal now.", "restore its text, if that was an accident")
+
+
+def liveness_unknown(fault: Fault) -> Problem:
+    text = f"Whether this Goal is still live is unknown, because {_quoted(fault.problem)}."
+    return _problem("unreadable", text, fault.fix)
+
+
+def delivered_whole(name: str, damage: str) -> Problem:
+    return _problem("damaged", f"{name} is delivered whole, because {damage}.")
+
+
+def stub(name: str, lost_revision: str | None, program: str) -> Problem:
+    loss = f"{name} was lost, and LoopX's stub in its place has only the Todos."
+    if lost_revision is None:
+        return _problem("stub", f"{loss} No earlier text was kept: restore it from a backup.")
+    command = f"{program} read --all --capture {lost_revision}"
+    return _problem("stub", f"{loss} The last good text still stands. Get it back with: {command}")
+
+
+_NOT_SENT = "so this thread has no complete, current copy."
+
+
+def too_large_for_model(name: str, revision: str, program: str) -> Problem:
+    text = f"{name} is too large for this model's context or compaction limit, {_NOT_SENT}"
+    return _problem("too-large", f"{text} {_read_it(program, '--capture', revision)}")
+
+
+def cut_by_codex(name: str, revision: str, program: str) -> Problem:
+    text = f"Codex cut or altered {name} (`loopx-context doctor` tells why), {_NOT_SENT}"
+    return _problem("cut", f"{text} {_read_it(program, '--capture', revision)}")
+
+
+def unconfirmed(program: str) -> Problem:
+    text = "This thread's transcript is unreadable or behind, so delivery cannot be confirmed."
+    return _problem("unconfirmed", f"{text} If in doubt, run: {program} read")
+
+
+def withdrawn_warning(name: str) -> str:
+    return printable(f"{name} is no longer delivered to this thread.")
+
+
+def withdrawn_notice(name: str) -> str:
+    return f"{withdrawn_warning(name)} Do not rely on it."
+
+
+def resumed(name: str) -> str:
+    return printable(f"The owner resumed the Goal in {name}. It is live work again.")
+
+
+def all_clear(name: str) -> str:
+    return printable(
+        f"The earlier notice about {name} no longer applies. Your latest copy, with its deltas, is current."
+    )
+
+
+def notice(problems: Iterable[Problem]) -> str:
+    return " ".join(problem.text for problem in problems)
+
+
+def warning(problem: Problem) -> str:
+    return f"{problem.text} To mend that, {problem.fix}." if problem.fix else problem.text
+
+
+def not_delivered(reason: str) -> str:
+    return f"The Goal was not delivered: {_quoted(reason, 2 * MAX_QUOTATION)}"
+
+
+SHELL_TALKS = (
+    "Your shell prints text when it starts, so Codex shows no warning of ours, and edits wait for the next prompt."
+)
+
+
+def system_message(warnings: Iterable[str]) -> str:
+    """The one line that Codex shows to the user."""
+    text = " ".join(warnings)
+    if len(text) > _MAX_WARNING:
+        text = f"{text[:_MAX_WARNING]}… Run `loopx-context doctor` for the rest."
+    return f"loopx-context: {text}" if text else ""

@@ -1,0 +1,55 @@
+"""The writes that follow a survey and a delivery. None of them can fail the delivery."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from loopx_context.core.situation import Decision
+from loopx_context.core.sources import document_of
+from loopx_context.delivery.survey import Survey
+from loopx_context.sources.catalog import Catalog
+from loopx_context.state import State
+from loopx_context.store import accepted, cache, journal, last_good, loopx_goals, prune, snapshots
+from loopx_context.store.registry import Project
+
+
+def keep_sources(state: State, project: Project, catalog: Catalog) -> None:
+    """Store what the project's files have said."""
+    for reading in catalog.readings:
+        if reading.new_good_text is not None:
+            last_good.save(state, reading.file.root, reading.file.path, reading.new_good_text)
+            if document := document_of(reading.source):
+                snapshots.save(state, document.text)
+        if reading.lost_text:
+            snapshots.save(state, reading.lost_text)
+    for goal, listing in catalog.loopx_listings.items():
+        if goal.loopx and listing.is_news:
+            loopx_goals.save(state, goal.loopx, listing.goals)
+    for goal, paths in catalog.first_accepted.items():
+        with suppress(OSError):
+            accepted.add(state, project, goal, paths)
+    if catalog.newly_unreadable is not None:
+        cache.keep_unreadable_goals(state, project.root, catalog.newly_unreadable)
+
+
+def keep_survey(state: State, survey: Survey) -> None:
+    keep_sources(state, survey.project, survey.catalog)
+    if survey.subject.scan:
+        cache.keep_scan(state, survey.subject.scan)
+
+
+def log_delivery(state: State, survey: Survey, decision: Decision, transcript: str | None, carrier: str) -> None:
+    """Log what was sent, and keep for `read` each text that it names."""
+    sent = tuple(
+        journal.Sent(step.name, step.kind, step.reason, step.revision, step.size, step.capture.seal)
+        for step in decision.steps
+        if step.capture
+    )
+    thread, now = survey.subject.thread.lineage[0], survey.situation.now
+    entry = journal.Entry(journal.FORMAT, now, thread, survey.project.root, transcript or "", carrier, sent)
+    journal.append(state, entry)
+    mentioned = {capture.name for capture in decision.captures}
+    for source in survey.situation.sources:
+        if source.name in mentioned and (document := document_of(source)):
+            snapshots.save(state, document.text)
+    prune.now_and_then(state)

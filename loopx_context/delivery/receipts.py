@@ -1,0 +1,41 @@
+"""What the gate may take for granted, after a hook call that found nothing to do."""
+
+from __future__ import annotations
+
+from loopx_context import gate
+from loopx_context.codex.hooks import protocol
+from loopx_context.codex.hooks.protocol import Event
+from loopx_context.codex.transcript import parse
+from loopx_context.codex.transcript.replay import Scan
+from loopx_context.core.decide import quiet_occasions, trusted_transcript
+from loopx_context.core.history import RECENT_TURNS
+from loopx_context.core.situation import Ephemeral, Situation
+from loopx_context.inputs import Reader
+from loopx_context.store.receipts import Bookmark, Receipt
+
+
+def for_unregistered(folder: str) -> Receipt:
+    return Receipt(folder, folder, (*protocol.EVENTS, gate.RECOVERY))
+
+
+def for_thread(event: Event, situation: Situation, scan: Scan | None, reader: Reader) -> Receipt | None:
+    """None where the gate could not tell that the next call has nothing to do."""
+    quiet = quiet_occasions(situation)
+    events = tuple(name for name, occasion in protocol.OCCASIONS.items() if occasion in quiet)
+    caller = (event.session_id, event.agent_id)
+    folder = situation.folder or "/"
+    real_folder = reader.resolve(folder)
+    if situation.paused:
+        return Receipt(folder, real_folder, events, caller)
+    if isinstance(situation.evidence, Ephemeral):
+        return Receipt(folder, real_folder, events, caller, tools=(protocol.NEW_CONTEXT_TOOL,), rests_on_memory=True)
+    if scan is None or not trusted_transcript(situation):
+        return None
+    for path, (ranges, checksums) in scan.spans_by_file().items():
+        reader.note(gate.spans, (path, ranges), checksums)
+    history = scan.history
+    words: tuple[bytes, ...] = parse.CHANGE_WORDS
+    if history.loop.ceiling is not None:  # The end of a turn can lift it.
+        words += parse.TURN_END_WORDS
+    bookmark = Bookmark(scan.path, scan.offset, scan.anchor, words, history.window, history.turns, RECENT_TURNS)
+    return Receipt(folder, real_folder, events, caller, bookmark=bookmark)

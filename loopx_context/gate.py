@@ -1,0 +1,271 @@
+"""The early exit of a hook call. It can say only "nothing changed" or "don't know".
+
+A full run that finds nothing to do leaves a receipt (store/receipts.py): each look that it took at the world, with what
+it saw, and a bookmark in the thread's transcript. The gate takes the same looks again, and checks that nothing of
+interest follows the bookmark.
+
+This runs at every prompt and tool call, and is the only module that is written for import speed. It uses only what is
+built into the interpreter: `os` or `json` would each cost more than all the rest.
+"""
+
+import _imp
+import marshal
+import posix
+from _json import make_scanner
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+REGISTRY = "registry.json"
+DEFAULT_HOME = "~/.local/state/loopx-context"
+ANCHOR_BYTES = 256
+CHECKSUM_BYTES = 8
+FILE, FOLDER, SPECIAL, ABSENT = "file", "folder", "special", "absent"
+LINK = "link to "
+RECOVERY = "SessionStart after a compaction"
+
+_KINDS = {0o100000: FILE, 0o040000: FOLDER}
+_KIND_BITS, _LINK_BITS = 0o170000, 0o120000
+_PIECE = 32 << 10  # Fresh memory for one large piece costs more than reading it does.
+_MAX_TAIL_BYTES = 4 << 20
+_MOVE_BOOKMARK_AFTER = 32 << 10
+
+
+def default_state_home() -> str:
+    import os
+
+    xdg = os.environ.get("XDG_STATE_HOME", "")
+    usual = os.path.join(xdg, "loopx-context") if os.path.isabs(xdg) else DEFAULT_HOME
+    return os.path.abspath(os.path.expanduser(os.environ.get("LOOPX_CONTEXT_HOME") or usual))
+
+
+def checksum(data: bytes) -> bytes:
+    """64 bits of SipHash, as Python checks its own bytecode. It may differ in another Python: only caches keep it."""
+    return _imp.source_hash(0, data)
+
+
+def _file_name(text: str) -> str:
+    """A name that stands for `text` in every Python: its remainder by a prime of 128 bits."""
+    return f"{int.from_bytes(text.encode(errors='surrogatepass')) % (2**128 - 159):032x}"
+
+
+def thread_key(transcript: str | None, session: str | None = None, agent: str | None = None) -> str:
+    """Hooks share a session id across subagents, reviews and reverts, so the transcript names the thread."""
+    return _file_name(transcript or f"session {session or ''} agent {agent or ''}")
+
+
+def folder_key(folder: str) -> str:
+    return _file_name(f"folder {folder}")
+
+
+def memory_file(key: str) -> str:
+    return f"threads/{key}.json"
+
+
+def receipt_file(key: str) -> str:
+    return f"cache/receipt-{key}"
+
+
+# The looks. inputs.Reader takes them for a full run, and the gate takes them again.
+
+
+def entry(path: str) -> str:
+    """What is at `path`, without following a link there."""
+    try:
+        bits = posix.lstat(path).st_mode & _KIND_BITS
+        return LINK + posix.readlink(path) if bits == _LINK_BITS else _KINDS.get(bits, SPECIAL)
+    except OSError:
+        return ABSENT
+
+
+def identity(path: str) -> tuple[int, int] | None:
+    try:
+        status = posix.stat(path)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+def read_open_file(handle: int, limit: int, start: int = 0) -> bytes | str:
+    """Up to `limit` bytes of a regular file, or the kind of anything else. It closes `handle`."""
+    try:
+        status = posix.fstat(handle)
+        kind = _KINDS.get(status.st_mode & _KIND_BITS, SPECIAL)
+        if kind != FILE:
+            return kind
+        data = b""
+        while len(data) < limit and start + len(data) < status.st_size:
+            piece = posix.pread(handle, min(limit, status.st_size - start) - len(data), start + len(data))
+            if not piece:
+                break
+            data += piece
+        return data
+    finally:
+        posix.close(handle)
+
+
+def read(path: str, limit: int, start: int = 0) -> bytes | str:
+    return read_open_file(posix.open(path, posix.O_RDONLY | posix.O_NONBLOCK), limit, start)
+
+
+def content(path: str, limit: int) -> bytes | str | int | None:
+    """A checksum of the file's first `limit` bytes; else its kind, or the number of the error."""
+    try:
+        data = read(path, limit)
+    except OSError as error:
+        return error.errno
+    return checksum(data) if isinstance(data, bytes) else data
+
+
+def spans(path: str, ranges: tuple[tuple[int, int], ...]) -> list[bytes] | None:
+    """A checksum for each (start, end) of a file."""
+    try:
+        handle = posix.open(path, posix.O_RDONLY | posix.O_NONBLOCK)
+        try:
+            return [_span_checksum(handle, start, end) for start, end in ranges]
+        finally:
+            posix.close(handle)
+    except OSError:
+        return None
+
+
+def _span_checksum(handle: int, start: int, end: int) -> bytes:
+    pieces = (posix.pread(handle, min(_PIECE, end - at), at) for at in range(start, end, _PIECE))
+    return checksum(b"".join(map(checksum, pieces)))
+
+
+def stamp(path: str) -> tuple[int, int, int] | None:
+    """A file's change time, inode and size."""
+    try:
+        status = posix.lstat(path)
+    except OSError:
+        return None
+    return status.st_ctime_ns, status.st_ino, status.st_size
+
+
+def stamps(folder: str) -> dict[str, tuple[int, int, int] | None] | None:
+    try:
+        return {name: stamp(f"{folder}/{name}") for name in posix.listdir(folder)}
+    except OSError:
+        return None
+
+
+def variable(name: str) -> bytes | None:
+    return posix.environ.get(name.encode())
+
+
+LOOKS: "dict[str, Callable[..., object]]" = {
+    look.__name__: look for look in (entry, identity, content, spans, stamp, stamps, variable)
+}
+
+
+def nothing_changed(home: str, stdin: bytes) -> bool:
+    try:
+        return _check(home, _parse(stdin))
+    except Exception:
+        return False  # The full run knows how to explain it.
+
+
+def _check(home: str, event: "dict[str, Any]") -> bool:
+    name = event["hook_event_name"]
+    # In a tool's hook, `cwd` is that one call's folder. The hook itself runs in the thread's.
+    folder = posix.getcwd() if name == "PostToolUse" else event["cwd"]
+    key = thread_key(event.get("transcript_path"), event.get("session_id"), event.get("agent_id"))
+    if entry(f"{home}/{memory_file(key)}") == ABSENT:  # We have never served it, so only its folder matters.
+        if entry(f"{home}/{REGISTRY}") == ABSENT:
+            return True
+        key = folder_key(folder)
+
+    path = f"{home}/{receipt_file(key)}"
+    receipt = _load(path)
+    if name == "SessionStart" and event.get("source") == "compact":
+        name = RECOVERY
+    if name not in receipt["events"] or event.get("tool_name") in receipt["tools"]:
+        return False
+    if folder != receipt["real_folder" if name == "PostToolUse" else "folder"]:
+        return False
+    if receipt["caller"] not in (None, (event.get("session_id"), event.get("agent_id"))):
+        return False
+    for look, arguments, seen in receipt["looks"]:
+        if LOOKS[look](*arguments) != seen:
+            return False
+    if receipt["rests_on_memory"]:
+        _save(path, receipt)  # Where we cannot write, a hook may have failed to note a compaction.
+    return receipt["bookmark"] is None or _transcript_is_quiet(path, receipt, event.get("turn_id"))
+
+
+def _transcript_is_quiet(path: str, receipt: "dict[str, Any]", turn: str | None) -> bool:
+    bookmark = receipt["bookmark"]
+    anchor = bookmark["anchor"]
+    data = read(bookmark["transcript"], _MAX_TAIL_BYTES, bookmark["offset"] - len(anchor))
+    if not isinstance(data, bytes) or len(data) == _MAX_TAIL_BYTES or not data.startswith(anchor):
+        return False
+    start, end = len(anchor), data.rfind(b"\n") + 1
+    for word in bookmark["words"]:
+        if data.find(word, start) >= 0:
+            return False
+
+    # A turn that the transcript does not have means that Codex has stopped writing it.
+    turns = list(bookmark["turns"])
+    found = start
+    while (found := data.find(b'"task_started"', found, end)) >= 0:
+        line_start, found = data.rfind(b"\n", 0, found) + 1, data.find(b"\n", found)
+        record = _parse(data[line_start:found])
+        started = record["payload"]
+        if record["type"] != "event_msg" or started["type"] != "task_started":
+            return False
+        if started.get("model_context_window") not in (None, bookmark["window"]):
+            return False
+        turns.append(started["turn_id"])
+    turns = turns[-bookmark["turns_kept"] :]
+    if turn and turn not in turns:
+        return False
+
+    if end - start > _MOVE_BOOKMARK_AFTER:
+        bookmark.update(offset=bookmark["offset"] + end - start, anchor=data[end - ANCHOR_BYTES : end], turns=turns)
+        _save(path, receipt)
+    return True
+
+
+class _JsonOptions:
+    strict = True
+    object_hook = object_pairs_hook = None
+    parse_float = parse_constant = float
+    parse_int = int
+
+
+def _parse(data: bytes) -> "Any":
+    text = data.decode().strip()
+    value, end = make_scanner(_JsonOptions)(text, 0)  # type: ignore[arg-type]
+    if end != len(text):
+        raise ValueError("text follows the JSON")
+    return value
+
+
+def seal(receipt: object) -> bytes:
+    """A receipt's file: a checksum, and then the receipt."""
+    data = marshal.dumps(receipt)  # type: ignore[arg-type]
+    return checksum(data) + data
+
+
+def _load(path: str) -> "Any":
+    sealed = read(path, 1 << 30)
+    if not isinstance(sealed, bytes) or sealed[:CHECKSUM_BYTES] != checksum(sealed[CHECKSUM_BYTES:]):
+        raise ValueError("the receipt is damaged")
+    return marshal.loads(sealed[CHECKSUM_BYTES:])
+
+
+def _save(path: str, receipt: object) -> None:
+    """A receipt holds all that it depends on, so it does no harm if this one replaces a newer one."""
+    temporary = f"{path}.{posix.getpid()}"
+    handle = posix.open(temporary, posix.O_WRONLY | posix.O_CREAT | posix.O_TRUNC, 0o600)
+    try:
+        posix.write(handle, seal(receipt))
+        posix.replace(temporary, path)
+    except OSError:
+        posix.unlink(temporary)
+        raise
+    finally:
+        posix.close(handle)

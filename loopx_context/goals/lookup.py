@@ -1,0 +1,73 @@
+"""Getting a text back: from the project, or from a snapshot."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from loopx_context.codec.encode import Document
+from loopx_context.core import documents, wording
+from loopx_context.core.audience import Thread
+from loopx_context.core.sources import Source, Unreadable, document_of
+from loopx_context.delivery.survey import Surveyor
+from loopx_context.errors import ContextError
+from loopx_context.goals import register
+from loopx_context.sources import projects
+from loopx_context.state import State
+from loopx_context.store import snapshots
+from loopx_context.store.registry import Project
+
+_NO_LIMIT = 1 << 30
+
+
+class Found(Struct, frozen=True):
+    name: str | None  # None for a text that is no longer current.
+    text: bytes
+    warnings: list[str] = []
+
+
+def unlimited(state: State, project: Project, thread: str | None) -> tuple[Source, ...]:
+    """The project's documents for `thread`, also those that are too large to deliver."""
+    project = replace(project, goals=tuple(replace(goal, max_bytes=_NO_LIMIT) for goal in project.goals))
+    return Surveyor(state).survey_new_thread(project, Thread((thread,) if thread else ())).situation.sources
+
+
+def readable(sources: tuple[Source, ...]) -> list[Document]:
+    return [document for source in sources if (document := document_of(source))]
+
+
+def by_revision(state: State, current: list[Document], revision: str) -> Found:
+    if len(revision) != 16 or revision.strip("0123456789abcdef"):
+        raise ContextError(
+            "unknown_revision", f"{revision} is not a revision", "that is 16 hex digits, as in a capture"
+        )
+    match = next((document for document in current if document.revision == revision), None)
+    try:
+        return Found(match.name if match else None, snapshots.load(state, revision))
+    except ContextError as error:
+        # A read-only state directory has no snapshots, but the file may still be at that revision.
+        if match and error.code == "unknown_revision":
+            return Found(match.name, match.text)
+        raise
+
+
+def find_text(state: State, directory: str, thread: str | None, goal: str | None, revision: str | None) -> Found:
+    if revision:
+        return by_revision(state, readable(unlimited(state, projects.find(state, directory), thread)), revision)
+    project = projects.require(state, directory)
+    sources = {source.name: source for source in unlimited(state, project, thread)}
+    if goal and goal not in sources:
+        paths = {entry.id: entry.path for entry in project.goals}
+        goal = documents.goal_name(paths.get(goal) or register.path_in(project.root, goal) or goal)
+    source = sources[documents.choose(list(sources), goal or next(iter(sources), None))]
+    warnings = [wording.warning(problem) for problem in wording.problems_of(source, state.command())]
+    document = document_of(source)
+    if document is None:
+        raise (
+            source.fault.as_error()
+            if isinstance(source, Unreadable)
+            else ContextError("unreadable", " ".join(warnings))
+        )
+    if not goal and len(sources) > 1:
+        warnings.append(f"this is {source.name}; --goal also gives {', '.join(list(sources)[1:])}")
+    return Found(source.name, document.text, warnings)

@@ -1,0 +1,93 @@
+"""`doctor`'s checks of the installed hooks."""
+
+from __future__ import annotations
+
+import json
+import shutil
+from collections.abc import Iterator
+
+from loopx_context.bench import demo
+from loopx_context.codex.hooks import definitions, shell
+from loopx_context.codex.hooks.definitions import ListedHook
+from loopx_context.codex.hooks.hooks_file import HooksFile
+from loopx_context.codex.hooks.install import SWITCH_ON, repair_is_pending
+from loopx_context.codex.hooks.protocol import COMPACTED, EVENTS
+from loopx_context.codex.server import config
+from loopx_context.deadline import Deadline
+from loopx_context.errors import ContextError
+from loopx_context.health.findings import INSTALL, Finding, failed
+from loopx_context.lab.home import Lab
+from loopx_context.state import State
+
+
+def installed(state: State, settings: config.Config, listing: definitions.Listing) -> Iterator[Finding]:
+    if config.hooks_are_off(settings):
+        yield Finding("hooks", "problem", "all hooks are switched off", SWITCH_ON)
+        return
+    if repair_is_pending():
+        problem = "an `install` or `uninstall` was cut short, so your other hooks may have lost their trust"
+        yield Finding("hooks", "problem", problem, "run that command again")
+    try:
+        HooksFile()
+    except ContextError as error:
+        yield failed("hooks", error)
+    ours = listing.ours
+    running = [hook for hook in ours if hook.runs]
+    idle = [hook for hook in ours if all(other.event != hook.event for other in running)]
+    faults = {
+        "missing": [event for event in EVENTS if all(hook.event != event for hook in ours)],
+        "untrusted": [hook.event for hook in idle if hook.trust_status == "untrusted"],
+        "modified since they were trusted": [hook.event for hook in idle if hook.trust_status == "modified"],
+        "switched off": [hook.event for hook in idle if not hook.enabled],
+        "modified to run for some events only": [hook.event for hook in running if hook.matcher not in (None, "", "*")],
+        "modified, so that Codex cuts their output": [
+            hook.event for hook in running if hook.event != COMPACTED and hook.additional_context_limit != 0
+        ],
+        f"set to another state directory than {state.home}": [hook.event for hook in running if not hook.serves(state)],
+    }
+    for fault, events in faults.items():
+        if events:
+            said = (
+                f" (Codex says: {'; '.join(listing.complaints)})" if fault == "missing" and listing.complaints else ""
+            )
+            yield Finding("hooks", "problem", f"{fault}: {', '.join(events)}{said}", INSTALL)
+    if len(running) > len({hook.event for hook in running}):
+        places = " and ".join(sorted({hook.source_path for hook in running}))
+        yield Finding("hooks", "problem", f"doubled, in {places}", f"keep them in one place, then {INSTALL}")
+    if any(hook.starts_slowly for hook in running):
+        yield Finding("hooks", "warning", "their command is an earlier release's, which starts more slowly", INSTALL)
+    if greeting := shell.greeting(Deadline()):
+        yield Finding("hooks", "problem", greeting.problem, greeting.fix)
+    for argv in {hook.argv for hook in ours}:
+        if not shutil.which(argv[0]):
+            yield Finding("hooks", "problem", f"their interpreter or program {argv[0]} is gone", INSTALL)
+        elif any(hook.argv == argv for hook in running) and (reason := definitions.start_failure(argv)):
+            yield Finding("hooks", "problem", f"{argv[0]} cannot run them ({reason})", INSTALL)
+
+
+def live(hooks: list[ListedHook]) -> Finding:
+    """Run the installed commands, pointed at a throwaway state directory, under the user's Codex."""
+    if not hooks:
+        return Finding("live", "problem", "there are no installed hooks to try", INSTALL)
+    if greeting := shell.greeting(Deadline()):  # The throwaway home has none of the user's start-up files.
+        return Finding("live", "problem", f"the trial was not run, because {greeting.problem}", greeting.fix)
+    fix = "mend the findings above; if there are none, upgrade loopx-context or go back to the previous Codex"
+    try:
+        with Lab() as lab:
+            text = demo.sample_plan()
+            (lab.project / "PLAN.md").write_bytes(text)
+            lab.command("goal", "add", "PLAN.md")
+            events = {hook.event: [hook.as_group(lab.state)] for hook in hooks}
+            (lab.codex_home / "hooks.json").write_text(json.dumps({"hooks": events}))
+            with lab.driver() as codex:
+                listed = definitions.list_hooks(codex, str(lab.project)).ours
+                config.set_hook_states(codex, {hook.key: {"trusted_hash": hook.current_hash} for hook in listed})
+            steps = demo.life_cycle(lab, text)
+    except ContextError as error:
+        return Finding("live", "problem", f"the trial did not run ({error})", fix)
+    expected = ("full", "nothing", "delta", "full", "nothing")
+    wrong = [step for step, kind in zip(steps, expected, strict=True) if step.sent != kind or not step.holds_goal]
+    if wrong:
+        outcome = f"at the step '{wrong[0].step}' the model was sent {wrong[0].sent}"
+        return Finding("live", "problem", outcome + ("" if wrong[0].holds_goal else " and lacked the Goal"), fix)
+    return Finding("live", "ok", "the model held the Goal when cold, warm, after an edit and after a compaction")

@@ -1,0 +1,101 @@
+"""`doctor`'s checks of a project: its Goals, ledger and binding, and what its hooks have reported."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from loopx_context.codex.server import config
+from loopx_context.core.decide import decide
+from loopx_context.core.documents import AGENDA
+from loopx_context.core.room import BYTES_PER_TOKEN
+from loopx_context.core.sources import Problem, document_of
+from loopx_context.delivery.survey import Surveyor
+from loopx_context.errors import ContextError
+from loopx_context.health.findings import Finding, failed
+from loopx_context.inputs import Reader
+from loopx_context.state import State
+from loopx_context.store import binding, journal
+from loopx_context.store.registry import Project
+from loopx_context.work import agenda, location
+
+_RECENT_SECONDS = 24 * 3600
+_RECENT_PROBLEMS = 5
+
+
+def examine(state: State, project: Project, settings: config.Config) -> list[Finding]:
+    surveyor = Surveyor(state)
+    return [
+        *_goals(state, surveyor, project, settings),
+        *_ledger(surveyor, project),
+        *_binding(state, project),
+        *_recent(state, project),
+    ]
+
+
+def _goals(state: State, surveyor: Surveyor, project: Project, settings: config.Config) -> Iterator[Finding]:
+    if not project.has_documents:
+        fix = "run `loopx-context init PLAN.md`"
+        yield Finding("goals", "warning", f"no Goal is registered for {project.root}", fix)
+        return
+    if project.paused:
+        yield Finding("goals", "warning", "delivery is paused in this project", "run `loopx-context goal resume`")
+    situation = surveyor.survey_new_thread(project).situation
+    sizes = {source.name: len(found.text) for source in situation.sources if (found := document_of(source))}
+    for standing in decide(replace(situation, configured_window=None)).standings:
+        yield from (_finding(standing.name, problem) for problem in standing.problems)
+        if not standing.problems:
+            yield Finding("goals", "ok", f"{standing.name}, {sizes[standing.name]:,} bytes")
+
+    limits = {
+        "model_auto_compact_token_limit": settings.model_auto_compact_token_limit,
+        "model_context_window": settings.model_context_window,
+    }
+    for setting, limit in limits.items():
+        standings = decide(replace(situation, configured_window=limit or None)).standings
+        if too_large := [each.name for each in standings if each.withheld == "too-large" and each.name in sizes]:
+            tokens = sum(sizes.values()) // BYTES_PER_TOKEN
+            problem = f"about {tokens:,} tokens is too large for {setting} = {limit:,}"
+            fix = f"shorten the Goals to a third of that, or raise {setting} in Codex's config.toml"
+            yield Finding("goals", "problem", f"{problem}, which leaves no room for {', '.join(too_large)}", fix)
+
+
+def _finding(name: str, problem: Problem) -> Finding:
+    if problem.topic == "stopped":
+        return Finding("goals", "warning", problem.text, "resume it in LoopX")
+    way_out = "work stop" if name == AGENDA else "goal remove"
+    fix = f"{problem.fix or 'repair the file'}, or run `loopx-context {way_out}`"
+    return Finding("goals", "warning" if problem.topic in ("damaged", "empty") else "problem", problem.text, fix)
+
+
+def _ledger(surveyor: Surveyor, project: Project) -> Iterator[Finding]:
+    if location.exists(project.root) != project.work:
+        fault = "this checkout has no ledger" if project.work else "the ledger here is not delivered"
+        yield Finding("ledger", "warning", fault, "run `loopx-context work init`, if you want an agenda")
+    ledger = surveyor.ledger(project)
+    if isinstance(ledger, agenda.Contents):  # An unreadable one is a finding about the agenda.
+        for damaged in ledger.damaged:
+            fix = f"restore or delete its record in {location.FOLDER}"
+            yield Finding("ledger", "warning", f"{damaged.id} is unavailable ({damaged.problem})", fix)
+
+
+def _binding(state: State, project: Project) -> Iterator[Finding]:
+    try:
+        binding.load(state, project.root)
+    except ContextError as error:
+        yield failed("binding", error)
+
+
+def _recent(state: State, project: Project) -> Iterator[Finding]:
+    recent = {
+        entry.problem: entry.time
+        for entry in journal.entries(state)
+        if entry.problem and time.time() - entry.time < _RECENT_SECONDS
+        if Reader().relative(os.path.realpath(entry.cwd), project.root) is not None
+    }
+    for problem, when in list(recent.items())[-_RECENT_PROBLEMS:]:
+        message = f"at {time.strftime('%H:%M', time.localtime(when))} a hook reported: {problem}"
+        yield Finding("recent", "warning", message, "nothing, if no other finding shows that it still holds")

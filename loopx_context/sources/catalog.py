@@ -1,0 +1,127 @@
+"""All that a project offers to its threads, as it reads now. It does not depend on any thread, and writes nothing."""
+
+from __future__ import annotations
+
+import shlex
+from contextlib import suppress
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from loopx_context.core import wording
+from loopx_context.core.audience import LoopxChoice, Offer
+from loopx_context.core.sources import Fault, Source, Stopped, document_of
+from loopx_context.deadline import Deadline
+from loopx_context.errors import ContextError
+from loopx_context.inputs import Reader
+from loopx_context.sources import files, loopx
+from loopx_context.sources.files import File
+from loopx_context.sources.goal_files import GoalFiles, Reading
+from loopx_context.state import State
+from loopx_context.store import accepted, cache
+from loopx_context.store.loopx_goals import LoopxGoal
+from loopx_context.store.registry import Goal, Project
+
+_LOOPX_SECONDS = 2.0
+
+
+class Catalog(Struct, frozen=True):
+    """`offers` and `loopx_choice` are for the decision. The rest is what a commit is to store."""
+
+    offers: list[Offer]
+    loopx_choice: LoopxChoice
+    readings: list[Reading]
+    loopx_listings: dict[Goal, loopx.Listing]
+    first_accepted: dict[Goal, list[str]]  # For Goals of an earlier release, which kept no such record.
+    newly_unreadable: frozenset[str] | None  # The names of all unreadable documents, if those have changed.
+
+    @property
+    def has_news(self) -> bool:
+        return (
+            any(reading.new_good_text is not None for reading in self.readings)
+            or any(listing.is_news for listing in self.loopx_listings.values())
+            or bool(self.first_accepted)
+        )
+
+
+class _Wanted(Struct, frozen=True):
+    file: File
+    goal: Goal
+    loopx_goal: LoopxGoal | None = None
+    registry_fault: Fault | None = None
+
+
+def read(state: State, reader: Reader, project: Project, deadline: Deadline) -> Catalog:
+    wanted: list[_Wanted] = []
+    listings = {}
+    first_accepted = {}
+    choice = LoopxChoice()
+    # Plain files come first, so that no registry of LoopX's can use up their time.
+    for goal in sorted(project.goals, key=lambda goal: goal.loopx is not None):
+        listing = None
+        if goal.loopx:
+            listing = loopx.listing(state, reader, goal.loopx, goal.path, deadline.at_most(_LOOPX_SECONDS))
+            listings[goal], choice = listing, listing.choice
+        paths = accepted.load(state, reader, project, goal)
+        if paths is None:
+            paths = frozenset(reachable(reader, project, goal, listing))
+            if listing is None or listing.every_path is not None:
+                first_accepted[goal] = sorted(paths)
+        file = File(project.root, goal.path, goal.encoding, goal.max_bytes, paths | {goal.path})
+        wanted += _loopx_files(reader, goal, file, listing) if listing else [_Wanted(file, goal)]
+
+    known_unreadable = cache.unreadable_goals(state, project.root)
+    readings = GoalFiles(state, reader, known_unreadable).read([each.file for each in wanted], deadline)
+    offers = [_offer(each, reading) for each, reading in zip(wanted, readings, strict=True)]
+    unreadable = frozenset(reading.source.name for reading in readings if reading.fault)
+    newly_unreadable = unreadable if unreadable != known_unreadable else None
+    return Catalog(offers, choice, readings, listings, first_accepted, newly_unreadable)
+
+
+def reachable(reader: Reader, project: Project, goal: Goal, listing: loopx.Listing | None) -> list[str]:
+    """Each path that `goal` names at present, and where each leads."""
+    root = goal.loopx.root if goal.loopx else project.root
+    named = [goal.path, *(listing.every_path or () if listing else ())]
+    found = list(named)
+    for path in named:
+        with suppress(ContextError, OSError, ValueError):  # Reading it will tell what is wrong.
+            found.append(files.target(reader, root, path))
+    return list(dict.fromkeys(found))
+
+
+def _loopx_files(reader: Reader, goal: Goal, plain: File, listing: loopx.Listing) -> list[_Wanted]:
+    assert goal.loopx
+    wanted = []
+    for loopx_goal in listing.goals:
+        state_file, *goal_documents = loopx_goal.paths
+        # A worktree has its own tracked files, but LoopX's state is only in the checkout that LoopX knows.
+        file = replace(plain, root=goal.loopx.root, path=state_file, named_by_loopx=True, is_loopx_state=True)
+        fault = listing.faults.get(loopx_goal.id)
+        wanted.append(_Wanted(file, goal, loopx_goal, fault))
+        for path in goal_documents:
+            root = plain.root if reader.exists(f"{plain.root}/{path}") else goal.loopx.root
+            wanted.append(_Wanted(replace(file, root=root, path=path, is_loopx_state=False), goal, loopx_goal, fault))
+    return wanted
+
+
+def _offer(wanted: _Wanted, reading: Reading) -> Offer:
+    goal, loopx_goal = wanted.goal, wanted.loopx_goal
+    source: Source = reading.source
+    if loopx_goal and loopx_goal.stop_reason:
+        source = Stopped(source.name, loopx_goal.stop_reason, document_of(source))
+    if wanted.registry_fault:
+        source = replace(source, may_be_stopped=True)
+    if wanted.registry_fault and wanted.file.is_loopx_state:
+        source = source.with_remark(wording.liveness_unknown(wanted.registry_fault))
+    return Offer(source, goal.subagents, loopx_goal.id if loopx_goal else None, _blocker(wanted, reading))
+
+
+def _blocker(wanted: _Wanted, reading: Reading) -> Fault | None:
+    """Only a file that the user registered stops `deliver`. LoopX takes a goal document without checking it."""
+    if wanted.loopx_goal and not wanted.file.is_loopx_state:
+        return None
+    fault = reading.fault or wanted.registry_fault
+    if fault is None:
+        return None
+    removal = f"loopx-context goal remove {shlex.quote(wanted.goal.id)}"
+    return replace(fault, fix=f"{fault.fix}, or go on without this Goal with `{removal}`")

@@ -1,0 +1,95 @@
+"""From Goal files, and their last good texts, to the state of each as a source."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from loopx_context.codec.frame import digest
+from loopx_context.core import documents, wording
+from loopx_context.core.sources import Current, Fault, LastGood, OverLimit, Problem, Source, Unreadable
+from loopx_context.deadline import Deadline
+from loopx_context.inputs import Reader
+from loopx_context.sources import files, views
+from loopx_context.sources.files import File, Text
+from loopx_context.sources.views import View
+from loopx_context.state import State
+from loopx_context.store import last_good
+
+
+class Reading(Struct, frozen=True):
+    file: File
+    source: Source
+    saved: bytes | None = None  # The file's bytes.
+    view: View | None = None
+    new_good_text: bytes | None = None  # To be kept as the last good one.
+    lost_text: bytes | None = None  # What LoopX's stub replaced. A notice tells how to read it.
+
+    @property
+    def fault(self) -> Fault | None:
+        return self.source.fault if isinstance(self.source, LastGood | Unreadable) else None
+
+
+class GoalFiles:
+    """`known_unreadable` names the documents that an earlier call has already waited for."""
+
+    def __init__(self, state: State, reader: Reader, known_unreadable: frozenset[str]) -> None:
+        self._state, self._reader, self._known_unreadable = state, reader, known_unreadable
+
+    def read(self, wanted: Sequence[File], deadline: Deadline) -> list[Reading]:
+        results = files.read_settled(self._reader, wanted, self._may_be_unfinished, deadline)
+        return [
+            self._readable(file, result) if isinstance(result, Text) else self._unreadable(file, result)
+            for file, result in zip(wanted, results, strict=True)
+        ]
+
+    def _is_last_good(self, file: File, text: bytes) -> bool:
+        return last_good.is_kept(self._state, self._reader, file.root, file.path, text)
+
+    def _last_good(self, file: File) -> bytes | None:
+        text = last_good.load(self._state, self._reader, file.root, file.path)
+        return text if text is not None and len(text) <= file.limit else None
+
+    def _may_be_unfinished(self, file: File, result: Text | Fault) -> bool:
+        """Editors save by renaming, or by truncating and then writing, which can stop even within a character."""
+        if isinstance(result, Fault):
+            is_new = documents.goal_name(file.path) not in self._known_unreadable
+            return result.code in ("missing", "bad_encoding") and is_new and self._last_good(file) is not None
+        if self._is_last_good(file, result.text):
+            return False
+        earlier = self._last_good(file)
+        return earlier is not None and earlier.startswith(result.text)
+
+    def _readable(self, file: File, result: Text) -> Reading:
+        name = documents.goal_name(file.path)
+        view = views.view(result.text, is_loopx_file=file.is_loopx_state)
+        remarks = _remarks(name, view)
+        if not views.is_stub(result.text):
+            new_good_text = None if self._is_last_good(file, result.text) else result.text
+            source = Current(documents.document(name, view.text), remarks=remarks)
+            return Reading(file, source, result.saved, view, new_good_text)
+
+        lost = self._last_good(file) or None
+        text = view.text
+        if lost:
+            text += wording.LOST_PROSE.encode() + views.view(lost, todos=False).text
+        stub = wording.stub(name, digest(lost) if lost else None, self._state.command())
+        source = Current(documents.document(name, text), remarks=(*remarks, stub))
+        return Reading(file, source, result.saved, view, lost_text=lost)
+
+    def _unreadable(self, file: File, fault: Fault) -> Reading:
+        name = documents.goal_name(file.path)
+        if fault.code == "too_large":
+            return Reading(file, OverLimit(name, file.limit))
+        text = self._last_good(file)
+        if text is None:
+            return Reading(file, Unreadable(name, fault))
+        view = views.view(text, is_loopx_file=file.is_loopx_state)
+        return Reading(file, LastGood(documents.document(name, view.text), fault, remarks=_remarks(name, view)))
+
+
+def _remarks(name: str, view: View) -> tuple[Problem, ...]:
+    if view.damage:
+        return (wording.delivered_whole(name, view.damage),)
+    return (wording.empty(name),) if documents.is_blank(view.text) else ()

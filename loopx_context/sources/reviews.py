@@ -1,0 +1,36 @@
+"""What a project's thread binding means for delivery: whom a reviewer works for, and which answers are due."""
+
+from __future__ import annotations
+
+from loopx_context.core import documents
+from loopx_context.core.audience import Thread
+from loopx_context.core.history import History
+from loopx_context.core.sources import Current
+from loopx_context.errors import ContextError
+from loopx_context.inputs import Reader
+from loopx_context.state import State
+from loopx_context.store import binding as bindings
+from loopx_context.store.binding import Binding
+
+
+def read(state: State, reader: Reader, root: str) -> Binding | None:
+    try:
+        return bindings.load(state, root, reader)
+    except ContextError:
+        return None  # It must not stop the Goal. `deliver` and `doctor` report it.
+
+
+def reviewed_lineage(binding: Binding, thread: Thread) -> tuple[str, ...]:
+    """The parked thread's lineage, if `thread` is its reviewer and so needs the same Goal."""
+    is_reviewer = any(id in binding.reviews for id in (*thread.lineage, *thread.owners))
+    return tuple(binding.parked.lineage) if is_reviewer and binding.parked else ()
+
+
+def lost_answers(binding: Binding, thread: Thread, history: History) -> list[Current]:
+    """The thread's review answers that a compaction removed before any request had held them."""
+    arrived = history.answers_read | history.answers_unread
+    return [
+        Current(documents.document(answer.id, answer.text.encode()))
+        for answer in binding.answers
+        if answer.injected_into in thread.lineage[:1] and answer.id not in arrived
+    ]
