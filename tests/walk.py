@@ -1,22 +1,23 @@
 """A seeded random walk on the real Codex. Usage: python tests/walk.py [SEED] [REQUESTS]
 
-The judge is the request that the model receives, decoded by tests/oracle.py. The seed fixes the actions; their
-timing against Codex is not fixed.
+It works in two registered projects, in saved and ephemeral threads, and tests/walk_judge.py judges each request that
+the model receives. The seed fixes the actions; their timing against Codex is not fixed.
 """
 
 import contextlib
+import dataclasses
 import json
 import random
-import shlex
 import shutil
 import sys
 import threading
 import time
 from collections import Counter, deque
-from pathlib import Path
 
-import oracle
+from places import add_folder, add_project, add_worktree, run_in
 from support import CODE_MODE_MODEL, COMPACTS, World, eventually, turn_id
+from walk_hooks import WatchedHooks
+from walk_judge import EPHEMERAL_INTERRUPT, EPHEMERAL_REVIEWED, Judge, Plan, Thread
 
 from loopx_context.bench import synthetic
 from loopx_context.codex.server.rpc import Refused
@@ -26,11 +27,13 @@ WEIGHTS = {
     "prompt": 10,
     "tools": 14,
     "edit": 12,
+    "edit_elsewhere": 3,
     "manual_compaction": 3,
     "pre_turn_compaction": 3,
     "fork": 3,
     "revert": 3,
     "subagent": 3,
+    "review": 2,
     "steer": 3,
     "interrupt": 3,
     "restart": 2,
@@ -40,73 +43,115 @@ WEIGHTS = {
     "deleted_cache": 2,
     "damaged_cache": 2,
     "new_thread": 2,
+    "new_ephemeral_thread": 3,
+    "switch_project": 4,
 }
-COMPACTED_SUBAGENT = "a compacted subagent, before its next tool call"
-KILLED_HOOK = "a killed hook, before the next one"
+WORKDIRS = {"none": 6, "subfolder": 1, "outside": 1, "other project": 1, "worktree": 1}
+# One more can be taken for a compaction loop, and then the plan is rightly withheld.
+MAX_EPHEMERAL_COMPACTIONS = 4
+
+
+@dataclasses.dataclass
+class Project:
+    plan: Plan
+    worktree: Plan
+    thread: Thread | None = None
+
+    @classmethod
+    def create(cls, world, folder, seed):
+        plan = Plan(world, folder, seed)
+        add_folder(folder / "sub")
+        worktree = add_worktree(world, folder, plan.text.replace("[ ]", "[x]", 5) + "- Only on this branch.\n")
+        return cls(plan, Plan(world, worktree, seed))
+
+
+def sample_plan(seed):
+    return synthetic.history(seed, 6000, 0)[0].decode()
 
 
 class Walk:
     def __init__(self, world, seed):
         self.world, self.rng = world, random.Random(seed)
-        self.lines = synthetic.history(seed, 6000, 0)[0].decode().splitlines(keepends=True)
-        self.actions, self.gaps, self.failures, self.requests = Counter(), Counter(), [], 0
+        self.actions, self.workdirs = Counter(), Counter()
         self.steps, self.child_steps = deque(), deque()
-        self.top_level = set()
         self.action = None
         world.configure({"model_providers.loopback.name": "OpenAI" if seed % 2 else "loopback"})
-        world.init("".join(self.lines))
-        # With this file in place, one hook dies after our command has run, and its output is lost.
-        self.kill_switch = world.root / "kill-next-hook"
-        switch = shlex.quote(str(self.kill_switch))
-        guard = f"if [ -e {switch} ] && mv {switch} {switch}.used; then exec >/dev/null; trap 'kill -9 $$' EXIT; fi; "
-        world.change_hooks(lambda _, handler: handler.update(command=guard + handler["command"]))
-        world.model.default = self.respond
+        world.init(sample_plan(seed))
+        self.project = Project.create(world, world.project, seed)
+        self.other = Project.create(world, add_project(world, "second", sample_plan(seed + 1)), seed + 1)
+        self.outside = add_folder(world.root / "outside")
+        self.hooks = WatchedHooks(world)
+        self.judge = Judge(self.hooks)
+        self.reply_to, world.model.reply_to = world.model.reply_to, self.judged_reply
+        world.model.default = self.next_step
         self.codex = world.driver()
-        self.new_thread()
 
     def run(self, requests):
         try:
-            while self.requests < requests:
+            while self.judge.requests.total() < requests:
                 [self.action] = self.rng.choices(list(WEIGHTS), list(WEIGHTS.values()))
+                if not self.thread:
+                    self.action = "new_thread"
                 self.actions[self.action] += 1
                 getattr(self, self.action)()
                 self.steps.clear()
-                del self.world.model.requests[:-20]
+                self.world.model.requests.clear()
         finally:
             self.codex.close()
-        return {"requests": self.requests, "gaps": self.gaps, "failures": self.failures, "actions": self.actions}
+        return {
+            "requests": self.judge.requests.total(),
+            "threads": self.judge.requests,
+            "actions": self.actions,
+            "workdirs": self.workdirs,
+            "gate": self.hooks.gate_hits(),
+            "gaps": self.judge.gaps,
+            "failures": self.judge.failures,
+        }
 
-    def respond(self, request):
-        self.requests += 1
-        is_child = request.thread not in self.top_level
-        hook_died = Path(f"{self.kill_switch}.used")
-        if oracle.holds(request).get("PLAN.md") != "".join(self.lines):
-            earlier = [other for other in self.world.model.requests if other.thread == request.thread][:-1]
-            if is_child and earlier and earlier[-1].is_compaction:
-                self.gaps[COMPACTED_SUBAGENT] += 1
-            elif hook_died.exists():
-                self.gaps[KILLED_HOOK] += 1
-            else:
-                headers = [message.partition("\n")[0] for message in oracle.messages(request)]
-                self.failures.append({"request": self.requests, "action": self.action, "held": headers})
-        hook_died.unlink(missing_ok=True)
-        steps = self.child_steps if is_child else self.steps
+    @property
+    def thread(self):
+        return self.project.thread
+
+    def work_in(self, thread):
+        self.project.thread = self.judge.threads[thread.id] = thread
+
+    def judged_reply(self, request):
+        if request.thread not in self.judge.threads:
+            parent, role = self.thread, "reviewer" if self.action == "review" else "subagent"
+            child = Thread(request.thread, parent.plan, parent.model, parent.ephemeral, role)
+            self.judge.threads[child.id] = child
+        if self.action == "review":
+            self.judge.may_have_lost_calls(EPHEMERAL_REVIEWED)
+        self.judge.see(request, self.action)
+        return self.reply_to(request)
+
+    def next_step(self, request):
+        steps = self.steps if self.judge.threads[request.thread].role == "root" else self.child_steps
         step = steps.popleft() if steps else say()
         return step() if callable(step) else step
 
+    def usage(self, compacts):
+        """The tokens to report, which is what makes Codex compact."""
+        if not compacts or (self.thread.ephemeral and self.thread.compactions_caused == MAX_EPHEMERAL_COMPACTIONS):
+            return 10
+        self.thread.compactions_caused += 1
+        return COMPACTS
+
+    def workdir(self):
+        [place] = self.rng.choices(list(WORKDIRS), list(WORKDIRS.values()))
+        self.workdirs[place] += 1
+        return {
+            "none": None,
+            "subfolder": self.project.plan.folder / "sub",
+            "outside": self.outside,
+            "other project": self.other.plan.folder,
+            "worktree": self.project.worktree.folder,
+        }[place]
+
     def tool_step(self):
-        count = self.rng.choice([1, 1, 3])
-        tokens = COMPACTS if self.rng.random() < 0.2 else 10
+        workdirs = [self.workdir() for _ in range(self.rng.choice([1, 1, 3]))]
+        reply = run_in(workdirs, "true", self.thread.model, self.usage(compacts=self.rng.random() < 0.2))
         edits = self.rng.random() < 0.4
-        reply = shell(*["true"] * count, tokens=tokens)
-        if self.model == CODE_MODE_MODEL:
-            source = (
-                f'await Promise.all(Array({count}).fill().map(() => tools.exec_command({{cmd: "true", login: false}})))'
-            )
-            reply = Reply(
-                [{"type": "custom_tool_call", "name": "exec", "input": source, "call_id": reply.items[0]["call_id"]}],
-                tokens,
-            )
 
         def step():
             if edits:
@@ -116,82 +161,106 @@ class Walk:
         return step
 
     def edit(self):
-        synthetic.edit(self.rng, self.lines)
-        self.world.write("".join(self.lines))
+        self.project.plan.edit()
+
+    def edit_elsewhere(self):
+        self.rng.choice([self.other.plan, self.project.worktree]).edit()
 
     def prompt(self):
-        self.turns.append(turn_id(self.codex.turn(self.thread)))
+        self.thread.turns.append(turn_id(self.codex.turn(self.thread.id)))
 
     def tools(self):
         self.steps.extend([self.tool_step() for _ in range(self.rng.randint(1, 4))])
         self.prompt()
 
     def manual_compaction(self):
-        self.codex.compact(self.thread)
+        self.codex.compact(self.thread.id)
 
     def pre_turn_compaction(self):
-        self.steps.append(say(tokens=COMPACTS))
+        self.steps.append(say(tokens=self.usage(compacts=True)))
         self.prompt()
 
-    def new_thread(self):
-        self.model = self.rng.choice(["scripted", "scripted", CODE_MODE_MODEL])
-        self.thread, self.turns = self.codex.new_thread(model=self.model), []
-        self.top_level.add(self.thread)
+    def new_thread(self, ephemeral=False):
+        plan, model = self.project.plan, self.rng.choice(["scripted", "scripted", CODE_MODE_MODEL])
+        started = self.codex.new_thread(model=model, cwd=str(plan.folder), ephemeral=ephemeral)
+        self.work_in(Thread(started, plan, model, ephemeral))
         self.prompt()
+
+    def new_ephemeral_thread(self):
+        self.new_thread(ephemeral=True)
+
+    def switch_project(self):
+        self.project, self.other = self.other, self.project
 
     def fork(self):
-        reply = self.codex.call("thread/fork", dict, threadId=self.thread, model=self.model, excludeTurns=True)
-        self.thread = reply["thread"]["id"]
-        self.top_level.add(self.thread)
+        parent = self.thread
+        if not parent.ephemeral:
+            settings = {"model": parent.model, "cwd": str(parent.plan.folder), "excludeTurns": True}
+            reply = self.codex.call("thread/fork", dict, threadId=parent.id, **settings)
+            self.work_in(dataclasses.replace(parent, id=reply["thread"]["id"]))
 
     def revert(self):
-        if self.turns:
-            keep = self.rng.randrange(max(0, len(self.turns) - 4), len(self.turns))
-            self.codex.call("thread/revert", object, threadId=self.thread, beforeTurnId=self.turns[keep])
-            del self.turns[keep:]
+        thread = self.thread
+        if thread.turns and not thread.ephemeral:
+            keep = self.rng.randrange(max(0, len(thread.turns) - 4), len(thread.turns))
+            self.codex.call("thread/revert", object, threadId=thread.id, beforeTurnId=thread.turns[keep])
+            del thread.turns[keep:]
+            thread.settled = None
 
     def subagent(self):
-        if self.model == CODE_MODE_MODEL:
+        if self.thread.model == CODE_MODE_MODEL:
             return
         spawned, finished = threading.Event(), threading.Event()
         self.child_steps.extend([lambda: spawned.wait(30) and shell("true"), self.tool_step(), shell("true")])
         self.child_steps.append(lambda: finished.set() or say())
-        arguments = {"message": "Help.", "fork_context": self.rng.random() < 0.5}
+        arguments = {"message": "Help.", "fork_context": self.rng.random() < 0.5 and not self.thread.ephemeral}
         self.steps.append(Reply([function_call("spawn_agent", arguments, namespace="multi_agent_v1")]))
         self.steps.append(lambda: spawned.set() or (finished.wait(30) and shell("true")))
         self.prompt()
         assert finished.is_set(), "the subagent did not run"
         self.restart()  # Codex allows only a few open subagents.
 
+    def review(self):
+        self.codex.review(self.thread.id)
+
+    def start_turn(self):
+        prompt = [{"type": "text", "text": "Work."}]
+        return self.codex.call("turn/start", dict, threadId=self.thread.id, input=prompt)["turn"]["id"]
+
     @contextlib.contextmanager
     def during_a_request(self):
         asked, release = threading.Event(), threading.Event()
         self.steps.extend([self.tool_step(), lambda: asked.set() or (release.wait(30) and say())])
-        turn = self.codex.call("turn/start", dict, threadId=self.thread, input=[{"type": "text", "text": "Work."}])
+        turn = self.start_turn()
         eventually(asked.is_set)
-        yield turn["turn"]["id"]
+        yield turn
         release.set()
 
     def steer(self):
         with self.during_a_request() as turn:
             self.edit()
             steering = [{"type": "text", "text": "Also this."}]
-            self.codex.call("turn/steer", object, threadId=self.thread, expectedTurnId=turn, input=steering)
-        self.codex.until_turn_ends(self.thread)
+            self.codex.call("turn/steer", object, threadId=self.thread.id, expectedTurnId=turn, input=steering)
+        self.codex.until_turn_ends(self.thread.id)
 
     def interrupt(self):
         self.steps.extend([shell("true")] * 3)
-        turn = self.codex.call("turn/start", dict, threadId=self.thread, input=[{"type": "text", "text": "Work."}])
+        turn = self.start_turn()
         time.sleep(self.rng.random() / 5)  # Lands in a hook, a request or a tool.
         with contextlib.suppress(Refused):
-            self.codex.call("turn/interrupt", object, threadId=self.thread, turnId=turn["turn"]["id"])
-        self.codex.until_turn_ends(self.thread)
+            self.codex.call("turn/interrupt", object, threadId=self.thread.id, turnId=turn)
+        self.codex.until_turn_ends(self.thread.id)
         time.sleep(0.1)  # A request that was already on its way is judged against the text of its time.
+        self.judge.may_have_lost_calls(EPHEMERAL_INTERRUPT)
 
     def restart(self):
         self.codex.close()
         self.codex = self.world.driver()
-        self.codex.call("thread/resume", object, threadId=self.thread, excludeTurns=True)
+        for project in (self.project, self.other):
+            if project.thread and project.thread.ephemeral:
+                project.thread = None
+            elif project.thread:
+                self.codex.call("thread/resume", object, threadId=project.thread.id, excludeTurns=True)
 
     def killed_server(self):
         with self.during_a_request():
@@ -201,26 +270,35 @@ class Walk:
     def killed_hook(self):
         def arm():
             self.edit()
-            self.kill_switch.touch()
-            return step()
+            self.hooks.kill_next()
 
         step = self.tool_step()
-        self.steps.extend([arm, self.tool_step()]) if self.rng.random() < 0.5 else self.steps.append(arm() and step)
+        if self.rng.random() < 0.5:
+            self.steps.extend([lambda: arm() or step(), self.tool_step()])
+        else:
+            arm()
+            self.steps.append(step)
         self.prompt()
 
     def model_error(self):
         self.steps.extend([self.tool_step(), Reply(status=self.rng.choice([400, 500]))])
         self.prompt()
 
+    @property
+    def cache(self):
+        return self.world.home / ".local/state/loopx-context/cache"
+
     def deleted_cache(self):
-        shutil.rmtree(self.world.state.path("cache"), ignore_errors=True)
+        shutil.rmtree(self.cache, ignore_errors=True)
+        self.judge.note_lost_cache()
 
     def damaged_cache(self):
         rng = random.Random(self.rng.random())
-        for path in Path(self.world.state.path("cache")).glob("*-*"):
-            if data := bytearray(path.read_bytes()):
+        for path in self.cache.rglob("*"):
+            if path.is_file() and (data := bytearray(path.read_bytes())):
                 data[rng.randrange(len(data))] ^= 1
                 path.write_bytes(data)
+        self.judge.note_lost_cache()
 
 
 if __name__ == "__main__":

@@ -1,9 +1,13 @@
 import pytest
-from walk import Walk
+from walk import WORKDIRS, Walk
 
 
 @pytest.mark.parametrize("seed", [1, 2], ids=["remote-compaction", "local-compaction"])
-def test_a_short_random_walk_never_leaves_the_model_without_the_goal(lab, seed):
+def test_a_short_random_walk_leaves_each_thread_with_its_own_plan_and_no_more(lab, seed):
     outcome = Walk(lab, seed).run(150)
     assert outcome["failures"] == []
-    assert sum(outcome["gaps"].values()) <= outcome["actions"]["killed_hook"] + outcome["actions"]["subagent"]
+    assert {"saved root", "ephemeral root"} <= set(outcome["threads"])
+    assert set(outcome["workdirs"]) == set(WORKDIRS)
+    assert outcome["actions"]["switch_project"] > 0
+    for event in ("UserPromptSubmit", "PostToolUse"):
+        assert 0 < outcome["gate"][event]["hits"] < outcome["gate"][event]["calls"]

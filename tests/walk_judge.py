@@ -1,0 +1,159 @@
+"""Judges each request of a walk, as tests/oracle.py decodes it.
+
+A request must hold its own project's current plan, and no text from elsewhere and no withdrawal. While nothing
+changes, our messages must not grow. Only the known gaps of docs/delivery.md are excused, and each is counted.
+"""
+
+import random
+import threading
+from collections import Counter
+from dataclasses import dataclass, field
+
+import oracle
+
+from loopx_context.bench import synthetic
+
+COMPACTED_SUBAGENT = "a compacted subagent, before its next tool call"
+KILLED_HOOK = "a killed hook, before the next one"
+EPHEMERAL_KILLED_HOOK = "an ephemeral thread whose hook was killed after printing, until an edit or a compaction"
+EPHEMERAL_INTERRUPT = "an ephemeral thread interrupted after a hook printed, until an edit or a compaction"
+EPHEMERAL_REVIEWER = "the reviewer of an ephemeral thread"
+EPHEMERAL_REVIEWED = "an ephemeral thread whose reviewer was sent the text, until an edit or a compaction"
+EPHEMERAL_REPEAT = "one repeated text in an ephemeral thread, after the cache was lost"
+
+
+class Plan:
+    """A plan file, and every revision that it has had."""
+
+    def __init__(self, world, folder, seed):
+        self.world, self.folder, self.rng = world, folder, random.Random(seed)
+        self.lines = (folder / "PLAN.md").read_text().splitlines(keepends=True)
+        self.revisions = [oracle.digest(self.text.encode())]
+
+    @property
+    def text(self):
+        return "".join(self.lines)
+
+    def edit(self):
+        synthetic.edit(self.rng, self.lines)
+        self.revisions.append(oracle.digest(self.text.encode()))
+        self.world.write(self.text, self.folder / "PLAN.md")
+
+
+@dataclass(frozen=True)
+class Settled:
+    """Our messages in a request that held the plan, and how many revisions the plan had had by then."""
+
+    messages: list[str]
+    revisions: int
+
+
+@dataclass
+class Thread:
+    id: str
+    plan: Plan
+    model: str
+    ephemeral: bool
+    role: str = "root"  # Or "subagent", or "reviewer".
+    turns: list[str] = field(default_factory=list)
+    compactions_caused: int = 0
+    # What the judge knows, from the thread's latest request onwards.
+    settled: Settled | None = None
+    compacted: bool = False
+    cache_lost: bool = False
+    lost_calls: dict = field(default_factory=dict)  # Hook calls whose output may be lost, each with its gap.
+
+
+class Judge:
+    def __init__(self, hooks):
+        self.hooks, self.threads = hooks, {}
+        self.requests, self.gaps, self.failures = Counter(), Counter(), []
+        self.lock = threading.Lock()  # A subagent's requests come beside its parent's.
+
+    def see(self, request, action):
+        with self.lock:
+            self.note_calls()
+            thread = self.threads[request.thread]
+            if request.is_compaction:
+                thread.compacted = True
+                return
+            self.requests[f"{'ephemeral' if thread.ephemeral else 'saved'} {thread.role}"] += 1
+            for problem in self.problems(request, thread):
+                held = [message.partition("\n")[0] for message in oracle.messages(request)]
+                place = {"request": self.requests.total(), "action": action, "ephemeral": thread.ephemeral}
+                self.failures.append({"problem": problem, **place, "held": held})
+
+    def may_have_lost_calls(self, gap):
+        """Codex may have dropped the output of the hook calls since the latest request, or sent it elsewhere."""
+        with self.lock:
+            self.note_calls(gap)
+
+    def note_lost_cache(self):
+        for thread in self.threads.values():
+            thread.cache_lost = True
+
+    def note_calls(self, ephemeral_gap=None):
+        for call in self.hooks.new_calls():
+            if not (thread := self.threads.get(call.thread)):
+                continue  # A subagent, before its first request.
+            if call.event == "PostCompact":
+                thread.lost_calls.clear()
+            elif thread.ephemeral and (call.killed or ephemeral_gap):
+                thread.lost_calls[call] = EPHEMERAL_KILLED_HOOK if call.killed else ephemeral_gap
+            elif call.killed and call.event != "SessionStart":  # The prompt's hook makes up for that one.
+                thread.lost_calls[call] = KILLED_HOOK
+
+    def problems(self, request, thread):
+        messages = oracle.messages(request)
+        try:
+            captures = [capture for message in messages for capture in oracle.captures(message)]
+        except ValueError:
+            return ["a damaged message"]
+        revisions = {subject.rpartition("..")[2] for kind, _, subject, _ in captures if kind != "notice"}
+        holds_plan = oracle.held(messages).get("PLAN.md") == thread.plan.text
+        found = []
+        if not revisions <= set(thread.plan.revisions):
+            found.append("a plan from another folder")
+        if any(topic == "withdrawn" for topic, _ in oracle.notices(request)):
+            found.append("a withdrawal")
+        if not holds_plan and not self.excuse(gap_in_delivery(thread)):
+            found.append("not the current plan")
+        if has_grown(thread, messages) and not self.excuse(gap_in_silence(thread, messages)):
+            found.append("more messages, though nothing changed")
+
+        thread.settled = Settled(messages, len(thread.plan.revisions)) if holds_plan else None
+        thread.compacted = thread.cache_lost = False
+        if holds_plan or not thread.ephemeral:
+            thread.lost_calls.clear()
+        return found
+
+    def excuse(self, gap):
+        if gap:
+            self.gaps[gap] += 1
+        return bool(gap)
+
+
+def has_grown(thread, messages):
+    if not thread.settled or thread.settled.revisions != len(thread.plan.revisions):
+        return False
+    recovered = thread.compacted and len(messages) <= 1
+    return not recovered and not is_prefix(messages, thread.settled.messages)
+
+
+def is_prefix(start, whole):
+    return whole[: len(start)] == start
+
+
+def gap_in_delivery(thread):
+    """The known gap that explains why the thread lacks its plan, if one does."""
+    if thread.role == "subagent" and thread.compacted:
+        return COMPACTED_SUBAGENT
+    if thread.role == "reviewer" and thread.ephemeral:
+        return EPHEMERAL_REVIEWER
+    return next((gap for call, gap in thread.lost_calls.items() if call.printed(thread.plan.revisions[-1])), None)
+
+
+def gap_in_silence(thread, messages):
+    """The known gap that explains why the thread was sent what it held, if one does."""
+    one_more = messages[:-1] == thread.settled.messages
+    return EPHEMERAL_REPEAT if thread.ephemeral and thread.cache_lost and one_more else None
