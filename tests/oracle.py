@@ -6,6 +6,7 @@ import re
 from blake3 import blake3
 
 HEADER = re.compile(rb'\[loopx-context/1 (full|delta|notice) ("(?:[^"\\\n]|\\.)*"|[^ "\n]+) (\S+) (\d+) bytes\]\n')
+INTRODUCTION = re.compile(r"^From loopx-context:\n", re.MULTILINE)
 LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 
@@ -67,13 +68,22 @@ def held(messages):
     return {name: text.decode() for name, text in texts.items()}
 
 
+def our_part(text):
+    """Our message in a developer message, or None. Under a shell that prints a greeting, it follows that."""
+    if text.startswith("[loopx-context/") or (text.startswith("Warning: truncated") and "[loopx-context/" in text):
+        return text
+    introduction = INTRODUCTION.search(text)
+    return text[introduction.end() :] if introduction else None
+
+
 def messages(request):
     """Our messages in a request to the model."""
-    return [
-        text
-        for text in request.texts("developer")
-        if text.startswith("[loopx-context/") or (text.startswith("Warning: truncated") and "[loopx-context/" in text)
-    ]
+    return [message for text in request.texts("developer") if (message := our_part(text))]
+
+
+def unreadable(request):
+    """The developer messages that have our captures in some other form, such as escaped JSON."""
+    return [text for text in request.texts("developer") if "[loopx-context/" in text and not our_part(text)]
 
 
 def holds(request):
