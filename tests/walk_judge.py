@@ -107,10 +107,10 @@ class Judge:
         messages = oracle.messages(request)
         try:
             captures = [capture for message in messages for capture in oracle.captures(message)]
-        except ValueError:
+            holds_plan = oracle.held(messages).get("PLAN.md") == thread.plan.text
+        except (ValueError, AssertionError):
             return ["a damaged message"]
         revisions = {subject.rpartition("..")[2] for kind, _, subject, _ in captures if kind != "notice"}
-        holds_plan = oracle.held(messages).get("PLAN.md") == thread.plan.text
         found = []
         if not revisions <= set(thread.plan.revisions):
             found.append("a plan from another folder")
