@@ -42,3 +42,10 @@ def codex(lab):
 @pytest.fixture
 def desk(tmp_path):
     return Desk(tmp_path)
+
+
+@pytest.fixture
+def thread(desk):
+    """A new thread with a made-up transcript, in a project with a Goal."""
+    desk.register()
+    return desk.thread()

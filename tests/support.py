@@ -21,6 +21,7 @@ from loopx_context.state import State
 ROOT = Path(__file__).parent.parent
 PROGRAM = str(Path(sys.executable).with_name("loopx-context"))
 PLAN = history(seed=2, size=20_000, steps=0)[0].decode()
+LARGE = history(seed=3, size=120_000, steps=0)[0].decode()
 COMPACTS = 900_000  # A usage that makes Codex compact before its next request.
 CODE_MODE_MODEL = "gpt-5.6-sol"  # In the catalog of every supported Codex; it also has the newer subagents.
 
@@ -31,6 +32,16 @@ def eventually(condition, seconds=30):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.02)
     return value
+
+
+def editing(lab, reply):
+    """A step of the model's script: the plan changes while the model chooses `reply`."""
+
+    def respond(_):
+        lab.edit()
+        return reply
+
+    return respond
 
 
 def turn_id(events):
@@ -196,7 +207,9 @@ class Transcript:
 
     def hook(self, event="UserPromptSubmit", land=True, env=None, **fields):
         """The context that the hook adds, or ""."""
-        result = self.desk.program(*definitions.hook_argv(self.desk.state), cwd=self.cwd, stdin=self.stdin(event, **fields), env=env)
+        result = self.desk.program(
+            *definitions.hook_argv(self.desk.state), cwd=self.cwd, stdin=self.stdin(event, **fields), env=env
+        )
         assert (result.returncode, result.stderr) == (0, b"")
         assert result.stdout.isascii()
         reply = json.loads(result.stdout or "{}")

@@ -1,7 +1,9 @@
 """`install` and `uninstall`, on the real Codex."""
 
 import json
+import shlex
 import shutil
+import sys
 import tomllib
 from pathlib import Path
 
@@ -9,8 +11,6 @@ import pytest
 from installed import foreign, problems, states
 from support import PLAN, PROGRAM, ROOT, tree
 
-import shlex
-import sys
 from loopx_context.codex.hooks import definitions, install
 from loopx_context.codex.server import config
 from loopx_context.state import State

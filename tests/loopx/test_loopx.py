@@ -171,6 +171,7 @@ def test_the_registry_is_followed_only_within_the_root(desk, thread):
     desk.write("Moved.\n", "GOAL.md")
     desk.write("A secret.\n", "../secret.md")
     connect(desk, state_file="GOAL.md", authority_sources=[{"kind": "goal_doc", "path": "../secret.md"}])
+    desk.ok("goal", "add")
     assert (thread.sent(), thread.holds) == (["full", "unreadable"], {"GOAL.md": "Moved.\n"})
     connect(desk, repo=str(desk.root))
     assert "copied" in desk.error("goal", "add")["message"]
@@ -179,6 +180,7 @@ def test_the_registry_is_followed_only_within_the_root(desk, thread):
 def test_a_worktree_reads_loopx_in_the_main_checkout(desk, thread):
     connect(desk, **GOAL_DOC)
     desk.write("Main.\n")
+    desk.ok("goal", "add")
     for arguments in (["init"], ["add", "PLAN.md"], ["commit", "-m", "Plan"], ["worktree", "add", "../branch"]):
         desk.git(*arguments)
     desk.write("Branch.\n", "../branch/PLAN.md")

@@ -9,9 +9,8 @@ from support import ROOT
 
 from loopx_context.errors import ContextError
 from loopx_context.inputs import Reader
-from loopx_context.store import journal, last_good
 from loopx_context.state import State
-from loopx_context.store import binding, registry, snapshots
+from loopx_context.store import binding, journal, last_good, registry, snapshots
 
 STORED = ROOT / "tests/stored/format-1"
 TEXT = "# Plan\n\n- Café first.\n".encode()

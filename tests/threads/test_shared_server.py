@@ -2,19 +2,19 @@
 
 import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support import COMPACTS, eventually, tree
+from support import COMPACTS, eventually
 
 import loopx_context
-from concurrent.futures import ThreadPoolExecutor
-from loopx_context.threads.session import Handle
 from loopx_context.codex.server import turns
 from loopx_context.codex.server.transport import Socket
 from loopx_context.lab.home import Driver
 from loopx_context.lab.loopback import Reply, function_call, say, shell
 from loopx_context.sources import projects
 from loopx_context.threads import deliver
+from loopx_context.threads.session import Handle
 
 ESCALATION = {"cmd": "touch ../outside", "sandbox_permissions": "require_escalated", "justification": "To test."}
 

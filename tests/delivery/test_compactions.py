@@ -1,0 +1,44 @@
+"""The Goal comes back after a compaction."""
+
+import pytest
+from support import COMPACTS, LARGE, PLAN
+
+from loopx_context.lab.loopback import say, shell
+
+
+@pytest.mark.parametrize("text", [PLAN, LARGE], ids=["20KB", "120KB"])
+@pytest.mark.parametrize("provider", ["loopback", "OpenAI"], ids=["local", "remote"])
+def test_every_kind_of_compaction_is_followed_by_one_full_copy(lab, provider, text):
+    lab.configure({"model_providers.loopback.name": provider})
+    lab.init(text)
+    with lab.driver() as codex:
+        thread = codex.new_thread()
+        codex.turn(thread)
+        codex.compact(thread)
+        codex.compact(thread)
+        lab.model.script.append(say(tokens=COMPACTS))
+        codex.turn(thread)
+        codex.turn(thread)  # Compacts before the turn.
+        lab.model.script.extend(shell("true", tokens=COMPACTS) for _ in range(3))
+        codex.turn(thread)
+        codex.compact(thread)
+    with lab.driver() as codex:
+        codex.call("thread/resume", object, threadId=thread)
+        codex.turn(thread)
+    assert (len(lab.model.work), len(lab.model.requests)) == (8, 8 + 7)
+    for request in lab.model.work:
+        lab.assert_holds("full", request=request)
+
+
+def test_a_capture_that_survives_compaction_is_not_sent_again(thread):
+    item = {"type": "message", "role": "developer", "content": [{"type": "input_text", "text": thread.hook()}]}
+    thread.append("compacted", {"replacement_history": [item]})
+    thread.hook("PostCompact")
+    assert thread.sent("SessionStart", source="compact") == []
+
+
+def test_a_compaction_that_the_transcript_missed_is_still_a_loss(thread):
+    thread.hook()
+    assert thread.hook("PostCompact") == ""
+    thread.add_message("The disk has room again.", "user")
+    assert (thread.sent("PostToolUse"), thread.sent()) == (["full"], [])

@@ -1,0 +1,75 @@
+"""A Goal that is too large is withheld, and no other is."""
+
+import oracle
+import pytest
+from support import LARGE, PLAN, warnings
+
+from loopx_context.lab.loopback import Reply, say, shell
+
+
+def test_a_goal_too_large_for_the_model_becomes_a_notice(lab):
+    lab.configure({"model_context_window": 32_000})
+    lab.init(LARGE)
+    with lab.driver() as codex:
+        for thread in (codex.new_thread(), codex.new_thread(ephemeral=True)):
+            lab.model.script.append(shell("true"))
+            assert len(warnings(codex.turn(thread) + codex.turn(thread))) == 1
+            assert oracle.kinds(lab.last) == ["notice"]
+            assert " read " in oracle.notices(lab.last)[0][1]
+    assert lab.model.requests == lab.model.work
+
+
+@pytest.mark.parametrize("ephemeral", [False, True])
+@pytest.mark.parametrize(("turns", "tools"), [(1, 12), (12, 0)], ids=["one-turn", "many-turns"])
+def test_a_goal_over_the_compaction_limit_does_not_compact_for_ever(lab, ephemeral, turns, tools):
+    lab.configure({"model_auto_compact_token_limit": 25_000})
+    lab.init(LARGE)
+    lab.model.script.extend([lambda request: shell("true", tokens=request.size // 4)] * tools)
+    lab.model.default = lambda request: say(tokens=request.size // 4)
+    with lab.driver() as codex:
+        thread = codex.new_thread(ephemeral=ephemeral)
+        for _ in range(turns):
+            codex.turn(thread)
+        assert 0 < len(lab.model.requests) - len(lab.model.work) <= 5
+        assert [topic for topic, _ in oracle.notices(lab.last)] == ["too-large"]
+        codex.compact(thread)  # The user's way to try again.
+        codex.turn(thread)
+    lab.assert_holds("full")
+
+
+@pytest.mark.parametrize("provider", ["loopback", "OpenAI"], ids=["local", "remote"])
+def test_bursts_of_tool_output_are_not_blamed_on_the_goal(lab, provider):
+    lab.configure({"model_auto_compact_token_limit": 60_000, "model_providers.loopback.name": provider})
+    lab.init(PLAN * 2)
+    reply_to = lab.model.reply_to
+    lab.model.reply_to = lambda request: Reply(reply_to(request).items, tokens=request.size // 4)
+    lab.model.script.extend([shell(*["seq 4000"] * 20) for _ in range(5)])
+    with lab.driver() as codex:
+        assert warnings(codex.turn(codex.new_thread())) == []
+    assert sum(request.is_compaction for request in lab.model.requests) == 5
+    lab.assert_holds("full")
+
+
+@pytest.mark.parametrize("ephemeral", [False, True])
+def test_manual_compactions_are_no_loop(lab, ephemeral):
+    lab.init(LARGE)
+    lab.model.default = lambda request: say(tokens=request.size // 4)
+    with lab.driver() as codex:
+        codex.turn(thread := codex.new_thread(ephemeral=ephemeral))
+        for _ in range(6):
+            codex.compact(thread)
+            codex.turn(thread)
+            lab.assert_holds("full")
+
+
+def test_a_goal_that_outgrows_its_limit_is_announced_once(lab, codex):
+    thread = codex.new_thread()
+    codex.turn(thread)
+    lab.write(PLAN * 14)
+    events = codex.turn(thread)
+    lab.write(PLAN * 15)
+    [warning] = warnings(events + codex.turn(thread))
+    assert "262,144" in warning
+    assert oracle.kinds(lab.last) == ["full", "notice"]
+    command = oracle.notices(lab.last)[0][1].partition("Read it with: ")[2]
+    assert lab.program("bash", "-c", f"{command} --all").stdout.decode() == PLAN * 15

@@ -1,0 +1,23 @@
+"""`status` and `log`."""
+
+from loopx_context import capture
+
+
+def test_status_and_log_count_only_what_arrived(desk, thread):
+    thread.hook(land=False)
+    thread.hook()
+    stale = desk.thread()
+    stale.hook()
+    desk.edit()
+    thread.append("event_msg", {"type": "task_started", "turn_id": "next"})
+    thread.hook()
+    newest, older = desk.ok("status")["threads"]
+    assert (newest["goals"][0]["holds"], older["goals"][0]["holds"]) == ("current", "stale")
+    assert (newest["deliveries"], newest["bytes_sent"]) == (2, sum(len(m.encode()) for m in thread.messages))
+    assert newest["bytes_saved"] == len(capture(desk.plan, name="PLAN.md").encode()) - len(thread.messages[1].encode())
+    rows = desk.ok("log", "--thread", thread.id)["deliveries"]
+    assert [(row["reason"], row["confirmed"]) for row in rows] == [("cold", False), ("cold", True), ("changed", True)]
+    assert b"\x1b[32m    + - [ ] Late task" in desk.run("log", env={"FORCE_COLOR": "1", "TERM": "xterm"}).stdout
+    assert b"\x1b[32m" not in desk.run("log", env={"FORCE_COLOR": "1", "TERM": "xterm", "NO_COLOR": "1"}).stdout
+    thread.compact()
+    assert "PLAN.md: none (compacted)" in desk.run("status").stdout.decode()

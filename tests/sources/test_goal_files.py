@@ -1,0 +1,103 @@
+"""Goal files that are missing, spoiled or still being saved."""
+
+import os
+import threading
+import time
+
+import oracle
+import pytest
+from support import PLAN, warnings
+
+from loopx_context import capture
+from loopx_context.deadline import Deadline
+from loopx_context.inputs import Reader
+from loopx_context.sources import catalog, files, projects
+
+
+def link_outside(path):
+    (path.parent.parent / "secret").write_text("a secret")
+    path.symlink_to("../secret")
+
+
+BAD_FILES = {
+    "missing": (lambda path: None, "missing"),
+    "folder": (lambda path: path.mkdir(), "folder"),
+    "pipe": (os.mkfifo, "pipe"),
+    "legacy": (lambda path: path.write_bytes(b"caf\xe9"), "encoding"),
+    "utf-16": (lambda path: path.write_bytes("a plan".encode("utf-16-le")), "encoding"),
+    "outside": (link_outside, "out of the project"),
+    "loop": (lambda path: path.symlink_to(path.name), "cannot be read"),
+}
+
+
+@pytest.mark.parametrize(("spoil", "cause"), BAD_FILES.values(), ids=BAD_FILES)
+def test_a_bad_file_fails_a_command_and_only_warns_in_a_hook(desk, spoil, cause):
+    desk.register()
+    (desk.project / "PLAN.md").unlink()
+    spoil(desk.project / "PLAN.md")
+    result = desk.run("goal", "add", "PLAN.md")
+    assert (result.returncode, result.stdout, result.stderr.count(b"\n")) == (1, b"", 1)
+    assert cause in result.stderr.decode()
+    thread = desk.thread()
+    assert (thread.sent(), thread.sent()) == (["full", "unreadable"], [])
+    assert thread.holds == {"PLAN.md": PLAN}
+    [warning] = thread.warnings
+    assert cause in warning
+
+
+def test_a_missing_goal_is_kept_recovered_and_announced(lab, codex):
+    thread = codex.new_thread()
+    codex.turn(thread)
+    (lab.project / "PLAN.md").unlink()
+    assert len(warnings(codex.turn(thread) + codex.turn(thread))) == 1
+    codex.compact(thread)
+    codex.turn(thread)
+    lab.write(PLAN)
+    lab.assert_holds("full", "notice")
+    codex.turn(thread)
+    assert [topic for topic, _ in oracle.notices(lab.last)] == ["unreadable", "ok"]
+
+
+def test_a_missing_goal_gives_the_last_good_text_but_never_an_older_one(desk, thread):
+    thread.hook()
+    desk.edit()
+    desk.thread().hook()
+    newer = desk.plan
+    desk.edit()
+    ahead, newest = desk.thread(), desk.plan
+    ahead.add_message(capture(newest, name="PLAN.md"))  # As if the state directory had been full.
+    (desk.project / "PLAN.md").unlink()
+    assert (thread.sent(), thread.holds) == (["delta", "unreadable"], {"PLAN.md": newer})
+    assert ahead.sent() == ["unreadable"]
+    assert desk.ok("status")["threads"][1]["goals"][0]["reason"] == "changed"
+
+
+@pytest.mark.parametrize("kept", [None, 0, 5000, 20], ids=["renamed", "emptied", "prefix", "mid-character"])
+def test_a_save_that_is_under_way_does_not_withdraw_the_tail(desk, monkeypatch, kept):
+    whole = ("目標" * 9 + PLAN).encode()
+    desk.register(whole)
+    path = desk.project / "PLAN.md"
+    path.unlink() if kept is None else path.write_bytes(whole[:kept])
+    monkeypatch.setattr(files.time, "sleep", lambda _: path.write_bytes(whole + b"more"))
+    monkeypatch.setattr(files, "SETTLE_SECONDS", 30)
+    project = projects.find(desk.state, str(desk.project))
+    [offer] = catalog.read(desk.state, Reader(), project, Deadline()).offers
+    assert offer.source.document.text == whole + b"more"
+
+
+def test_a_hook_waits_for_a_slow_save_but_accepts_a_real_cut(desk):
+    desk.register()
+    thread = desk.thread()
+    thread.hook()
+    path = desk.project / "PLAN.md"
+    with path.open("w") as file:
+        saving = threading.Thread(
+            target=lambda: [
+                (file.write(PLAN[i : i + 4000]), file.flush(), time.sleep(0.1)) for i in range(0, len(PLAN), 4000)
+            ]
+        )
+        saving.start()
+        assert thread.sent() == []
+        saving.join()
+    path.write_text(PLAN[:-60])
+    assert (thread.sent(), thread.holds) == (["delta"], {"PLAN.md": PLAN[:-60]})
