@@ -1,4 +1,4 @@
-"""The installed hook command, through the shell as Codex runs it."""
+"""The installed hook command, as a whole process. One case adds the shell through which Codex runs it."""
 
 import json
 import random
@@ -9,10 +9,13 @@ import time
 
 import loopx_samples
 import pytest
+from msgspec.structs import replace
 from support import PLAN
 
 from loopx_context.bench import synthetic
 from loopx_context.codex.hooks import definitions
+from loopx_context.store import registry
+from loopx_context.store.registry import Goal, Project
 
 # A process inherits its parent's peak, so a small parent has to stand in between.
 PEAK = """
@@ -22,10 +25,10 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
 
-def hook(desk, thread, *wrapper):
-    argv = [*wrapper, "/bin/bash", "-c", definitions.handlers(desk.state)["UserPromptSubmit"]["command"]]
-    stdin = thread.stdin()
-    return lambda: subprocess.run(argv, input=stdin, env=desk.env, capture_output=True, check=True).stdout
+def hook(desk, thread, *wrapper, event="UserPromptSubmit"):
+    argv, stdin = [*wrapper, *definitions.hook_argv(desk.state)], thread.stdin(event)
+    options = {"cwd": thread.cwd, "env": desk.env, "capture_output": True, "check": True}
+    return lambda: subprocess.run(argv, input=stdin, **options).stdout
 
 
 def peak(desk, thread):
@@ -50,12 +53,52 @@ def test_unregistered_project(desk, in_bare_starts):
     assert in_bare_starts(hook(desk, desk.thread(desk.home))) == b""
 
 
-@pytest.mark.parametrize("transcript_mb", [0, 100])
-def test_unchanged(desk, in_bare_starts, transcript_mb):
+def a_turn_goes_by(thread):
+    def append():
+        thread.append("event_msg", {"type": "task_started", "turn_id": "turn", "model_context_window": 2_000_000})
+        thread.add_message("Go on. " * 300, "user")
+
+    return append
+
+
+@pytest.mark.parametrize("event", ["UserPromptSubmit", "PostToolUse"])
+def test_unchanged(desk, in_bare_starts, event):
     desk.register()
     thread = warm(desk)
-    grow(thread, transcript_mb)
-    assert in_bare_starts(hook(desk, thread), before=lambda: thread.add_message("Go on.", "user")) == b""
+    assert in_bare_starts(hook(desk, thread, event=event), a_turn_goes_by(thread)) == b""
+
+
+def test_unchanged_through_bash(desk, in_bare_starts):
+    desk.register()
+    thread = warm(desk)
+    assert in_bare_starts(hook(desk, thread, "/bin/bash", "-c", '"$@" || true', "bash"), a_turn_goes_by(thread)) == b""
+
+
+@pytest.mark.parametrize("registered", [True, False], ids=["unchanged", "unregistered"])
+def test_with_500_projects(desk, in_bare_starts, registered):
+    for number in range(499):
+        root = str(desk.root / f"projects/project-{number}")
+        registry.update(desk.state, Project(root, root), lambda project: replace(project, goals=(Goal("PLAN.md"),)))
+    desk.register()
+    thread = warm(desk) if registered else desk.thread(desk.home)
+    assert in_bare_starts(hook(desk, thread), a_turn_goes_by(thread)) == b""
+
+
+def test_unchanged_30_goals_of_20_kb(desk, in_bare_starts):
+    for number in range(30):
+        desk.register(f"{PLAN}{number}\n", f"plans/{number}.md")
+    thread = warm(desk)
+    assert len(thread.holds) == 30
+    assert in_bare_starts(hook(desk, thread), a_turn_goes_by(thread)) == b""
+
+
+def test_unchanged_with_a_transcript_of_1_gb(desk, in_bare_starts):
+    desk.register()
+    thread = warm(desk)
+    grow(thread, 1000)
+    assert thread.hook() == ""
+    assert in_bare_starts(hook(desk, thread), a_turn_goes_by(thread)) == b""
+    thread.path.unlink()
 
 
 @pytest.mark.parametrize("form", [loopx_samples.registry, loopx_samples.envelope])
@@ -91,6 +134,20 @@ def test_first_scan_of_100_mb(desk, in_bare_starts, figure, line_bytes):
         shutil.rmtree(desk.state.path("cache"))
 
     assert in_bare_starts(hook(desk, thread), forget, rounds=3) == b""
+    forget()
+    figure(peak(desk, thread))
+
+
+def test_a_compaction_with_200_mb_of_images(desk, in_bare_starts, figure):
+    desk.register()
+    thread = warm(desk)
+    image = {"type": "message", "role": "user", "content": [{"type": "input_image", "image_url": "A" * 2_000_000}]}
+    thread.append("compacted", {"replacement_history": [image] * 100})
+
+    def forget():
+        shutil.rmtree(desk.state.path("cache"))
+
+    assert b"/1 full" in in_bare_starts(hook(desk, thread), forget, rounds=3)
     forget()
     figure(peak(desk, thread))
 

@@ -184,7 +184,7 @@ class Transcript:
     def __init__(self, desk, thread, cwd):
         self.desk, self.id, self.cwd = desk, thread, cwd
         self.path = desk.root / f"rollout-{thread}.jsonl"
-        self.messages, self.warnings = [], []
+        self.messages, self.warnings, self.turn = [], [], "turn"
         self.append("session_meta", {"id": thread})
         self.append("event_msg", {"type": "task_started", "turn_id": "turn", "model_context_window": 2_000_000})
 
@@ -202,7 +202,7 @@ class Transcript:
         self.messages = []
 
     def stdin(self, event="UserPromptSubmit", **fields):
-        common = {"session_id": self.id, "transcript_path": str(self.path), "cwd": str(self.cwd), "turn_id": "turn"}
+        common = {"session_id": self.id, "transcript_path": str(self.path), "cwd": str(self.cwd), "turn_id": self.turn}
         return json.dumps({**common, "hook_event_name": event, **fields}, ensure_ascii=False).encode()
 
     def hook(self, event="UserPromptSubmit", land=True, env=None, **fields):

@@ -25,7 +25,8 @@ def decode(data: bytes, shape: type[T]) -> T:
 
 
 def encode(record: object, indent: int | None = None) -> bytes:
-    return json.dumps(msgspec.to_builtins(record), indent=indent).encode() + b"\n"
+    """Equal records give equal bytes."""
+    return json.dumps(msgspec.to_builtins(record, order="deterministic"), indent=indent).encode() + b"\n"
 
 
 def load(state: State, reader: Reader, name: str, shape: type[T]) -> T | None:

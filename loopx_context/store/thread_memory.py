@@ -41,9 +41,11 @@ class MemoryFile:
         return self._state.lock(f"cache/thread-{self.key}.lock")
 
     def load(self, reader: Reader) -> Memory:
-        if stored := json_files.load(self._state, reader, self._name, _File):
-            return stored.memory
-        return _from_first_release(self._state.path(f"cache/thread-{self._first_release_key}"))
+        try:
+            # The gate checks its content, not its stamp: a hook may write it unchanged, to learn whether it can.
+            return json_files.decode(reader.read(self._state.path(self._name)), _File).memory
+        except (OSError, *json_files.DAMAGE):
+            return _from_first_release(self._state.path(f"cache/thread-{self._first_release_key}"))
 
     def save(self, memory: Memory) -> bool:
         """Tells whether it worked."""

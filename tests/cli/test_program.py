@@ -80,3 +80,11 @@ def test_the_example_loop_works_through_a_plan(lab):
     assert lab.plan.count("[x]") == 4
     lab.assert_holds("full", *["delta"] * 4)
     assert lab.last.texts("assistant")[-1].endswith("A finding.")
+
+
+@pytest.mark.parametrize(("module", "status"), [("cli.main", 1), ("hook", 0)])
+def test_windows_is_told_in_one_line_that_it_needs_wsl(desk, module, status):
+    windows = "import sys; sys.platform = 'win32'; sys.modules['fcntl'] = sys.modules['pwd'] = None"
+    result = desk.program(sys.executable, "-c", f"{windows}; from loopx_context.{module} import main; main()")
+    assert (result.returncode, result.stdout, result.stderr.count(b"\n")) == (status, b"", 1)
+    assert b"WSL" in result.stderr

@@ -1,5 +1,7 @@
 """The Goal comes back after a compaction."""
 
+import shutil
+
 import pytest
 from support import COMPACTS, LARGE, PLAN
 
@@ -42,3 +44,12 @@ def test_a_compaction_that_the_transcript_missed_is_still_a_loss(thread):
     assert thread.hook("PostCompact") == ""
     thread.add_message("The disk has room again.", "user")
     assert (thread.sent("PostToolUse"), thread.sent()) == (["full"], [])
+
+
+def test_a_missed_compaction_outlives_the_cache(desk, thread):
+    thread.hook()
+    thread.hook("PostCompact")
+    shutil.rmtree(desk.state.path("cache"))
+    assert desk.ok("status")["threads"][0]["goals"][0]["holds"] == "none"
+    thread.add_message("The disk has room again.", "user")
+    assert (thread.sent(), thread.sent()) == (["full"], [])

@@ -4,7 +4,7 @@ import oracle
 import pytest
 from support import LARGE, PLAN, warnings
 
-from loopx_context.lab.loopback import Reply, say, shell
+from loopx_context.lab.loopback import Reply, function_call, say, shell
 
 
 def test_a_goal_too_large_for_the_model_becomes_a_notice(lab):
@@ -73,3 +73,28 @@ def test_a_goal_that_outgrows_its_limit_is_announced_once(lab, codex):
     assert oracle.kinds(lab.last) == ["full", "notice"]
     command = oracle.notices(lab.last)[0][1].partition("Read it with: ")[2]
     assert lab.program("bash", "-c", f"{command} --all").stdout.decode() == PLAN * 15
+
+
+@pytest.mark.parametrize("ephemeral", [False, True])
+def test_a_model_that_asks_for_a_new_context_in_each_turn_is_in_no_loop(lab, ephemeral):
+    lab.configure({"features.token_budget": True})
+    lab.init(PLAN * 2)
+    reply_to = lab.model.reply_to
+    lab.model.reply_to = lambda request: Reply(reply_to(request).items, tokens=request.size // 4)
+    with lab.driver() as codex:
+        thread = codex.new_thread(ephemeral=ephemeral)
+        for _ in range(7):
+            lab.model.script.append(Reply([function_call("new_context", {})]))
+            assert warnings(codex.turn(thread, "Forget this.")) == []
+            assert "Forget this." not in lab.last.texts("user")
+    for request in lab.model.work:
+        lab.assert_holds("full", request=request)
+
+
+@pytest.mark.parametrize("order", [("large.md", "small.md"), ("small.md", "large.md")])
+def test_the_order_of_two_goals_does_not_decide_which_is_withheld(desk, order):
+    for name in order:
+        desk.register(PLAN if name == "large.md" else PLAN[:9000], name)
+    thread = desk.thread()
+    thread.append("event_msg", {"type": "task_started", "turn_id": "turn", "model_context_window": 18_000})
+    assert (sorted(thread.sent()), list(thread.holds)) == (["full", "too-large"], ["small.md"])

@@ -1,8 +1,10 @@
 """`doctor`, on the real Codex."""
 
 import json
+import os
+from pathlib import Path
 
-from installed import problems
+from installed import foreign, problems
 
 from loopx_context.codex.server import config
 
@@ -54,3 +56,30 @@ def test_doctor_finds_faults_of_the_goal(lab, codex):
     assert "encoding" in problems(lab)
     codex.turn(codex.new_thread())
     assert "a hook reported" in lab.run("doctor").stdout.decode()
+
+
+def test_doctor_names_a_damaged_binding_which_does_not_stop_the_hooks(lab, codex):
+    lab.ok("deliver")
+    [path] = Path(lab.state.path("bindings")).glob("*.json")
+    path.write_text("{broken")
+    assert f"the thread binding {path}" in problems(lab)
+    codex.turn(codex.new_thread())
+    lab.assert_holds("full")
+
+
+def test_doctor_ends_and_names_a_ledger_that_would_hang_it(lab, codex):
+    lab.ok("work", "init")
+    os.mkfifo(lab.project / ".loopx-context/ledger.sqlite-journal")
+    assert "ledger.sqlite-journal" in problems(lab)
+    codex.turn(codex.new_thread())
+    lab.assert_holds("full", "notice")
+
+
+def test_doctor_names_an_uninstall_that_was_cut_short(lab):
+    lab.init()
+    content = json.loads(lab.hooks_file.read_text())
+    content["hooks"]["SessionStart"].append({"hooks": [foreign("mine")]})
+    lab.hooks_file.write_text(json.dumps(content))
+    lab.trust_all_hooks()
+    lab.run("uninstall", "--yes", env=lab.faulty_codex("kill-client", "config/batchWrite"))
+    assert "cut short" in problems(lab)

@@ -21,3 +21,22 @@ def test_status_and_log_count_only_what_arrived(desk, thread):
     assert b"\x1b[32m" not in desk.run("log", env={"FORCE_COLOR": "1", "TERM": "xterm", "NO_COLOR": "1"}).stdout
     thread.compact()
     assert "PLAN.md: none (compacted)" in desk.run("status").stdout.decode()
+
+
+def held(desk):
+    [goal] = desk.ok("status")["threads"][0]["goals"]
+    return goal["holds"], goal["reason"], goal["withheld"]
+
+
+def test_a_deleted_goal_is_not_called_current(desk, thread):
+    thread.hook()
+    (desk.project / "PLAN.md").unlink()
+    assert held(desk) == ("last-good", "cold", False)
+    assert b"PLAN.md is missing" in desk.run("status").stdout
+
+
+def test_a_withheld_goal_is_shown_with_its_reason(desk, thread):
+    thread.append("event_msg", {"type": "task_started", "turn_id": "turn", "model_context_window": 1000})
+    thread.hook()
+    assert held(desk) == ("none", "too-large", True)
+    assert b"withheld" in desk.run("status").stdout

@@ -1,6 +1,7 @@
 """LoopX Goals: discovery, the view, damage and stops."""
 
 import hashlib
+import shutil
 
 import oracle
 import pytest
@@ -222,3 +223,41 @@ def test_subagents_and_reviewers_get_the_goal_of_the_thread_that_they_serve(lab)
     lab.model.script.append(shell("true", tokens=COMPACTS))
     lab.ok("review", "--thread", thread, "--prompt", "Check.")
     assert {tuple(oracle.holds(request)) for request in lab.model.work} == {(other,)}
+
+
+@pytest.mark.parametrize("path", ["missing.md", ".loopx", "../outside.md"])
+def test_a_bad_goal_document_only_warns_in_deliver(lab, path):
+    lab.write("A secret.\n", "../outside.md")
+    connect(lab, authority_sources=[{"kind": "goal_doc", "path": path}])
+    lab.ok("goal", "add")
+    [warning] = lab.ok("deliver", "--prompt", "Go.")["warnings"]
+    assert path in warning
+    assert oracle.holds(lab.last) == {STATE_FILE: VIEW}
+
+
+@pytest.mark.parametrize(
+    "pulled", [{"state_file": ".env"}, {"authority_sources": [{"kind": "goal_doc", "path": ".env"}]}], ids=str
+)
+def test_a_file_that_a_pulled_registry_adds_needs_goal_add_again(desk, thread, pulled):
+    desk.write("TOKEN=secret\n", ".env")
+    connect(desk, **pulled)
+    assert "secret" not in thread.hook() + desk.run("read").stdout.decode()
+    assert "loopx-context goal add" in thread.warnings[0]
+    assert ".env" in desk.run("goal", "add").stdout.decode()
+    assert "secret" in thread.hook()
+
+
+def test_the_first_run_after_an_upgrade_accepts_only_what_is_listed_then(desk, thread):
+    desk.write("The requirements.\n")
+    connect(desk, **GOAL_DOC)
+    shutil.rmtree(desk.state.path("accepted"))  # The first release kept no such record.
+    assert thread.sent() == ["full", "full"]
+    desk.write("TOKEN=secret\n", ".env")
+    connect(desk, authority_sources=[{"kind": "goal_doc", "path": name} for name in ("PLAN.md", ".env")])
+    assert thread.sent() == ["unreadable"]
+
+
+def test_a_huge_stop_reason_is_cut_short(desk, thread):
+    connect(desk, activation={"state": "stopped", "reason": "why " * 1_250_000})
+    assert thread.sent() == ["stopped"]
+    assert max(len(thread.messages[0]), len(thread.warnings[0])) < 1000

@@ -1,7 +1,11 @@
 """Texts and names as people save them."""
 
+import os
+import sys
+
 import oracle
 import pytest
+from support import PLAN
 
 TEXT = "# Plän\n\n- 目標 🎯\n- STOP.\n"
 
@@ -54,3 +58,17 @@ def test_any_locale_works(desk, extra):
     thread.hook(env=env, prompt="続けて")
     assert thread.holds == {"計画 ü.md": TEXT}
     assert desk.run("read", env=env).stdout.decode() == TEXT
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="macOS allows no such names")
+def test_a_latin1_name_is_delivered_changed_and_missed_like_any_other(desk):
+    name = os.fsdecode(b"caf\xe9.md")
+    desk.register(PLAN, name)
+    thread = desk.thread()
+    assert (thread.sent(), thread.sent(), thread.sent()) == (["full"], [], [])
+    path = desk.write(PLAN + "More.\n", name)
+    assert (thread.sent(), thread.holds) == (["delta"], {"caf\\udce9.md": PLAN + "More.\n"})
+    path.unlink()
+    assert (thread.sent(), thread.sent()) == (["unreadable"], [])
+    for command in (["status"], ["log"], ["goal", "list"], ["read"], ["goal", "remove", name]):
+        assert desk.run(*command).returncode == 0, command

@@ -1,6 +1,7 @@
 """Goal files that are missing, spoiled or still being saved."""
 
 import os
+import shlex
 import threading
 import time
 
@@ -9,9 +10,12 @@ import pytest
 from support import PLAN, warnings
 
 from loopx_context import capture
+from loopx_context.core.sources import Current, LastGood
 from loopx_context.deadline import Deadline
+from loopx_context.goals import register
 from loopx_context.inputs import Reader
 from loopx_context.sources import catalog, files, projects
+from loopx_context.store.registry import Goal
 
 
 def link_outside(path):
@@ -101,3 +105,56 @@ def test_a_hook_waits_for_a_slow_save_but_accepts_a_real_cut(desk):
         saving.join()
     path.write_text(PLAN[:-60])
     assert (thread.sent(), thread.holds) == (["delta"], {"PLAN.md": PLAN[:-60]})
+
+
+def test_goals_that_are_missing_together_share_one_wait(desk, monkeypatch):
+    names = [f"plans/{number}.md" for number in range(15)]
+    project = projects.find(desk.state, str(desk.project))
+    for name in [*names, "PLAN.md"]:
+        desk.write(name, name)
+        register.add(desk.state, project, Goal(name))
+    for name in names:
+        (desk.project / name).unlink()
+    waited = []
+
+    def a_build_writes_meanwhile(seconds):
+        waited.append(seconds)
+        (desk.project / f"plans/output-{len(waited)}").touch()
+
+    monkeypatch.setattr(time, "sleep", a_build_writes_meanwhile)
+    monkeypatch.setattr(time, "monotonic", lambda: sum(waited))
+    offers = catalog.read(desk.state, Reader(), projects.find(desk.state, str(desk.project)), Deadline()).offers
+    assert [type(offer.source) for offer in offers] == [LastGood] * 15 + [Current]
+    assert sum(waited) == pytest.approx(2 * files.SETTLE_SECONDS, abs=0.05)
+
+
+def test_a_missing_goal_stops_deliver_before_a_turn_and_gives_the_way_out(lab):
+    lab.register()
+    lab.register("Gone.\n", "my spec.md")
+    (lab.project / "my spec.md").unlink()
+    error = lab.error("deliver", "--prompt", "Go.")
+    assert (error["problem"], lab.model.requests) == ("my spec.md is missing", [])
+    _, *way_out = shlex.split(error["fix"].split("`")[1])
+    lab.ok(*way_out)
+    lab.ok("deliver", "--prompt", "Go.")
+    assert oracle.holds(lab.last)["PLAN.md"] == PLAN
+
+
+def test_an_emptied_goal_is_announced_and_its_text_never_comes_back(desk, thread):
+    thread.hook()
+    path = desk.write("")
+    assert (thread.sent()[-1], thread.sent(), thread.holds) == ("empty", [], {"PLAN.md": ""})
+    assert "PLAN.md is empty" in thread.warnings[0]
+    assert "complete and current" not in desk.thread().hook()
+    path.unlink()
+    cold = desk.thread()
+    assert (thread.sent(), cold.sent()) == (["unreadable"], ["full", "unreadable"])
+    assert thread.holds == cold.holds == {"PLAN.md": ""}
+
+
+@pytest.mark.parametrize("command", [["read", "--all"], ["status"], ["goal", "list"]], ids=" ".join)
+def test_a_command_that_reads_keeps_no_last_good_text(desk, thread, command):
+    path = desk.write("x" * 300_000)
+    desk.ok(*command)
+    path.unlink()
+    assert (thread.sent(), thread.holds) == (["full", "unreadable"], {"PLAN.md": PLAN})

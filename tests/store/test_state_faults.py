@@ -1,8 +1,10 @@
 """A state directory that is damaged, unwritable or full."""
 
+import fcntl
 import json
 import os
 import shutil
+import stat
 import sys
 from pathlib import Path
 
@@ -10,6 +12,9 @@ import pytest
 from support import PLAN, tree
 
 from loopx_context.codex.hooks import definitions
+from loopx_context.delivery import hook_call
+from loopx_context.goals import register
+from loopx_context.sources import projects
 from loopx_context.store import journal, prune
 
 # File modes do not stop root, so the writes fail where our code asks the system for them.
@@ -83,3 +88,18 @@ def test_an_unreadable_registry_is_reported_once_and_never_overwritten(desk, con
     thread = desk.thread()
     assert (thread.hook(), thread.hook(), len(thread.warnings)) == ("", "", 1)
     assert tree(desk.home)[desk.state.path("registry.json")] == content.encode()
+
+
+def test_every_lock_is_on_a_file_that_is_open_for_writing(desk, thread, monkeypatch):
+    """NFS refuses any other exclusive lock."""
+    flock, locked = fcntl.flock, []
+
+    def as_on_nfs(handle, operation):
+        is_writable = fcntl.fcntl(handle, fcntl.F_GETFL) & os.O_ACCMODE != os.O_RDONLY
+        locked.append(is_writable and stat.S_ISREG(os.fstat(handle).st_mode))
+        flock(handle, operation)
+
+    monkeypatch.setattr(fcntl, "flock", as_on_nfs)
+    register.set_paused(desk.state, projects.find(desk.state, str(desk.project)), None, paused=False)
+    hook_call.serve(desk.state, thread.stdin(), lambda _: None)
+    assert locked == [True, True]

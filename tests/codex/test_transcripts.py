@@ -1,0 +1,113 @@
+"""Reading transcripts that are damaged, huge, or too long for one call."""
+
+import json
+import tracemalloc
+
+import pytest
+from damage import reshaped, spliced
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from loopx_context import capture
+from loopx_context.codex.server import recorded
+from loopx_context.codex.transcript import lines, replay
+from loopx_context.codex.transcript.replay import OutOfTime, Transcripts
+from loopx_context.deadline import Deadline
+
+OLD = "one\ntwo\n" * 90
+NEW = OLD + "three\n"
+FULL = capture(OLD)
+DELTA = capture(NEW, FULL)
+
+
+def message(text):
+    return {"type": "message", "role": "developer", "content": [{"text": text}]}
+
+
+def developer(text):
+    return {"type": "response_item", "payload": message(text)}
+
+
+def compacted(*kept):
+    return {"type": "compacted", "payload": {"replacement_history": list(kept)}}
+
+
+def as_lines(content):
+    records = content if isinstance(content, list) else [content]
+    return b"".join(json.dumps(record).encode() + b"\n" for record in records)
+
+
+def texts(scan):
+    return [held.text.decode() for held in scan.latest_history.holdings.documents.values()]
+
+
+SETTINGS = {"cwd": "/", "model": "m", "approval_policy": "never", "permission_profile": {"type": "disabled"}}
+RECORDS = [
+    {"type": "session_meta", "payload": {"id": "t", "history_base": {"thread_id": "fuzzed", "end_byte_offset": 0}}},
+    {"type": "event_msg", "payload": {"type": "task_started", "turn_id": "1", "model_context_window": 9}},
+    {"type": "turn_context", "payload": SETTINGS},
+    developer(FULL),
+    compacted(message(FULL)),
+    {"type": "event_msg", "payload": {"type": "token_count", "info": {"last_token_usage": {"input_tokens": 5}}}},
+    developer(DELTA),
+]
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    return tmp_path_factory.mktemp("transcripts") / "rollout-fuzzed.jsonl"
+
+
+def in_two_steps(path, data, cut):
+    path.write_bytes(data[:cut])
+    first = Transcripts().replay(str(path))
+    path.write_bytes(data)
+    return Transcripts(recall=lambda _, end: first if end is None else None).replay(str(path))
+
+
+@given(spliced(as_lines(RECORDS)) | reshaped(RECORDS).map(as_lines), st.integers(0, 4000))
+def test_a_damaged_transcript_gives_no_wrong_text_and_reads_the_same_in_steps(path, data, cut):
+    path.write_bytes(data)
+    recorded.settings(str(path))
+    held = texts(Transcripts().replay(str(path)))
+    assert held in ([], [OLD], [NEW])
+    assert held != [NEW] or json.dumps(DELTA).encode() in data
+    assert texts(in_two_steps(path, data, cut)) == held
+
+
+@given(spliced(as_lines(RECORDS[:4])) | reshaped(RECORDS[:4]).map(as_lines), st.integers(0, 4000))
+@example(as_lines(RECORDS[:4]), 0)
+def test_damage_does_not_hide_the_captures_that_follow_it(path, damaged_start, cut):
+    data = damaged_start + b"\n" + as_lines(RECORDS[4:])
+    assert texts(in_two_steps(path, data, cut)) == [NEW]
+
+
+def test_a_scan_that_runs_out_of_time_goes_on_where_it_stopped(path, monkeypatch):
+    monkeypatch.setattr(replay, "_STRETCH_BYTES", 1)  # So each call reads one piece of a megabyte.
+    output = {"type": "response_item", "payload": {"type": "function_call_output", "output": "x" * 1000}}
+    path.write_bytes(as_lines([developer(FULL), *[output] * 3000, developer(DELTA)]))
+    kept = [None]
+    for _ in range(4):
+        with pytest.raises(OutOfTime):
+            Transcripts(Deadline(0), lambda *_: kept[-1], kept.append).replay(str(path))
+    offsets = [scan.offset for scan in kept[1:]]
+    assert offsets == sorted(set(offsets))
+    assert texts(Transcripts(Deadline(0), lambda *_: kept[-1]).replay(str(path))) == [NEW]
+
+
+def test_a_compaction_full_of_images_is_read_in_little_memory(path):
+    image = {"type": "message", "role": "user", "content": [{"type": "input_image", "image_url": "A" * 8_000_000}]}
+    path.write_bytes(as_lines([developer(FULL), developer(DELTA), compacted(*[image] * 5, message(FULL))]))
+    tracemalloc.start()
+    scan = Transcripts().replay(str(path))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert texts(scan) == [OLD]
+    assert peak < path.stat().st_size / 4
+
+
+@given(st.lists(st.text('\\"aé\n', max_size=8), max_size=5), st.integers(1, 7))
+def test_emptying_long_strings_keeps_the_short_ones_wherever_a_piece_ends(short, piece_bytes):
+    line = json.dumps([*short, '\\"' * 700, *short]).encode()
+    pieces = [line[start : start + piece_bytes] for start in range(0, len(line), piece_bytes)]
+    assert json.loads(lines._without_long_strings(pieces)) == [*short, "", *short]

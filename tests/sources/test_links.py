@@ -1,0 +1,69 @@
+"""A project's links cannot make us read what the user has not registered."""
+
+import itertools
+import os
+import posix
+
+import pytest
+from support import PLAN
+
+from loopx_context.deadline import Deadline
+from loopx_context.inputs import Reader
+from loopx_context.sources import catalog, files, projects
+
+
+def point(link, target):
+    link.unlink(missing_ok=True)
+    link.symlink_to(target)
+
+
+def test_a_link_may_move_from_plan_to_plan(desk, thread):
+    for name in ("plans/one.md", "plans/two.md"):
+        point(desk.project / "PLAN.md", desk.write(f"This is {name}.\n", name))
+        thread.hook()
+        assert (thread.holds, thread.warnings) == ({"PLAN.md": f"This is {name}.\n"}, [])
+
+
+def test_a_link_to_any_other_file_needs_goal_add_again(desk, thread):
+    point(desk.project / "PLAN.md", desk.write("TOKEN=secret\n", ".env"))
+    assert (thread.sent(), thread.holds) == (["full", "unreadable"], {"PLAN.md": PLAN})
+    assert "now leads to .env" in thread.warnings[0]
+    assert ".env" in desk.ok("goal", "add", "PLAN.md")["also_accepted"]
+    thread.hook()
+    assert thread.holds == {"PLAN.md": "TOKEN=secret\n"}
+
+
+@pytest.mark.parametrize("swapped", ["docs/PLAN.md", "docs"])
+def test_a_swap_for_a_link_at_any_moment_gains_nothing(desk, monkeypatch, swapped):
+    desk.register(PLAN, "docs/PLAN.md")
+    desk.write("A secret.\n", "../denied/docs/PLAN.md")
+    project = projects.find(desk.state, str(desk.project))
+    place, aside = desk.project / swapped, desk.project / "aside"
+    monkeypatch.setattr(files, "SETTLE_SECONDS", 0)
+    calls_left = 0
+
+    def counting(function):
+        def call(*arguments, **options):
+            nonlocal calls_left
+            calls_left -= 1
+            if calls_left == 0:
+                os.rename(place, aside)
+                os.symlink(desk.root / "denied" / swapped, place)
+            return function(*arguments, **options)
+
+        return call
+
+    for module in (os, posix):
+        for name in ("open", "lstat", "stat", "fstat"):
+            monkeypatch.setattr(module, name, counting(getattr(module, name)))
+    kinds = set()
+    for moment in itertools.count(1):
+        calls_left = moment
+        [offer] = catalog.read(desk.state, Reader(), project, Deadline()).offers
+        assert offer.source.document.text.decode() == PLAN
+        kinds.add(type(offer.source).__name__)
+        if calls_left > 0:
+            break
+        os.unlink(place)
+        os.rename(aside, place)
+    assert kinds == {"Current", "LastGood"}
