@@ -44,10 +44,19 @@ def _serve(home: str, stdin: bytes) -> None:
         import site
 
         site.main()
+    _import_msgspec_alone()
     from loopx_context.delivery import hook_call
     from loopx_context.state import State
 
     hook_call.serve(State(home), stdin, _emit)
+
+
+def _import_msgspec_alone() -> None:
+    """msgspec does not need `typing_extensions`, but imports it wherever it is installed: a sixth of a call's time."""
+    if "typing_extensions" not in sys.modules:
+        sys.modules["typing_extensions"] = None  # type: ignore[assignment]
+        __import__("msgspec")
+        del sys.modules["typing_extensions"]
 
 
 def _emit(reply: bytes) -> None:
