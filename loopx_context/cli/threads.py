@@ -48,7 +48,7 @@ def _show_delivery(report: Delivery, *, err: bool) -> None:
     output.say(f"Thread {report.thread} ({report.continuation})", err=err)
     for capture in report.captures:
         sent = f"{capture.kind} ({capture.reason}), {capture.bytes:,} bytes"
-        output.say(f"  {capture.goal}: {sent}, witness {capture.revision}", err=err)
+        output.say(f"  {capture.goal}: {sent}, revision {capture.revision}", err=err)
     for notice in report.notices:
         output.say(f"  {notice.goal}: notice ({notice.reason}), {notice.bytes:,} bytes", err=err)
     for answer in report.review_answers:

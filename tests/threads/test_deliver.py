@@ -46,7 +46,7 @@ def test_deliver_sends_only_what_is_missing_and_runs_no_turn(lab):
     ]
     assert summary(lab.ok("deliver")) == ["resumed", ("full", "compacted")]
     text = lab.run("deliver").stdout.decode()
-    assert f"reuse (unchanged), 0 bytes, witness {oracle.digest(lab.plan.encode())}" in text
+    assert f"reuse (unchanged), 0 bytes, revision {oracle.digest(lab.plan.encode())}" in text
     assert f"codex resume {first['thread']}" in text
     assert lab.run("decode", str(lab.transcript(first["thread"]))).stdout.decode() == lab.plan
     assert (lab.codex_home / "config.toml").read_bytes() == config
