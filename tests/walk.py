@@ -290,7 +290,6 @@ class Walk:
 
     def deleted_cache(self):
         shutil.rmtree(self.cache, ignore_errors=True)
-        self.judge.note_lost_cache()
 
     def damaged_cache(self):
         rng = random.Random(self.rng.random())
@@ -298,7 +297,6 @@ class Walk:
             if path.is_file() and (data := bytearray(path.read_bytes())):
                 data[rng.randrange(len(data))] ^= 1
                 path.write_bytes(data)
-        self.judge.note_lost_cache()
 
 
 if __name__ == "__main__":

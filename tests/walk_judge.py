@@ -19,7 +19,6 @@ EPHEMERAL_KILLED_HOOK = "an ephemeral thread whose hook was killed after printin
 EPHEMERAL_INTERRUPT = "an ephemeral thread interrupted after a hook printed, until an edit or a compaction"
 EPHEMERAL_REVIEWER = "the reviewer of an ephemeral thread"
 EPHEMERAL_REVIEWED = "an ephemeral thread whose reviewer was sent the text, until an edit or a compaction"
-EPHEMERAL_REPEAT = "one repeated text in an ephemeral thread, after the cache was lost"
 
 
 class Plan:
@@ -60,7 +59,6 @@ class Thread:
     # What the judge knows, from the thread's latest request onwards.
     settled: Settled | None = None
     compacted: bool = False
-    cache_lost: bool = False
     lost_calls: dict = field(default_factory=dict)  # Hook calls whose output may be lost, each with its gap.
 
 
@@ -88,10 +86,6 @@ class Judge:
         with self.lock:
             self.note_calls(gap)
 
-    def note_lost_cache(self):
-        for thread in self.threads.values():
-            thread.cache_lost = True
-
     def note_calls(self, ephemeral_gap=None):
         for call in self.hooks.new_calls():
             if not (thread := self.threads.get(call.thread)):
@@ -118,11 +112,11 @@ class Judge:
             found.append("a withdrawal")
         if not holds_plan and not self.excuse(gap_in_delivery(thread)):
             found.append("not the current plan")
-        if has_grown(thread, messages) and not self.excuse(gap_in_silence(thread, messages)):
+        if has_grown(thread, messages):
             found.append("more messages, though nothing changed")
 
         thread.settled = Settled(messages, len(thread.plan.revisions)) if holds_plan else None
-        thread.compacted = thread.cache_lost = False
+        thread.compacted = False
         if holds_plan or not thread.ephemeral:
             thread.lost_calls.clear()
         return found
@@ -151,9 +145,3 @@ def gap_in_delivery(thread):
     if thread.role == "reviewer" and thread.ephemeral:
         return EPHEMERAL_REVIEWER
     return next((gap for call, gap in thread.lost_calls.items() if call.printed(thread.plan.revisions[-1])), None)
-
-
-def gap_in_silence(thread, messages):
-    """The known gap that explains why the thread was sent what it held, if one does."""
-    one_more = messages[:-1] == thread.settled.messages
-    return EPHEMERAL_REPEAT if thread.ephemeral and thread.cache_lost and one_more else None
