@@ -24,13 +24,13 @@ ANCHOR_BYTES = 256
 CHECKSUM_BYTES = 8
 FILE, FOLDER, SPECIAL, ABSENT = "file", "folder", "special", "absent"
 LINK = "link to "
-RECOVERY = "SessionStart after a compaction"
 
 _KINDS = {0o100000: FILE, 0o040000: FOLDER}
 _KIND_BITS, _LINK_BITS = 0o170000, 0o120000
 _PIECE = 32 << 10  # Fresh memory for one large piece costs more than reading it does.
 _MAX_TAIL_BYTES = 4 << 20
 _MOVE_BOOKMARK_AFTER = 32 << 10
+_MAX_FIRST_LINE_BYTES = 256 << 10
 
 
 def default_state_home() -> str:
@@ -173,16 +173,20 @@ def _check(home: str, event: "dict[str, Any]") -> bool:
     # In a tool's hook, `cwd` is that one call's folder. The hook itself runs in the thread's.
     folder = posix.getcwd() if name == "PostToolUse" else event["cwd"]
     key = thread_key(event.get("transcript_path"), event.get("session_id"), event.get("agent_id"))
-    if entry(f"{home}/{memory_file(key)}") == ABSENT:  # We have never served it, so only its folder matters.
-        if entry(f"{home}/{REGISTRY}") == ABSENT:
+    if _is_absent(f"{home}/{memory_file(key)}"):  # We have not served it, so only its folder matters.
+        if _is_absent(f"{home}/{REGISTRY}"):
             return True
+        if _starts_with_a_past(event):
+            return False
         key = folder_key(folder)
+    elif event.get("source") == "compact":
+        return False
 
     path = f"{home}/{receipt_file(key)}"
     receipt = _load(path)
-    if name == "SessionStart" and event.get("source") == "compact":
-        name = RECOVERY
-    if name not in receipt["events"] or event.get("tool_name") in receipt["tools"]:
+    if receipt["gate"] != __file__:  # Another installation left it.
+        return False
+    if name not in receipt["events"] or event.get("tool_name") in receipt["except_tools"]:
         return False
     if folder != receipt["real_folder" if name == "PostToolUse" else "folder"]:
         return False
@@ -191,9 +195,40 @@ def _check(home: str, event: "dict[str, Any]") -> bool:
     for look, arguments, seen in receipt["looks"]:
         if LOOKS[look](*arguments) != seen:
             return False
-    if receipt["rests_on_memory"]:
-        _save(path, receipt)  # Where we cannot write, a hook may have failed to note a compaction.
+    if receipt["rests_on_memory"] and not can_write(f"{home}/{memory_file(key)}"):
+        return False  # A hook may have failed to note a compaction.
     return receipt["bookmark"] is None or _transcript_is_quiet(path, receipt, event.get("turn_id"))
+
+
+def _is_absent(path: str) -> bool:
+    """Raises where that cannot be told."""
+    try:
+        posix.lstat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return True
+    return False
+
+
+def _starts_with_a_past(event: "dict[str, Any]") -> bool:
+    """Whether this starts a resume, fork, revert, subagent or recovery, whose transcript may have something of ours."""
+    name, transcript = event["hook_event_name"], event.get("transcript_path")
+    if name not in ("SessionStart", "SubagentStart") or not transcript:
+        return False
+    if event.get("source") not in ("startup", "clear"):
+        return True
+    start = read(transcript, _MAX_FIRST_LINE_BYTES)  # Codex 0.154.0 calls a fork's start "startup" too.
+    return not isinstance(start, bytes) or b'"forked_from_id":"' in start.partition(b"\n")[0]
+
+
+def can_write(path: str) -> bool:
+    """Whether a file could be written beside `path` just now."""
+    probe = f"{path}.{posix.getpid()}"
+    try:
+        _write(probe, b"probe")
+        posix.unlink(probe)
+    except OSError:
+        return False
+    return True
 
 
 def _transcript_is_quiet(path: str, receipt: "dict[str, Any]", turn: str | None) -> bool:
@@ -209,10 +244,10 @@ def _transcript_is_quiet(path: str, receipt: "dict[str, Any]", turn: str | None)
 
     # A turn that the transcript does not have means that Codex has stopped writing it.
     turns = list(bookmark["turns"])
-    found = start
-    while (found := data.find(b'"task_started"', found, end)) >= 0:
-        line_start, found = data.rfind(b"\n", 0, found) + 1, data.find(b"\n", found)
-        record = _parse(data[line_start:found])
+    line_end = start
+    while (found := data.find(b'"task_started"', line_end, end)) >= 0:
+        line_start, line_end = data.rfind(b"\n", 0, found) + 1, data.find(b"\n", found)
+        record = _parse(data[line_start:line_end])
         started = record["payload"]
         if record["type"] != "event_msg" or started["type"] != "task_started":
             return False
@@ -260,12 +295,16 @@ def _load(path: str) -> "Any":
 def _save(path: str, receipt: object) -> None:
     """A receipt holds all that it depends on, so it does no harm if this one replaces a newer one."""
     temporary = f"{path}.{posix.getpid()}"
-    handle = posix.open(temporary, posix.O_WRONLY | posix.O_CREAT | posix.O_TRUNC, 0o600)
+    _write(temporary, seal(receipt))
+    posix.replace(temporary, path)
+
+
+def _write(path: str, data: bytes) -> None:
+    handle = posix.open(path, posix.O_WRONLY | posix.O_CREAT | posix.O_TRUNC, 0o600)
     try:
-        posix.write(handle, seal(receipt))
-        posix.replace(temporary, path)
+        posix.write(handle, data)
     except OSError:
-        posix.unlink(temporary)
+        posix.unlink(path)
         raise
     finally:
         posix.close(handle)

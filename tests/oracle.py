@@ -6,7 +6,7 @@ import re
 from blake3 import blake3
 
 HEADER = re.compile(rb'\[loopx-context/1 (full|delta|notice) ("(?:[^"\\\n]|\\.)*"|[^ "\n]+) (\S+) (\d+) bytes\]\n')
-INTRODUCTION = re.compile(r"^From loopx-context:\n", re.MULTILINE)
+PLAIN_REPLY = re.compile(r"^From loopx-context:\n(.*)\nEnd of loopx-context\.", re.MULTILINE | re.DOTALL)
 LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 
@@ -72,8 +72,8 @@ def our_part(text):
     """Our message in a developer message, or None. Under a shell that prints a greeting, it follows that."""
     if text.startswith("[loopx-context/") or (text.startswith("Warning: truncated") and "[loopx-context/" in text):
         return text
-    introduction = INTRODUCTION.search(text)
-    return text[introduction.end() :] if introduction else None
+    plain = PLAIN_REPLY.search(text)
+    return plain[1] if plain else None
 
 
 def messages(request):

@@ -151,7 +151,8 @@ class World(Lab, Shell):
         found = []
         for path in Path("/proc").glob("[0-9]*/environ"):
             with contextlib.suppress(OSError):
-                found += [path.parent.name] * (f"CODEX_HOME={self.codex_home}".encode() in path.read_bytes())
+                if f"CODEX_HOME={self.codex_home}".encode() in path.read_bytes():
+                    found.append(path.parent.name)
         return found
 
     def transcript(self, thread):

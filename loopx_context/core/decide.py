@@ -47,12 +47,11 @@ def quiet_occasions(situation: Situation) -> list[Occasion]:
     return [occasion for occasion in everyday if is_quiet(occasion)]
 
 
-def after_failure(memory: Memory, reason: str) -> Decision:
-    """For a call that could not be surveyed: no text, and one warning."""
+def after_failure(call: Call, memory: Memory, reason: str) -> Decision:
+    """For a call that could not be surveyed: no text, and a warning, again after each compaction."""
     warning = wording.not_delivered(reason)
-    return Decision(
-        replace(memory, warned=frozenset([warning])), warnings=() if warning in memory.warned else (warning,)
-    )
+    is_known = warning in memory.warned and call.occasion != "recovery"
+    return Decision(replace(memory, warned=frozenset([warning])), warnings=() if is_known else (warning,))
 
 
 def trusted_transcript(situation: Situation) -> Replayed | None:
@@ -60,9 +59,9 @@ def trusted_transcript(situation: Situation) -> Replayed | None:
     if not isinstance(evidence, Replayed) or _transcript_lags(situation):
         return None
     lost_at = situation.memory.lost_at
-    is_written_again = not lost_at or evidence.offset > lost_at
+    has_caught_up = not lost_at or evidence.offset > lost_at
     # Commands read back what they inject, so they learn by themselves whether it is written.
-    return evidence if is_written_again or _is_command(situation) else None
+    return evidence if has_caught_up or _is_command(situation) else None
 
 
 def _is_command(situation: Situation) -> bool:
@@ -113,8 +112,10 @@ def _by_transcript(situation: Situation, evidence: Replayed, memory: Memory) -> 
         lease = None  # Its message has arrived, or its turn is over.
     in_flight = lease is not None and lease.is_live(situation.now) and not evidence.model_was_asked_since_lease
     tries = lease.tries if lease and lease.seals == seals else 0
-    if (in_flight and tries > 0) or tries >= MAX_TRIES_PER_TURN:
+    if in_flight and tries > 0:
         return Decision(memory)
+    if tries >= MAX_TRIES_PER_TURN:
+        return _decision(situation, table.Outcome((), (*outcome.warnings, wording.GAVE_UP), ()), memory)
     if in_flight:  # Another delta is on its way to the same base, so ours would arrive without one.
         outcome = table.look_up(situation, history, space, deltas=False)
     lease = Lease(turn, history.changes, seals, situation.now, evidence.offset, tries + 1)

@@ -17,6 +17,7 @@ Loss = Literal["cold", "compacted", "reverted", "unverified"]
 
 MAX_FAILURES = 2
 RECENT_TURNS = 8  # A tool can outlive the turn that started it.
+_TURN_STARTS_IN_A_REVIEW = 2  # Its own; and the next turn's, which ends it if Codex was killed.
 
 
 class History(Struct, frozen=True):
@@ -31,14 +32,17 @@ class History(Struct, frozen=True):
 
     no_work_since_compaction: bool = False
     nothing_sent_since_compaction: bool = False
-    # Above 0 during Codex's /review. It counts turn starts: the review's own, and the next, in case Codex was killed.
-    review_turns_left: int = 0
+    review_turns_left: int = 0  # Above 0 during Codex's /review.
     loop: LoopByTranscript = LoopByTranscript()
 
     turns: tuple[str, ...] = ()
     window: int | None = None  # The model's context window, in tokens.
     folder: str | None = None
     shell_talks: bool = False
+
+    @property
+    def maybe_held(self) -> frozenset[str]:
+        return self.doubted.union(self.holdings.documents)
 
     @property
     def ends_with_compaction(self) -> bool:
@@ -67,9 +71,9 @@ def fold(history: History, record: records.Record) -> History:
         case records.Compacted():
             return _after_compaction(history, record)
         case records.RolledBack():
-            return lost(history, "cold")
+            return after_loss(history, "cold")
         case records.Damaged():
-            return lost(history, "unverified")
+            return after_loss(history, "unverified")
         case records.TurnStarted():
             return _after_turn_start(history, record)
         case records.TurnFolder(folder=folder):
@@ -80,7 +84,7 @@ def fold(history: History, record: records.Record) -> History:
             return replace(history, review_turns_left=0, loop=loop)
         case records.ReviewStarted():
             output_matters = history.no_work_since_compaction or history.answers_unread
-            return replace(history, review_turns_left=2 if output_matters else 0)
+            return replace(history, review_turns_left=_TURN_STARTS_IN_A_REVIEW if output_matters else 0)
         case records.AssistantText():
             return history if in_review else replace(history, no_work_since_compaction=False)
         case records.ModelWorked():
@@ -91,19 +95,21 @@ def fold(history: History, record: records.Record) -> History:
             assert_never(record)
 
 
-def lost(history: History, loss: Loss) -> History:
-    """The model holds nothing of ours any more."""
-    return replace(_changed(history), holdings=Holdings(), doubted=frozenset(), answers_unread=frozenset(), loss=loss)
+def after_loss(history: History, loss: Loss) -> History:
+    """No text counts as held any more. The model may still have one, so it would still need its withdrawal."""
+    return replace(
+        _changed(history), holdings=Holdings(), doubted=history.maybe_held, answers_unread=frozenset(), loss=loss
+    )
 
 
-def doubted(history: History) -> History:
-    """After a revert: no text counts as held, but one may still need its withdrawal, and a notice its all-clear."""
+def after_revert(history: History) -> History:
+    """No text counts as held, but one may still need its withdrawal, and a notice its all-clear."""
     documents = history.holdings.documents
     notices = {name: Notice(notice.topic, b"") for name, notice in history.holdings.notices.items()}
     return replace(
         history,
         holdings=Holdings({}, notices),
-        doubted=history.doubted | set(documents),
+        doubted=history.maybe_held,
         loss="reverted" if documents else history.loss,
     )
 
@@ -119,7 +125,8 @@ def _after_message(history: History, message: records.OurMessage) -> History:
         for revision in frame.revisions_named(message.text):
             # Codex would cut a second try just as it cut the first.
             failures[revision] = MAX_FAILURES if message.cut else failures.get(revision, 0) + 1
-        history = replace(history, doubted=frozenset())
+    if seen.broken or seen.rejected:
+        history = replace(history, doubted=history.maybe_held)
     for capture in seen.verified:
         failures.pop(capture.revision, None)
     restored_answers = {capture.name for capture in seen.verified if is_answer(capture.name)}
@@ -134,7 +141,8 @@ def _after_message(history: History, message: records.OurMessage) -> History:
 
 def _after_compaction(history: History, compaction: records.Compacted) -> History:
     held_bytes = sum(len(held.text) for held in history.holdings.documents.values())
-    history = replace(lost(history, "compacted"), loop=history.loop.after_compaction(held_bytes))
+    loop = history.loop.after_compaction(held_bytes)
+    history = replace(after_loss(history, "compacted"), doubted=frozenset(), loop=loop)
     for record in compaction.kept:
         history = fold(history, record)
     return replace(history, no_work_since_compaction=True, nothing_sent_since_compaction=True)

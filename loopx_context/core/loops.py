@@ -10,8 +10,8 @@ from __future__ import annotations
 from msgspec import Struct
 from msgspec.structs import replace
 
-_TIGHT_WINDOWS = 3
-_REQUESTS_IN_A_TIGHT_WINDOW = 2  # One that works, and the one that asks for the summary.
+_TIGHT_STRETCHES = 3
+_REQUESTS_IN_A_TIGHT_STRETCH = 2  # One that works, and the one that asks for the summary.
 _MAX_BYTES_PER_TOKEN = 8
 
 _LOOP_COMPACTIONS = 5
@@ -20,17 +20,17 @@ _LOOPING_CEILING = 6000  # In tokens. It lets through only documents that are to
 
 
 class LoopByTranscript(Struct, frozen=True):
-    """A window is the stretch between two compactions. Three in a row with room for just one request are a loop."""
+    """A stretch lasts from one compaction to the next. Three in a row with room for just one request are a loop."""
 
-    request_sizes: tuple[int, ...] | None = None  # In this window, in tokens. None once it has proved roomy.
-    tight_windows: int = 0
+    request_sizes: tuple[int, ...] | None = None  # In this stretch, in tokens. None once it has proved roomy.
+    tight_stretches: int = 0
     ceiling: int | None = None  # The size, in tokens, at which Codex compacted again and again.
 
     def after_request(self, tokens: int) -> LoopByTranscript:
         sizes = self.request_sizes
         if sizes is None or tokens == 0 or tokens in sizes:  # Codex repeats a request's count.
             return self
-        return replace(self, request_sizes=(*sizes, tokens) if len(sizes) < _REQUESTS_IN_A_TIGHT_WINDOW else None)
+        return replace(self, request_sizes=(*sizes, tokens) if len(sizes) < _REQUESTS_IN_A_TIGHT_STRETCH else None)
 
     def after_asking_for_new_context(self) -> LoopByTranscript:
         return replace(self, request_sizes=None)
@@ -39,9 +39,9 @@ class LoopByTranscript(Struct, frozen=True):
         size = max(self.request_sizes or [0])
         # A provider's count that the documents alone would exceed says nothing about them.
         was_tight = size * _MAX_BYTES_PER_TOKEN > held_bytes
-        tight_windows = self.tight_windows + 1 if was_tight else 0
-        ceiling = max(self.ceiling or 0, size) if tight_windows >= _TIGHT_WINDOWS else self.ceiling
-        return LoopByTranscript((), tight_windows, ceiling)
+        tight_stretches = self.tight_stretches + 1 if was_tight else 0
+        ceiling = max(self.ceiling or 0, size) if tight_stretches >= _TIGHT_STRETCHES else self.ceiling
+        return LoopByTranscript((), tight_stretches, ceiling)
 
     def forgotten(self) -> LoopByTranscript:
         return LoopByTranscript(self.request_sizes)

@@ -64,8 +64,7 @@ class Situation(Struct, frozen=True):
     paused: bool = False
     program: str = "loopx-context"  # The command line that runs us from a model's shell.
     configured_window: int | None = None  # In tokens, for where the transcript names none.
-    # Documents that the thread got while we could keep no copy, so its text may be newer than the last good one.
-    ahead_of_last_good: frozenset[str] = frozenset()
+    not_for_subagents: frozenset[str] = frozenset()  # A subagent may have inherited these, and they are not wrong.
     can_remember: bool = True
     shell_talks: bool = False  # The shell that runs hooks prints something of its own.
 

@@ -6,7 +6,6 @@ The first row that fits decides.
 |-------------------------|----------------------------------------|--------------------------|
 | stopped, or over limit  |                                        | no text                  |
 | unreadable              |                                        | nothing; its copy stands |
-| the last good text      | the thread's copy may be newer         | nothing; its copy stands |
 | current, or last good   | the thread holds just that             | nothing                  |
 |                         | it does not fit the model              | no text                  |
 |                         | Codex has cut it before                | no text                  |
@@ -38,7 +37,6 @@ from loopx_context.core.sources import (
     Source,
     Stopped,
     Topic,
-    Unreadable,
     document_of,
 )
 
@@ -51,7 +49,7 @@ class Outcome(Struct, frozen=True):
 
 def look_up(situation: Situation, history: History, space: float, *, deltas: bool = True) -> Outcome:
     """`space` is the room for all documents, in bytes. Without `deltas`, a change is sent as a full text."""
-    on_offer = [document for source in situation.sources if (document := _text_on_offer(situation, history, source))]
+    on_offer = [document for source in situation.sources if (document := _text_on_offer(source))]
     too_large = room.too_large(on_offer, history.holdings, space)
     steps: list[Step] = []
     warnings: list[str] = []
@@ -78,17 +76,8 @@ def look_up(situation: Situation, history: History, space: float, *, deltas: boo
     return Outcome(tuple(steps), tuple(warnings), tuple(standings))
 
 
-def _text_on_offer(situation: Situation, history: History, source: Source) -> Document | None:
-    match source:
-        case Current(document=document):
-            return document
-        case LastGood(document=document):
-            copy_may_be_newer = (
-                source.name in situation.ahead_of_last_good and source.name in history.holdings.documents
-            )
-            return None if copy_may_be_newer else document
-        case Unreadable() | OverLimit() | Stopped():
-            return None
+def _text_on_offer(source: Source) -> Document | None:
+    return source.document if isinstance(source, Current | LastGood) else None
 
 
 def _row(
@@ -97,7 +86,7 @@ def _row(
     """The step for a document's text, or the problem that holds the text back."""
     name = source.name
     held = history.holdings.documents.get(name)
-    document = _text_on_offer(situation, history, source)
+    document = _text_on_offer(source)
     if isinstance(source, Stopped | OverLimit):
         return None
     if document is None:
@@ -139,10 +128,8 @@ def _notify(name: str, topic: Topic, text: str, standing: Notice | None) -> list
 
 
 def _withdrawn(situation: Situation, history: History) -> list[str]:
-    if situation.call.subagent:  # It may have inherited a Goal that is not sent to subagents, and is not wrong.
-        return []
-    known = {*history.holdings.documents, *history.doubted}
-    return sorted(name for name in known - {source.name for source in situation.sources} if not is_answer(name))
+    standing = situation.not_for_subagents.union(source.name for source in situation.sources)
+    return sorted(name for name in history.maybe_held - standing if not is_answer(name))
 
 
 def _holds(source: Source, held: Held | None) -> Literal["current", "last-good", "stale", "none"]:

@@ -1,4 +1,4 @@
-"""Every sentence that a hook shows to a model or a user.
+"""The sentences that a hook shows to a model or a user. Only a fault's cause and fix are worded where it is found.
 
 `program` is the command line that runs loopx-context from a model's shell.
 """
@@ -136,6 +136,11 @@ def not_delivered(reason: str) -> str:
     return f"The Goal was not delivered: {_quoted(reason, 2 * MAX_QUOTATION)}"
 
 
+GAVE_UP = "The Goal keeps failing to reach this thread, so it waits for your next prompt: run `loopx-context doctor`."
+LOSS_NOT_NOTED = (
+    "Neither Codex nor we could record this compaction, so this thread may lack its Goal: free some disk space, then "
+    "run /compact."
+)
 SHELL_TALKS = (
     "Your shell prints text when it starts, so Codex shows no warning of ours, and edits wait for the next prompt."
 )

@@ -27,9 +27,9 @@ def keep_sources(state: State, project: Project, catalog: Catalog) -> None:
             loopx_goals.save(state, goal.loopx, listing.goals)
     for goal, paths in catalog.first_accepted.items():
         with suppress(OSError):
-            accepted.add(state, project, goal, paths)
-    if catalog.newly_unreadable is not None:
-        cache.keep_unreadable_goals(state, project.root, catalog.newly_unreadable)
+            accepted.save(state, project, goal, paths)
+    if catalog.unreadable_is_news:
+        cache.keep_unreadable_goals(state, project.root, catalog.unreadable)
 
 
 def keep_survey(state: State, survey: Survey) -> None:

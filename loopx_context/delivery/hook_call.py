@@ -14,7 +14,7 @@ from loopx_context import gate
 from loopx_context.codec import frame
 from loopx_context.codex.hooks import protocol, shell
 from loopx_context.codex.hooks.protocol import Event
-from loopx_context.codex.transcript.replay import Scan
+from loopx_context.codex.transcript.replay import OutOfTime, Scan, Transcripts
 from loopx_context.core import wording
 from loopx_context.core.audience import Thread
 from loopx_context.core.decide import after_failure, decide, trusted_transcript
@@ -34,6 +34,7 @@ from loopx_context.store.thread_memory import MemoryFile
 
 CALL_SECONDS = 17.0  # Codex ends a hook after 20.
 _LOCK_PATIENCE = 5.0
+_SECONDS_FOR_A_STRANGER = 1.0
 
 Emit = Callable[[bytes], None]
 
@@ -55,8 +56,8 @@ class _HookCall:
 
     def serve(self) -> None:
         try:
-            # A thread that we have served must hear that its last Goal is gone, so only a stranger is turned away.
-            if not self._file.exists() and self._is_unregistered():
+            # A thread that holds a Goal must hear that it is gone, so only a stranger is turned away.
+            if not self._file.exists() and self._is_unregistered() and not self._starts_with_something_of_ours():
                 return
             with self._taking_turns():
                 self._serve_thread(self._file.load(self._surveyor.reader))
@@ -67,7 +68,7 @@ class _HookCall:
                 raise
             reason = str(error) if isinstance(error, ContextError) else f"{error!r}: run `loopx-context doctor`"
             memory = self._file.load(Reader())
-            self._reply(after_failure(memory, reason), memory)
+            self._reply(after_failure(self._call, memory, reason), memory)
 
     def _stated_folder(self) -> str:
         """In a tool's hook, `cwd` is that one call's folder. The hook itself runs in the thread's."""
@@ -80,6 +81,17 @@ class _HookCall:
         if os.path.exists(self._state.path(gate.REGISTRY)):
             receipt_files.save(self._state, gate.folder_key(folder), receipts.for_unregistered(folder), reader)
         return True
+
+    def _starts_with_something_of_ours(self) -> bool:
+        """As a fork or a revert can, or a thread that only `deliver` has served."""
+        if self._call.occasion not in ("start", "recovery") or not self._event.transcript_path:
+            return False
+        state, deadline = self._state, self._deadline.at_most(_SECONDS_FOR_A_STRANGER)
+        transcripts = Transcripts(deadline, partial(cache.scan, state), partial(cache.keep_scan, state))
+        try:
+            return bool(transcripts.replay(self._event.transcript_path).history.maybe_held)
+        except (OSError, OutOfTime):
+            return False
 
     @contextmanager
     def _taking_turns(self) -> Iterator[None]:
@@ -96,10 +108,7 @@ class _HookCall:
 
     def _serve_thread(self, memory: Memory) -> None:
         if self._call.occasion == "compaction":  # Also during a pause, for when delivery resumes.
-            subject = self._subject(memory)
-            self._remember(decide(Situation(self._call, time.time(), (), subject.evidence, memory)), memory)
-            if subject.scan:
-                cache.keep_scan(self._state, subject.scan)
+            self._note_compaction(memory)
             return
         folder = self._thread_folder(memory)
         project = projects.find(self._state, folder, self._surveyor.reader)
@@ -109,6 +118,15 @@ class _HookCall:
             self._leave_receipt(situation, None)
         else:
             self._deliver(project, folder, memory)
+
+    def _note_compaction(self, memory: Memory) -> None:
+        subject = self._subject(memory)
+        noted = decide(Situation(self._call, time.time(), (), subject.evidence, memory)).memory
+        is_saved = self._file.save(noted)
+        if noted.lost_at != memory.lost_at and not is_saved:
+            self._emit(protocol.reply(self._event.name, "", wording.system_message([wording.LOSS_NOT_NOTED])))
+        if subject.scan:
+            cache.keep_scan(self._state, subject.scan)
 
     def _subject(self, memory: Memory) -> Subject:
         event = self._event
@@ -129,7 +147,7 @@ class _HookCall:
         survey = self._surveyor.survey(project, self._call, self._subject(memory), folder)
         situation, scan = survey.situation, survey.subject.scan
         if not trusted_transcript(situation):
-            situation = replace(situation, can_remember=self._file.save(memory))
+            situation = replace(situation, can_remember=self._file.is_writable())
         decision = decide(situation)
         if decision.captures and self._shell_talks(scan):
             situation = replace(situation, shell_talks=True)
@@ -143,12 +161,14 @@ class _HookCall:
             self._leave_receipt(situation, scan)
 
     def _shell_talks(self, scan: Scan | None) -> bool:
-        return bool(scan and scan.history.shell_talks) or shell.greeting(self._deadline) is not None
+        # The transcript may be out of date. Only a plain reply corrects that, and a tool's hook cannot give one.
+        by_transcript = scan is not None and scan.history.shell_talks and self._call.occasion != "tool"
+        return by_transcript or shell.interference(self._deadline.sparing(2)) is not None
 
     def _reply(self, decision: Decision, memory: Memory, *, as_plain_text: bool = False) -> None:
         context, warnings = frame.join(decision.captures), decision.warnings
         starts = self._call.occasion in ("start", "recovery")
-        if warnings and not context and not starts and not self._file.save(decision.memory):
+        if warnings and not context and not starts and not self._file.is_writable():
             warnings = ()  # Unremembered, they would be repeated at every call.
         self._has_replied = True
         if as_plain_text:

@@ -15,7 +15,7 @@ from loopx_context.store.receipts import Bookmark, Receipt
 
 
 def for_unregistered(folder: str) -> Receipt:
-    return Receipt(folder, folder, (*protocol.EVENTS, gate.RECOVERY))
+    return Receipt(folder, folder, protocol.EVENTS)
 
 
 def for_thread(event: Event, situation: Situation, scan: Scan | None, reader: Reader) -> Receipt | None:
@@ -28,7 +28,7 @@ def for_thread(event: Event, situation: Situation, scan: Scan | None, reader: Re
     if situation.paused:
         return Receipt(folder, real_folder, events, caller)
     if isinstance(situation.evidence, Ephemeral):
-        return Receipt(folder, real_folder, events, caller, tools=(protocol.NEW_CONTEXT_TOOL,), rests_on_memory=True)
+        return Receipt(folder, real_folder, events, caller, (protocol.NEW_CONTEXT_TOOL,), rests_on_memory=True)
     if scan is None or not trusted_transcript(situation):
         return None
     for path, (ranges, checksums) in scan.spans_by_file().items():

@@ -19,7 +19,7 @@ from loopx_context.core.decide import trusted_transcript
 from loopx_context.core.history import History
 from loopx_context.core.memory import Memory
 from loopx_context.core.situation import Call, Ephemeral, Evidence, Replayed, Situation, Unread
-from loopx_context.core.sources import Fault, LastGood
+from loopx_context.core.sources import Fault, LastGood, Source, Unreadable
 from loopx_context.deadline import Deadline
 from loopx_context.inputs import Reader
 from loopx_context.sources import agenda, catalog, reviews
@@ -108,33 +108,41 @@ class Surveyor:
         return self._ledgers[project]
 
     def survey(self, project: Project, call: Call, subject: Subject, folder: str | None = None) -> Survey:
-        goals = self.catalog(project)
+        project_catalog = self.catalog(project)
         thread, program = subject.thread, self._state.command()
         binding = reviews.read(self._state, self.reader, project.root)
         if binding:
             thread = replace(thread, owners=thread.owners + reviews.reviewed_lineage(binding, thread))
-        offers = audience.offers_for(thread, goals.offers, goals.loopx_choice)
+        offers = audience.offers_for(thread, project_catalog.offers, project_catalog.loopx_choice)
         sources = list(audience.sources_of(offers))
         if ledger := self.ledger(project):
             sources.append(agenda.source(ledger, program, thread.lineage))
 
+        if isinstance(subject.evidence, Replayed):
+            sources = [self._no_older_than_held(source, subject.history) for source in sources]
+
         situation = Situation(
             call, time.time(), tuple(sources), subject.evidence, subject.memory, folder, program=program
         )
+        if thread.subagent:
+            kept_back = frozenset(offer.source.name for offer in project_catalog.offers if not offer.for_subagents)
+            situation = replace(situation, not_for_subagents=kept_back)
         trusted = trusted_transcript(situation)
         if trusted and binding and call.occasion not in ("deliver", "inspection"):  # `deliver` injects answers itself.
             situation = replace(situation, sources=(*sources, *reviews.lost_answers(binding, thread, trusted.history)))
-        if trusted:
-            situation = replace(situation, ahead_of_last_good=self._ahead_of_last_good(situation, trusted))
         if not (trusted and trusted.history.window):
             situation = replace(situation, configured_window=configured_window(self.reader))
-        return Survey(situation, project, subject, goals, offers)
+        return Survey(situation, project, subject, project_catalog, offers)
 
     def survey_new_thread(self, project: Project, thread: Thread | None = None) -> Survey:
         """What a thread that holds nothing would get."""
         return self.survey(project, Call("inspection"), Subject(thread or Thread(), Replayed(History())))
 
-    def _ahead_of_last_good(self, situation: Situation, evidence: Replayed) -> frozenset[str]:
-        held = evidence.history.holdings.documents
-        names = [source.name for source in situation.sources if isinstance(source, LastGood) and source.name in held]
-        return frozenset(name for name in names if not snapshots.exists(self._state, self.reader, held[name].revision))
+    def _no_older_than_held(self, source: Source, history: History) -> Source:
+        """A text that the thread got while we could keep no copy may be newer than the last good one."""
+        held = history.holdings.documents.get(source.name)
+        if not isinstance(source, LastGood) or held is None or held.text == source.document.text:
+            return source
+        if snapshots.exists(self._state, self.reader, held.revision):
+            return source
+        return Unreadable(source.name, source.fault, may_be_stopped=source.may_be_stopped)

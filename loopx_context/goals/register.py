@@ -94,7 +94,7 @@ def add(state: State, project: Project, goal: Goal) -> list[str]:
     reader = Reader()
     listing = loopx.listing(state, reader, goal.loopx, goal.path, Deadline()) if goal.loopx else None
     paths = catalog.reachable(reader, project, goal, listing)
-    accepted.add(state, project, goal, paths)
+    accepted.save(state, project, goal, paths)
 
     def change(current: Project) -> Project:
         kept = [other for other in current.goals if not _takes_place_of(goal, other)]

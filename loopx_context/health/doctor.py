@@ -14,7 +14,7 @@ from loopx_context.health import hook_checks, project_checks
 from loopx_context.health.findings import DoctorReport, Finding, failed
 from loopx_context.sources import projects
 from loopx_context.state import State
-from loopx_context.store import cache
+from loopx_context.store.thread_memory import MemoryFile
 
 
 def examine(state: State, directory: str, *, live: bool = False) -> DoctorReport:
@@ -36,7 +36,7 @@ def examine(state: State, directory: str, *, live: bool = False) -> DoctorReport
         findings += project_checks.examine(state, projects.find(state, directory), settings)
     except ContextError as error:
         findings.append(failed("registry", error))
-    if os.path.exists(state.home) and not cache.can_be_written(state):
+    if os.path.exists(state.home) and not MemoryFile(state, None).is_writable():
         findings.append(Finding("state", "problem", f"{state.home} cannot be written", "free space, or mend its mode"))
     if os.environ.get("LOOPX_CONTEXT_DELIVERY", "").lower() == "off":
         findings.append(Finding("hooks", "problem", "LOOPX_CONTEXT_DELIVERY=off switches them off", "unset it"))

@@ -56,8 +56,8 @@ def installed(state: State, settings: config.Config, listing: definitions.Listin
         yield Finding("hooks", "problem", f"doubled, in {places}", f"keep them in one place, then {INSTALL}")
     if any(hook.starts_slowly for hook in running):
         yield Finding("hooks", "warning", "their command is an earlier release's, which starts more slowly", INSTALL)
-    if greeting := shell.greeting(Deadline()):
-        yield Finding("hooks", "problem", greeting.problem, greeting.fix)
+    if interference := shell.interference(Deadline()):
+        yield Finding("hooks", "problem", interference.problem, interference.fix)
     for argv in {hook.argv for hook in ours}:
         if not shutil.which(argv[0]):
             yield Finding("hooks", "problem", f"their interpreter or program {argv[0]} is gone", INSTALL)
@@ -69,8 +69,8 @@ def live(hooks: list[ListedHook]) -> Finding:
     """Run the installed commands, pointed at a throwaway state directory, under the user's Codex."""
     if not hooks:
         return Finding("live", "problem", "there are no installed hooks to try", INSTALL)
-    if greeting := shell.greeting(Deadline()):  # The throwaway home has none of the user's start-up files.
-        return Finding("live", "problem", f"the trial was not run, because {greeting.problem}", greeting.fix)
+    if interference := shell.interference(Deadline()):  # The throwaway home has none of the user's start-up files.
+        return Finding("live", "problem", f"the trial was not run, because {interference.problem}", interference.fix)
     fix = "mend the findings above; if there are none, upgrade loopx-context or go back to the previous Codex"
     try:
         with Lab() as lab:

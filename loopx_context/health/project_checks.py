@@ -67,7 +67,8 @@ def _finding(name: str, problem: Problem) -> Finding:
     if problem.topic == "stopped":
         return Finding("goals", "warning", problem.text, "resume it in LoopX")
     way_out = "work stop" if name == AGENDA else "goal remove"
-    fix = f"{problem.fix or 'repair the file'}, or run `loopx-context {way_out}`"
+    usual_fix = "shorten the file" if problem.topic == "too-large" else "repair the file"
+    fix = f"{problem.fix or usual_fix}, or run `loopx-context {way_out}`"
     return Finding("goals", "warning" if problem.topic in ("damaged", "empty") else "problem", problem.text, fix)
 
 

@@ -33,7 +33,8 @@ class Catalog(Struct, frozen=True):
     readings: list[Reading]
     loopx_listings: dict[Goal, loopx.Listing]
     first_accepted: dict[Goal, list[str]]  # For Goals of an earlier release, which kept no such record.
-    newly_unreadable: frozenset[str] | None  # The names of all unreadable documents, if those have changed.
+    unreadable: frozenset[str]  # The names of the documents that are.
+    unreadable_is_news: bool
 
     @property
     def has_news(self) -> bool:
@@ -74,8 +75,7 @@ def read(state: State, reader: Reader, project: Project, deadline: Deadline) -> 
     readings = GoalFiles(state, reader, known_unreadable).read([each.file for each in wanted], deadline)
     offers = [_offer(each, reading) for each, reading in zip(wanted, readings, strict=True)]
     unreadable = frozenset(reading.source.name for reading in readings if reading.fault)
-    newly_unreadable = unreadable if unreadable != known_unreadable else None
-    return Catalog(offers, choice, readings, listings, first_accepted, newly_unreadable)
+    return Catalog(offers, choice, readings, listings, first_accepted, unreadable, unreadable != known_unreadable)
 
 
 def reachable(reader: Reader, project: Project, goal: Goal, listing: loopx.Listing | None) -> list[str]:

@@ -76,14 +76,15 @@ def _require_accepted(file: File, inside: str) -> None:
         return
     if file.named_by_loopx and inside.startswith(LOOPX_FOLDERS):
         return
-    if file.path in file.accepted and inside.lower().endswith(".md"):
+    linked_folders = {os.path.dirname(path) for path in file.accepted - {file.path}}
+    if not file.named_by_loopx and inside.lower().endswith(".md") and os.path.dirname(inside) in linked_folders:
         return  # People point a link at one plan after another.
     if file.path in file.accepted:
         problem = f"{file.path} now leads to {inside}, which you have not registered"
     else:
         problem = f"LoopX's registry now names {inside}, which you have not registered"
     command = "goal add" if file.named_by_loopx else f"goal add {shlex.quote(file.path)}"
-    raise ContextError("not_registered", problem, f"run `loopx-context {command}` if that file is to be delivered")
+    raise ContextError("not_registered", problem, f"undo that change, or accept it with `loopx-context {command}`")
 
 
 def read_settled(

@@ -37,6 +37,10 @@ def listing(state: State, reader: Reader, link: LoopxLink, registered_path: str,
     except ContextError as error:
         return Listing(remembered, {goal.id: Fault.of(error) for goal in remembered})
 
+    if not listed:
+        fault = Fault("loopx_goal_gone", "LoopX's registry is missing, or lists no Goal", "restore it")
+        return Listing(remembered, {goal.id: fault for goal in remembered})
+
     faults = {}
     default = next((goal for goal in listed if goal.id == link.goal), None)
     if default is None and len(listed) == 1 and not link.pinned:

@@ -35,6 +35,5 @@ def load(state: State, reader: Reader, project: Project, goal: Goal) -> frozense
     return None if reader.entry(state.path(name)) == ABSENT else frozenset()
 
 
-def add(state: State, project: Project, goal: Goal, paths: Iterable[str]) -> None:
-    earlier = load(state, Reader(), project, goal) or frozenset()
-    state.write(_name(project, goal), json_files.encode(_File(1, sorted(earlier.union(paths)))))
+def save(state: State, project: Project, goal: Goal, paths: Iterable[str]) -> None:
+    state.write(_name(project, goal), json_files.encode(_File(1, sorted(paths))))

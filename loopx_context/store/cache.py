@@ -35,10 +35,6 @@ def keep_unreadable_goals(state: State, root: str, names: frozenset[str]) -> Non
     _save(state, f"unreadable-{key(root)}", names)
 
 
-def can_be_written(state: State) -> bool:
-    return state.try_to_write("cache/probe", b"probe")
-
-
 def _load(state: State, name: str, shape: type[T]) -> T | None:
     try:
         data = read_file(state.path(f"cache/{name}"))

@@ -25,8 +25,7 @@ def decode(data: bytes, shape: type[T]) -> T:
 
 
 def encode(record: object, indent: int | None = None) -> bytes:
-    """Equal records give equal bytes."""
-    return json.dumps(msgspec.to_builtins(record, order="deterministic"), indent=indent).encode() + b"\n"
+    return json.dumps(msgspec.to_builtins(record), indent=indent).encode() + b"\n"
 
 
 def load(state: State, reader: Reader, name: str, shape: type[T]) -> T | None:

@@ -8,7 +8,7 @@ from loopx_context.inputs import Reader
 from loopx_context.state import State, key
 from loopx_context.store.snapshots import HEADER
 
-_OPENING_BYTES = len(HEADER) + 17  # With the revision and its line feed.
+_OPENING_BYTES = len(HEADER + b"0123456789abcdef\n")  # With a revision.
 
 
 def _name(root: str, path: str) -> str:

@@ -30,7 +30,7 @@ class Receipt(Struct, frozen=True):
     real_folder: str  # The same with no link in it, as a tool's hook finds it.
     events: tuple[str, ...]
     caller: tuple[str | None, str | None] | None = None  # The session and agent; None for any.
-    tools: tuple[str, ...] = ()  # A call of one of these is not covered.
+    except_tools: tuple[str, ...] = ()
     bookmark: Bookmark | None = None
     rests_on_memory: bool = False
 
@@ -39,5 +39,5 @@ def save(state: State, key: str, receipt: Receipt, reader: Reader) -> None:
     reader.look(gate.stamp, loopx_context.__file__)  # Another release may decide otherwise.
     if reader.is_repeatable:
         bookmark = asdict(receipt.bookmark) if receipt.bookmark else None
-        plain = {**asdict(receipt), "bookmark": bookmark, "looks": reader.looks}
+        plain = {**asdict(receipt), "bookmark": bookmark, "looks": reader.looks, "gate": gate.__file__}
         state.try_to_write(gate.receipt_file(key), gate.seal(plain))

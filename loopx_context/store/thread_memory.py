@@ -42,10 +42,23 @@ class MemoryFile:
 
     def load(self, reader: Reader) -> Memory:
         try:
-            # The gate checks its content, not its stamp: a hook may write it unchanged, to learn whether it can.
-            return json_files.decode(reader.read(self._state.path(self._name)), _File).memory
-        except (OSError, *json_files.DAMAGE):
+            return json_files.decode(reader.read_own(self._state.path(self._name)), _File).memory
+        except (FileNotFoundError, NotADirectoryError):
             return _from_first_release(self._state.path(f"cache/thread-{self._first_release_key}"))
+        except (OSError, *json_files.DAMAGE):
+            return Memory(lost_at=self._transcript_size())  # It may have noted a loss that the transcript missed.
+
+    def _transcript_size(self) -> int:
+        try:
+            return os.path.getsize(self._transcript or "")
+        except OSError:
+            return 0
+
+    def is_writable(self) -> bool:
+        try:
+            return gate.can_write(self._state.prepare(self._name))
+        except OSError:
+            return False
 
     def save(self, memory: Memory) -> bool:
         """Tells whether it worked."""

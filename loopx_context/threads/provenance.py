@@ -16,18 +16,18 @@ class ExcludedRegion(msgspec.Struct, frozen=True):
     sha256: str
 
 
-class Receipt(msgspec.Struct, frozen=True):
+class Provenance(msgspec.Struct, frozen=True):
     file_sha256: str
     full_source: bool
     excluded_todo_regions: list[ExcludedRegion]
 
 
-def receipt(reading: Reading) -> Receipt:
+def receipt(reading: Reading) -> Provenance:
     excluded = [
         ExcludedRegion(region.role, region.start, region.end, _sha256(region.source.encode()))
         for region in (reading.view.regions if reading.view else ())
     ]
-    return Receipt(_sha256(reading.saved or b""), full_source=not excluded, excluded_todo_regions=excluded)
+    return Provenance(_sha256(reading.saved or b""), full_source=not excluded, excluded_todo_regions=excluded)
 
 
 def _sha256(data: bytes) -> str:

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import UNSET, UnsetType
 
 from loopx_context.store.binding import Link
-from loopx_context.threads.provenance import Receipt
+from loopx_context.threads.provenance import Provenance
 
 Continuation = Literal["started", "resumed", "forked"]
 CaptureKind = Literal["full", "delta", "reuse"]
@@ -20,7 +20,7 @@ class SentCapture(msgspec.Struct, frozen=True):
     reason: str
     revision: str | None
     bytes: int
-    receipt: Receipt | UnsetType = UNSET  # Only for a document that was read from a file.
+    receipt: Provenance | UnsetType = UNSET  # Only for a document that was read from a file.
 
 
 class SentNotice(msgspec.Struct, frozen=True):

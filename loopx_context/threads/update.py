@@ -16,6 +16,7 @@ from loopx_context.codex.server.thread_api import Injected, Thread
 from loopx_context.core import audience
 from loopx_context.core.decide import decide
 from loopx_context.core.history import History
+from loopx_context.core.memory import Memory
 from loopx_context.core.situation import Call, Replayed, Unread
 from loopx_context.delivery import commit
 from loopx_context.delivery.survey import Subject, Surveyor
@@ -37,9 +38,11 @@ class UnknownOutcome(ContextError):
         self.reason = reason
 
 
-def read_thread(state: State, thread: Thread, surveyor: Surveyor | None = None) -> Subject:
+def read_thread(
+    state: State, thread: Thread, surveyor: Surveyor | None = None, memory: Memory | None = None
+) -> Subject:
     surveyor = surveyor or Surveyor(state)
-    memory = MemoryFile(state, thread.transcript).load(surveyor.reader)
+    memory = memory or MemoryFile(state, thread.transcript).load(surveyor.reader)
     known = audience.Thread((thread.id,))
     if not os.path.exists(thread.transcript):  # Codex creates the file with the first item.
         return Subject(known, Replayed(History()), memory)
@@ -106,7 +109,7 @@ class Update:
     def _confirm(self) -> None:
         deadline = time.monotonic() + _CONFIRM_PATIENCE
         while True:
-            subject = read_thread(self._session.state, self._handle.thread, self._surveyor)
+            subject = read_thread(self._session.state, self._handle.thread, self._surveyor, self._situation.memory)
             still_needed = decide(replace(self._situation, evidence=subject.evidence)).captures
             if not still_needed and not self._answers_missing(subject.history):
                 return

@@ -14,7 +14,7 @@ from loopx_context.work.tables import Store
 from loopx_context.work.texts import MAX_SUMMARY, checked, checked_summary
 
 
-class Receipt(msgspec.Struct, frozen=True):
+class Acknowledgement(msgspec.Struct, frozen=True):
     """The answer to `report`: the request as it is now, and the number that the result has in it."""
 
     id: str
@@ -109,7 +109,7 @@ def report(
     request_revision: int | None = None,
     goal_revision: str | None = None,
     check_goal: Callable[[str], None] | None = None,
-) -> Receipt:
+) -> Acknowledgement:
     """Add a result and return its receipt. `check_goal` raises for a Goal revision that is not current."""
     if (remaining_work is None) != (resume_when is None):
         raise ContextError("usage", "--remaining-work and --resume-when go together", "give both or neither")
@@ -130,7 +130,7 @@ def report(
         same_content = earlier.chained("") == result.chained("")
         if not same_content:
             raise ContextError("update_conflict", f"the update id {update_id} has other content", "use a new id")
-        return _receipt(request, earlier)
+        return _acknowledgement(request, earlier)
     _refuse_if_cancelled(request)
     if result.request_revision > request.revision:
         problem = f"the request {key} is only at revision {request.revision}"
@@ -140,11 +140,11 @@ def report(
     request.head = result.digest = result.chained(request.head)
     request.results.append(result)
     records.save(store, request)
-    return _receipt(request, result)
+    return _acknowledgement(request, result)
 
 
-def _receipt(request: Request, result: Result) -> Receipt:
-    return Receipt(
+def _acknowledgement(request: Request, result: Result) -> Acknowledgement:
+    return Acknowledgement(
         id=request.id,
         revision=request.revision,
         status=request.status,

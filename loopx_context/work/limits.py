@@ -17,7 +17,7 @@ MAX_TABLE_RECORDS = 50_000
 MAKE_ROOM = "remove finished records, or move the ledger away and run `loopx-context work init`"
 
 
-class Deadline:
+class TimeLimit:
     """The time by which work on the ledger in `folder` has to end."""
 
     def __init__(self, folder: str, seconds: float) -> None:
@@ -37,7 +37,7 @@ class Deadline:
 class ScanBudget:
     """Ends a pass over one table that finds too many records or bytes, or takes too long."""
 
-    def __init__(self, path: str, deadline: Deadline) -> None:
+    def __init__(self, path: str, deadline: TimeLimit) -> None:
         self._path = path
         self._deadline = deadline
         self._records = 0

@@ -19,7 +19,7 @@ from contextlib import ExitStack, contextmanager
 
 from loopx_context.errors import ContextError
 from loopx_context.work.folder import Folder, read_whole
-from loopx_context.work.limits import MAX_DATABASE_BYTES, Deadline
+from loopx_context.work.limits import MAX_DATABASE_BYTES, TimeLimit
 from loopx_context.work.location import DATABASE
 from loopx_context.work.sqlite_journal import roll_back
 
@@ -32,14 +32,14 @@ _SHARED_LENGTH = 510
 _WAL_VERSIONS = b"\x02\x02"  # Bytes 18 and 19 of a database that uses a write-ahead log.
 
 
-def read(folder: Folder, deadline: Deadline) -> bytes:
+def read(folder: Folder, deadline: TimeLimit) -> bytes:
     """The database as its last finished transaction left it."""
     with _locked(folder, deadline, for_writing=False) as image:
         return image
 
 
 @contextmanager
-def reserved(folder: Folder, deadline: Deadline) -> Iterator[bytes]:
+def reserved(folder: Folder, deadline: TimeLimit) -> Iterator[bytes]:
     """As `read`, with other programs' writes kept out, so that the block may replace the file."""
     if folder.status(_JOURNAL):
         # A journal that stayed would undo pages of the next version. The file must be whole before the journal goes.
@@ -52,7 +52,7 @@ def reserved(folder: Folder, deadline: Deadline) -> Iterator[bytes]:
 
 
 @contextmanager
-def _locked(folder: Folder, deadline: Deadline, *, for_writing: bool) -> Iterator[bytes]:
+def _locked(folder: Folder, deadline: TimeLimit, *, for_writing: bool) -> Iterator[bytes]:
     while True:
         with ExitStack() as opened:  # Closing the database releases its locks.
             database = opened.enter_context(io.FileIO(folder.open(DATABASE, os.O_RDWR if for_writing else os.O_RDONLY)))

@@ -16,8 +16,8 @@ from loopx_context.work.limits import (
     MAX_DATABASE_BYTES,
     MAX_RECORD_BYTES,
     MIB,
-    Deadline,
     ScanBudget,
+    TimeLimit,
     clipped,
     too_large,
 )
@@ -38,7 +38,7 @@ _RESTORE = "restore it, or move it away and run `loopx-context work init`"
 
 
 class SqliteStore:
-    def __init__(self, database: sqlite3.Connection, path: str, deadline: Deadline) -> None:
+    def __init__(self, database: sqlite3.Connection, path: str, deadline: TimeLimit) -> None:
         self._database = database
         self._path = path
         self._deadline = deadline
@@ -65,7 +65,7 @@ def _within_limit(record: bytes) -> bytes | Unreadable:
     return Unreadable(too_large("it", MAX_RECORD_BYTES).problem) if len(record) > MAX_RECORD_BYTES else record
 
 
-def create(folder: Folder, deadline: Deadline) -> None:
+def create(folder: Folder, deadline: TimeLimit) -> None:
     """Give the ledger a database, or check the one that it has."""
     os.close(folder.open(DATABASE, os.O_RDONLY | os.O_CREAT))
     with sqlite_file.reserved(folder, deadline) as image:
@@ -78,14 +78,14 @@ def create(folder: Folder, deadline: Deadline) -> None:
 
 
 @contextmanager
-def reading(folder: Folder, deadline: Deadline) -> Iterator[SqliteStore]:
+def reading(folder: Folder, deadline: TimeLimit) -> Iterator[SqliteStore]:
     path = folder.path_of(DATABASE)
     with _in_memory(sqlite_file.read(folder, deadline), path, deadline) as database:
         yield SqliteStore(database, path, deadline)
 
 
 @contextmanager
-def writing(folder: Folder, deadline: Deadline) -> Iterator[SqliteStore]:
+def writing(folder: Folder, deadline: TimeLimit) -> Iterator[SqliteStore]:
     """The file is replaced when the block ends, if the block changed something and did not fail."""
     path = folder.path_of(DATABASE)
     with sqlite_file.reserved(folder, deadline) as image, _in_memory(image, path, deadline) as database:
@@ -106,7 +106,7 @@ def _connect() -> sqlite3.Connection:
 
 
 @contextmanager
-def _in_memory(image: bytes, path: str, deadline: Deadline) -> Iterator[sqlite3.Connection]:
+def _in_memory(image: bytes, path: str, deadline: TimeLimit) -> Iterator[sqlite3.Connection]:
     if not image:
         raise ContextError("bad_ledger", f"{path} is empty", _RESTORE)
     try:

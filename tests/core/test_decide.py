@@ -33,6 +33,8 @@ def test_a_lease_ends_when_the_model_was_asked_without_the_message():
     call("tool", NEW)
     call.evidence = transcript(full(OLD), model_was_asked_since_lease=True)
     assert [call("tool", NEW) for _ in range(3)] == [["delta"], ["delta"], []]
+    assert "waits for your next prompt" in call.last.warnings[0]
+    assert (call("tool", NEW), call.last.warnings) == ([], ())
     assert call("prompt", NEW) == ["delta"]
 
 
@@ -96,7 +98,8 @@ def test_a_compaction_during_a_pause_is_a_loss_afterwards():
     assert call("prompt") == ["full"]
 
 
-def test_a_failure_is_told_once():
-    first = after_failure(Memory(), "the registry is damaged")
+def test_a_failure_is_told_once_and_again_after_a_compaction():
+    first = after_failure(Call("prompt"), Memory(), "the registry is damaged")
     assert first.warnings == ("The Goal was not delivered: the registry is damaged",)
-    assert after_failure(first.memory, "the registry is damaged").is_silent
+    assert after_failure(Call("prompt"), first.memory, "the registry is damaged").is_silent
+    assert after_failure(Call("recovery"), first.memory, "the registry is damaged").warnings == first.warnings

@@ -5,7 +5,7 @@ from situations import NAME, NEW, OLD, full, history
 
 from loopx_context import capture
 from loopx_context.core import records
-from loopx_context.core.history import doubted
+from loopx_context.core.history import after_revert
 
 DELTA = records.OurMessage(capture(NEW, full(OLD).text, name=NAME))
 ANSWER = records.ReviewAnswer("loopx:review:1")
@@ -27,7 +27,7 @@ def test_each_loss_has_its_reason(record, loss):
 
 
 def test_after_a_revert_a_text_is_no_base_but_is_still_known():
-    after = doubted(history(full(OLD)))
+    after = after_revert(history(full(OLD)))
     assert (after.holdings.documents, after.doubted, after.loss) == ({}, {NAME}, "reverted")
 
 

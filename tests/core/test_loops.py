@@ -12,12 +12,12 @@ ASKED_FOR = [Compacted(), full(OLD), ModelWorked(asks_for_new_context=True), Usa
 
 
 @pytest.mark.parametrize(
-    ("windows", "ceiling"),
+    ("stretches", "ceiling"),
     [(TIGHT * 3, 30_000), (TIGHT * 2, None), (TIGHT * 2 + ROOMY + TIGHT * 2, None), (ASKED_FOR * 9, None)],
     ids=["three-tight", "two-tight", "a-roomy-one-between", "asked-for"],
 )
-def test_three_tight_windows_in_a_row_are_a_loop(windows, ceiling):
-    assert history(*windows, Compacted()).loop.ceiling == ceiling
+def test_three_tight_stretches_in_a_row_are_a_loop(stretches, ceiling):
+    assert history(*stretches, Compacted()).loop.ceiling == ceiling
 
 
 @pytest.mark.parametrize("way_out", [TurnEnded(), TurnStarted("turn", window=500_000)], ids=["manual", "other-model"])

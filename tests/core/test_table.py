@@ -9,7 +9,6 @@ from situations import MISSING, NAME, NEW, OLD, arrival, current, document, full
 from loopx_context.core import records, wording
 from loopx_context.core.decide import decide
 from loopx_context.core.memory import Memory
-from loopx_context.core.situation import Call
 from loopx_context.core.sources import Fault, LastGood, OverLimit, Stopped, Unreadable
 
 CUT = records.OurMessage(full(OLD).text[:900], cut=True)
@@ -42,19 +41,21 @@ def test_each_row_sends_its_captures_once(source, events, expected, holds):
     assert decide(situation([source], transcript(*events, *arrived), memory=decision.memory)).is_silent
 
 
-def test_a_copy_that_may_be_newer_than_the_last_good_text_stands():
-    source, ahead = LastGood(document(OLD), MISSING), frozenset([NAME])
-    assert sent(decide(situation([source], transcript(full(NEW)), ahead_of_last_good=ahead))) == ["unreadable"]
-
-
 @pytest.mark.parametrize("occasion", ["start", "deliver"])
 def test_a_text_that_was_cut_is_tried_again_by_a_new_session_or_a_command(occasion):
     assert sent(decide(situation([current(OLD)], transcript(CUT), occasion))) == ["full"]
 
 
-def test_a_document_with_no_source_is_withdrawn_but_not_from_a_subagent():
-    assert sent(decide(situation([], transcript(full(OLD))))) == ["withdrawn"]
-    assert decide(situation([], transcript(full(OLD)), Call("prompt", subagent=True))).is_silent
+@pytest.mark.parametrize(
+    "doubt", [[], [records.RolledBack()], [records.Damaged()], [CUT]], ids=["none", "rollback", "damage", "cut"]
+)
+def test_a_document_with_no_source_is_withdrawn_unless_a_compaction_has_removed_it(doubt):
+    assert sent(decide(situation([], transcript(full(OLD), *doubt)))) == ["withdrawn"]
+    assert decide(situation([], transcript(full(OLD), *doubt, records.Compacted()))).is_silent
+
+
+def test_a_subagent_keeps_what_it_inherited_of_a_goal_that_is_not_for_subagents():
+    assert decide(situation([], transcript(full(OLD)), not_for_subagents=frozenset([NAME]))).is_silent
 
 
 def test_a_problem_that_has_gone_gets_an_all_clear():

@@ -1,6 +1,7 @@
 """The Goal comes back after a compaction."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 from support import COMPACTS, LARGE, PLAN
@@ -53,3 +54,21 @@ def test_a_missed_compaction_outlives_the_cache(desk, thread):
     assert desk.ok("status")["threads"][0]["goals"][0]["holds"] == "none"
     thread.add_message("The disk has room again.", "user")
     assert (thread.sent(), thread.sent()) == (["full"], [])
+
+
+def test_a_damaged_memory_may_have_noted_a_missed_compaction(desk, thread):
+    thread.hook()
+    thread.hook("PostCompact")
+    [path] = Path(desk.state.path("threads")).iterdir()
+    path.write_text("{broken")
+    assert desk.ok("status")["threads"][0]["goals"][0]["holds"] == "none"
+    assert thread.sent()[0] == "full"
+    assert "full" not in thread.sent() + thread.sent()
+
+
+def test_a_missed_compaction_that_cannot_be_noted_is_told(desk, thread):
+    thread.hook()
+    shutil.rmtree(desk.state.path("threads"))
+    Path(desk.state.path("threads")).touch()
+    thread.hook("PostCompact")
+    assert "may lack its Goal" in thread.warnings[0]

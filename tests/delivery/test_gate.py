@@ -18,6 +18,7 @@ from loopx_context.codex.hooks import definitions
 from loopx_context.delivery import hook_call
 from loopx_context.goals import register
 from loopx_context.sources import files, projects
+from loopx_context.store import binding
 from loopx_context.store.registry import Goal
 from loopx_context.work import inbox, store
 
@@ -89,6 +90,14 @@ class Changes:
                 inbox.add(ledger, "Check the export.")
             time.sleep(0.06)  # The gate is not used for a ledger that has only just changed.
 
+    def inject_a_review_answer(self):
+        answer = binding.Answer(f"loopx:review:{self._rng.random()}", "A finding.", self._thread.id)
+        root = str(self._desk.project)
+        binding.save(self._desk.state, binding.Binding(binding.FORMAT, root, self._thread.id, answers=[answer]))
+
+    def move_the_codex_home(self):
+        os.environ["CODEX_HOME"] = str(self._desk.home / self._rng.choice([".codex", "elsewhere"]))
+
     def configure_the_window(self):
         self._desk.write(f"model_context_window = {self._rng.choice([500, 900_000])}\n", "../home/.codex/config.toml")
 
@@ -117,7 +126,7 @@ class Changes:
         self._thread.path.write_bytes(b"".join(self._thread.path.read_bytes().splitlines(keepends=True)[:-1]))
 
     def damage_a_file_of_ours(self):
-        paths = sorted(Path(self._desk.state.home).glob("[clt]*/*"))  # Caches, last good texts and memories.
+        paths = sorted(Path(self._desk.state.home).glob("*/*"))
         path = self._rng.choice(paths)
         path.unlink() if self._rng.random() < 0.5 else path.write_bytes(path.read_bytes()[:-1])
 
@@ -151,6 +160,7 @@ def test_whenever_the_gate_is_silent_the_full_decision_is_empty(desk, monkeypatc
     folder = desk.write("", "sub/file").parent
     monkeypatch.chdir(folder)
     monkeypatch.setenv("HOME", str(desk.home))
+    monkeypatch.setenv("CODEX_HOME", str(desk.home / ".codex"))
     monkeypatch.setattr(files, "SETTLE_SECONDS", 0)
     rng, thread = random.Random(seed), desk.thread(folder)
     changes, story, answers = Changes(desk, thread, rng), [], Counter()
@@ -190,3 +200,9 @@ def test_a_call_with_nothing_to_do_imports_only_the_gate(desk, registered):
     thread.hook()
     ours = {"loopx_context", "loopx_context.hook", "loopx_context.gate"}
     assert imported(desk, thread) - {"_json", "errno"} == ours
+
+
+def test_a_state_directory_that_cannot_be_searched_is_not_taken_for_an_empty_one(desk, thread):
+    (loop := desk.root / "loop").symlink_to("loop")
+    assert not gate.nothing_changed(str(loop), thread.stdin())
+    assert gate.nothing_changed(str(desk.root / "absent"), thread.stdin())

@@ -139,3 +139,27 @@ def test_a_silent_startup_file_is_no_problem(lab, startup):
     lab.register()
     assert lab.ok("install", "--yes")["warnings"] == []
     assert problems(lab, "--live") == ""
+
+
+def test_text_after_our_reply_does_not_spoil_it(lab, startup):
+    lab.init()
+    startup.path.write_text("trap 'echo Goodbye' EXIT\n")
+    with lab.driver() as codex:
+        thread = codex.new_thread()
+        for _ in range(3):
+            codex.turn(thread)
+    lab.assert_holds("full")
+
+
+def test_a_slow_greeting_is_noticed(lab, startup):
+    lab.init()
+    startup.greet("sleep 2.5; echo")
+    with lab.driver() as codex:
+        codex.turn(codex.new_thread(ephemeral=True))
+    assert_readable(lab, "full")
+
+
+def test_doctor_names_a_file_that_reads_the_hooks_input(lab, startup):
+    lab.init()
+    startup.path.write_text("read answer\n")
+    assert "reads a hook's input" in problems(lab)

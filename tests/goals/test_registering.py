@@ -1,6 +1,8 @@
 """Adding, removing and pausing Goals."""
 
-from support import PLAN, tree
+import oracle
+import pytest
+from support import PLAN, tree, turn_id
 
 TEXT = "# Plän\n\n- 目標 🎯\n- STOP.\n"
 
@@ -81,3 +83,29 @@ def test_a_name_is_shown_as_text(desk):
     thread = desk.thread()
     thread.hook()
     assert thread.holds == {"[red]a\x1b[2J\nb.md": "x"}
+
+
+@pytest.mark.parametrize("way", ["fork", "deliver", "revert"])
+def test_a_thread_that_no_hook_has_seen_hears_that_the_last_goal_is_gone(lab, codex, way):
+    if way == "deliver":
+        thread = lab.ok("deliver")["thread"]
+    else:
+        codex.turn(thread := codex.new_thread())
+    lab.ok("goal", "remove", "PLAN.md")
+    if way == "fork":
+        thread = codex.call("thread/fork", dict, threadId=thread)["thread"]["id"]
+    elif way == "revert":
+        codex.call("thread/revert", object, threadId=thread, beforeTurnId=turn_id(codex.turn(thread)))
+    else:
+        codex.call("thread/resume", object, threadId=thread)
+    codex.turn(codex.new_thread())  # This leaves the receipt for strangers in this folder.
+    codex.turn(thread)
+    assert [topic for topic, _ in oracle.notices(lab.last)] == ["withdrawn"]
+
+
+def test_a_subagent_hears_of_a_withdrawal(desk, thread):
+    desk.register("Inherited.\n", "OWN.md", "--no-subagents")
+    thread.hook()
+    assert thread.sent("PostToolUse", agent_id="child") == []
+    desk.ok("goal", "remove", "PLAN.md")
+    assert thread.sent("PostToolUse", agent_id="child") == ["withdrawn"]

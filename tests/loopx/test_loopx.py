@@ -261,3 +261,23 @@ def test_a_huge_stop_reason_is_cut_short(desk, thread):
     connect(desk, activation={"state": "stopped", "reason": "why " * 1_250_000})
     assert thread.sent() == ["stopped"]
     assert max(len(thread.messages[0]), len(thread.warnings[0])) < 1000
+
+
+def test_goal_add_forgets_the_files_that_the_registry_no_longer_names(desk, thread):
+    desk.write("Once accepted.\n")
+    for fields in (GOAL_DOC, {}):
+        connect(desk, **fields)
+        desk.ok("goal", "add")
+    desk.write("A secret.\n")
+    connect(desk, **GOAL_DOC)
+    assert "A secret" not in thread.hook()
+
+
+def test_a_binding_holds_while_the_registry_is_missing(desk, thread):
+    desk.write("Another Goal.\n", other := ".loopx/goals/globe/ACTIVE_GOAL_STATE.md")
+    bound = {"thread_agent_bindings": [{"thread_id": thread.id}]}
+    path = desk.write(registry(row(desk.project), row(desk.project, "globe", coordination=bound)), PROJECT_REGISTRY)
+    thread.hook()
+    path.unlink()
+    assert (thread.sent(), list(thread.holds)) == (["unreadable"], [other])
+    assert "registry is missing" in thread.warnings[0]

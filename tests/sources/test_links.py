@@ -17,18 +17,23 @@ def point(link, target):
     link.symlink_to(target)
 
 
-def test_a_link_may_move_from_plan_to_plan(desk, thread):
-    for name in ("plans/one.md", "plans/two.md"):
-        point(desk.project / "PLAN.md", desk.write(f"This is {name}.\n", name))
-        thread.hook()
-        assert (thread.holds, thread.warnings) == ({"PLAN.md": f"This is {name}.\n"}, [])
+def test_a_registered_link_may_move_from_plan_to_plan_within_its_folder(desk):
+    point(desk.project / "PLAN.md", desk.write("The first.\n", "plans/one.md"))
+    desk.ok("goal", "add", "PLAN.md")
+    thread = desk.thread()
+    point(desk.project / "PLAN.md", desk.write("The second.\n", "plans/two.md"))
+    assert (thread.sent(), thread.holds) == (["full"], {"PLAN.md": "The second.\n"})
+    point(desk.project / "PLAN.md", desk.write("A secret.\n", "private/notes.md"))
+    assert thread.sent() == ["unreadable"]
 
 
-def test_a_link_to_any_other_file_needs_goal_add_again(desk, thread):
-    point(desk.project / "PLAN.md", desk.write("TOKEN=secret\n", ".env"))
-    assert (thread.sent(), thread.holds) == (["full", "unreadable"], {"PLAN.md": PLAN})
-    assert "now leads to .env" in thread.warnings[0]
-    assert ".env" in desk.ok("goal", "add", "PLAN.md")["also_accepted"]
+@pytest.mark.parametrize("target", [".env", "secrets.md"])
+def test_a_link_to_any_other_file_needs_goal_add_again(desk, thread, target):
+    thread.hook()
+    point(desk.project / "PLAN.md", desk.write("TOKEN=secret\n", target))
+    assert (thread.sent(), thread.holds) == (["unreadable"], {"PLAN.md": PLAN})
+    assert f"now leads to {target}" in thread.warnings[0]
+    assert target in desk.ok("goal", "add", "PLAN.md")["also_accepted"]
     thread.hook()
     assert thread.holds == {"PLAN.md": "TOKEN=secret\n"}
 

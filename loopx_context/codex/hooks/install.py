@@ -40,8 +40,8 @@ class Installation:
         self.file = HooksFile()
         self.file.set_ours(self.handlers)
         self.warnings = [_THROWAWAY] if is_throwaway(Path(sys.prefix)) else []
-        if greeting := shell.greeting(Deadline()):
-            self.warnings.append(f"{greeting.problem}: {greeting.fix}")
+        if interference := shell.interference(Deadline()):
+            self.warnings.append(f"{interference.problem}: {interference.fix}")
         _check_hook_runs(state)
 
     def is_current(self) -> bool:

@@ -24,6 +24,7 @@ EVENTS = tuple(OCCASIONS)
 
 NEW_CONTEXT_TOOL = "new_context"  # With Codex's `token_budget` on, a model resets its own context with this.
 PLAIN_OPENING = "From loopx-context:\n"
+PLAIN_CLOSING = "End of loopx-context."
 
 
 class Event(msgspec.Struct, frozen=True):
@@ -75,6 +76,6 @@ def reply(event: str, context: str, warning: str) -> bytes:
 def plain_reply(context: str) -> bytes:
     """For a shell that prints something first, after which Codex takes all output as text for the model.
 
-    The opening line marks where our part starts. It also keeps the output from starting with "[", which Codex refuses.
+    Two lines mark our part. The first also keeps the output from starting with "[", which Codex refuses.
     """
-    return f"\n{PLAIN_OPENING}{context}".encode() if context else b""
+    return f"\n{PLAIN_OPENING}{context}\n{PLAIN_CLOSING}\n".encode() if context else b""

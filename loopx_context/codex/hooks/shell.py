@@ -1,4 +1,4 @@
-"""Whether the shell that runs hooks prints something of its own.
+"""Whether the shell that runs hooks gets in their way.
 
 Codex runs a hook's command in the account's shell. zsh then reads ~/.zshenv, and bash reads $BASH_ENV. If those print
 anything, Codex no longer reads our reply as JSON, and would pass it to the model with all its escapes.
@@ -13,26 +13,17 @@ from msgspec import Struct
 
 from loopx_context.deadline import Deadline
 
-_PATIENCE = 2.0
+_PATIENCE = 6.0
+_PROBE = b"loopx-context probe"
+_ECHO = 'read -r line; printf %s "$line"'
 
 
-class Greeting(Struct, frozen=True):
-    text: str
-    start_up_file: str
-
-    @property
-    def problem(self) -> str:
-        printed = f"{self.start_up_file} prints {self.text.strip()[:60]!r} before every hook"
-        if self.text.lstrip().startswith(("[", "{")):
-            return f"{printed}, so Codex takes each hook as failed and threads get no Goal"
-        return f"{printed}, so Codex shows no warning of ours, and an edit waits for the next prompt"
-
-    @property
-    def fix(self) -> str:
-        return "print that only in interactive shells, from ~/.zshrc or ~/.bashrc"
+class Interference(Struct, frozen=True):
+    problem: str
+    fix: str = "do that only in interactive shells, from ~/.zshrc or ~/.bashrc"
 
 
-def greeting(deadline: Deadline) -> Greeting | None:
+def interference(deadline: Deadline) -> Interference | None:
     shell = _account_shell()
     if os.path.basename(shell) == "zsh":
         start_up_file = "~/.zshenv (or the system's zshenv)"
@@ -45,15 +36,24 @@ def greeting(deadline: Deadline) -> Greeting | None:
     import subprocess  # Slow to import, and most shells have no such file.
 
     try:
-        result = subprocess.run(
-            [shell, "-c", ":"], input=b"", capture_output=True, timeout=min(_PATIENCE, deadline.left)
-        )
-        printed = result.stdout
-    except subprocess.TimeoutExpired as slow:
-        printed = slow.stdout or b""
+        patience = min(_PATIENCE, deadline.left)
+        printed = subprocess.run(
+            [shell, "-c", _ECHO], input=_PROBE + b"\n", capture_output=True, timeout=patience
+        ).stdout
+    except subprocess.TimeoutExpired:
+        return Interference(f"{start_up_file} takes over {patience:.0f} seconds before every hook")
     except OSError:
         return None
-    return Greeting(printed.decode(errors="replace"), start_up_file) if printed.strip() else None
+    if _PROBE not in printed:
+        return Interference(f"{start_up_file} reads a hook's input or ends its shell, so threads get no Goal")
+    text = printed.replace(_PROBE, b"").decode(errors="replace").strip()
+    if not text:
+        return None
+    if text.startswith(("[", "{")) and not printed.startswith(_PROBE):
+        consequence = "Codex takes each hook as failed and threads get no Goal"
+    else:
+        consequence = "Codex shows no warning of ours, and an edit waits for the next prompt"
+    return Interference(f"{start_up_file} prints {text[:60]!r} at every hook, so {consequence}")
 
 
 def _account_shell() -> str:

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from loopx_context.codec.frame import MARKER
-from loopx_context.codex.hooks.protocol import NEW_CONTEXT_TOOL, PLAIN_OPENING
+from loopx_context.codex.hooks.protocol import NEW_CONTEXT_TOOL, PLAIN_CLOSING, PLAIN_OPENING
 from loopx_context.core import records
 from loopx_context.core.documents import ANSWER_PREFIX
 from loopx_context.core.history import History
@@ -167,7 +167,8 @@ def developer_text(text: str) -> list[records.Record]:
         return [records.OurMessage(text, cut=True)]
     before, opening, rest = f"\n{text}".partition(f"\n{PLAIN_OPENING}{MARKER}")
     if opening:
-        return [records.ShellOutput(present=bool(before.strip())), records.OurMessage(MARKER + rest)]
+        ours, _, after = rest.rpartition(f"\n{PLAIN_CLOSING}")
+        return [records.ShellOutput(present=bool((before + after).strip())), records.OurMessage(MARKER + ours)]
     is_our_json_as_text = '{"hookSpecificOutput"' in text
     return [records.ShellOutput(present=True)] if is_our_json_as_text else []
 

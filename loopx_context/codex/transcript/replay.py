@@ -11,7 +11,7 @@ from loopx_context import gate
 from loopx_context.codex.transcript import parse, sessions
 from loopx_context.codex.transcript.lines import Scanner
 from loopx_context.codex.transcript.sessions import Sessions
-from loopx_context.core.history import History, doubted, fold, lost
+from loopx_context.core.history import History, after_loss, after_revert, fold
 from loopx_context.core.records import Record
 from loopx_context.deadline import Deadline
 
@@ -47,7 +47,7 @@ class Scan(Struct, frozen=True):
 
     @property
     def latest_history(self) -> History:
-        return lost(self.history, "compacted") if self.compaction_is_being_written else self.history
+        return after_loss(self.history, "compacted") if self.compaction_is_being_written else self.history
 
     def spans_by_file(self) -> dict[str, tuple[tuple[tuple[int, int], ...], list[bytes]]]:
         """For `gate.spans`: each file's ranges, and what they must give."""
@@ -56,6 +56,10 @@ class Scan(Struct, frozen=True):
             spans = [span for span in self.spans if span.path == path]
             found[path] = tuple((span.start, span.end) for span in spans), [span.checksum for span in spans]
         return found
+
+    def can_go_on_with(self, lost_at: int) -> bool:
+        """Whether it has already assumed a loss at that offset, or has yet to get there."""
+        return self.lost_at == lost_at or max(self.offset, self.lost_at) <= lost_at
 
     def still_holds(self) -> bool:
         """Whether the files still have the bytes that this rests on."""
@@ -88,11 +92,11 @@ class Transcripts:
     def replay(self, path: str, lost_at: int = 0, watcher: Watcher | None = None) -> Scan:
         """Nothing before the offset `lost_at` counts as held. A watcher sees all of this file, but no base."""
         scan = None if watcher else self._earlier(path, None)
-        if scan is None or (scan.lost_at != lost_at and (scan.offset > lost_at or scan.lost_at > lost_at)):
+        if scan is None or not scan.can_go_on_with(lost_at):
             scan = self._inherit(Scan(path), depth=0)
         if scan.lost_at != lost_at:
             scan = self._advance(scan, lost_at, watcher)
-            scan = replace(scan, history=lost(scan.history, "compacted"), spans=(), lost_at=lost_at)
+            scan = replace(scan, history=after_loss(scan.history, "compacted"), spans=(), lost_at=lost_at)
         self._scans[path, None] = scan = self._advance(scan, None, watcher)
         return scan
 
@@ -122,9 +126,9 @@ class Transcripts:
         if meta.history_base and depth < MAX_LINEAGE and (base := self._base(scan.path, meta.history_base, depth)):
             history = base.history
             if base.offset != meta.history_base.end_byte_offset:
-                history = lost(history, "cold")
+                history = after_loss(history, "cold")
             elif self._revert_matters(scan.path, base, meta.id):
-                history = doubted(history)
+                history = after_revert(history)
             scan = replace(scan, history=history, spans=base.spans, owners=base.owners)
             lineage += base.lineage
         if meta.forked_from_id:
