@@ -33,6 +33,12 @@ def lab():
         yield world
 
 
+def bare_start():
+    started = time.perf_counter()
+    subprocess.run([sys.executable, "-c", "pass"], input=b"", capture_output=True, check=True)
+    return time.perf_counter() - started
+
+
 @pytest.fixture
 def in_bare_starts(benchmark, figure):
     """Times `action` in turns with `python -c pass`, and reports the ratio of their medians."""
@@ -42,9 +48,8 @@ def in_bare_starts(benchmark, figure):
 
         def setup():
             before()
-            started = time.perf_counter()
-            subprocess.run([sys.executable, "-c", "pass"], input=b"", capture_output=True, check=True)
-            bare.append(time.perf_counter() - started)
+            bare_start()  # Not counted, so that neither side is timed straight after other work.
+            bare.append(bare_start())
 
         result = benchmark.pedantic(action, setup=setup, rounds=rounds, warmup_rounds=1)
         if benchmark.stats:
