@@ -16,6 +16,7 @@ from _json import make_scanner
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from os import DirEntry
     from typing import Any
 
 REGISTRY = "registry.json"
@@ -152,12 +153,27 @@ def stamps(folder: str) -> dict[str, tuple[int, int, int] | None] | None:
         return None
 
 
+def listing(folder: str) -> dict[str, str] | None:
+    """The kind of each entry. A link's is just LINK."""
+    try:
+        with posix.scandir(folder) as entries:
+            return {each.name: _kind(each) for each in entries}
+    except OSError:
+        return None
+
+
+def _kind(entry: "DirEntry[str]") -> str:
+    if entry.is_symlink():
+        return LINK
+    return FOLDER if entry.is_dir() else FILE if entry.is_file() else SPECIAL
+
+
 def variable(name: str) -> bytes | None:
     return posix.environ.get(name.encode())
 
 
 LOOKS: "dict[str, Callable[..., object]]" = {
-    look.__name__: look for look in (entry, identity, content, spans, stamp, stamps, variable)
+    look.__name__: look for look in (entry, identity, content, spans, stamp, stamps, listing, variable)
 }
 
 
@@ -192,6 +208,10 @@ def _check(home: str, event: "dict[str, Any]") -> bool:
         return False
     if receipt["caller"] not in (None, (event.get("session_id"), event.get("agent_id"))):
         return False
+    if receipt["cues"]:
+        said = f"{event.get('prompt', '')} {event.get('tool_input', '')}"
+        if any(cue in said for cue in receipt["cues"]):
+            return False
     for look, arguments, seen in receipt["looks"]:
         if LOOKS[look](*arguments) != seen:
             return False

@@ -46,6 +46,10 @@ class Reader:
         if self._seen.setdefault((look.__name__, arguments), seen) != seen:
             self.is_repeatable = False
 
+    def update(self, look: Callable[..., object], arguments: tuple[Hashable, ...], seen: object) -> None:
+        """Replace what a look saw, after a write of our own that changes no decision."""
+        self._seen[look.__name__, arguments] = seen
+
     def entry(self, path: str) -> str:
         return self.look(gate.entry, path)
 

@@ -90,6 +90,16 @@ def holds(request):
     return held(messages(request))
 
 
+def in_force_after(sent):
+    """The texts that a reader of these messages holds, and has not been told to drop."""
+    latest = {name: topic for message in sent for kind, name, topic, _ in captures(message) if kind == "notice"}
+    return {name: text for name, text in held(sent).items() if latest.get(name) != "withdrawn"}
+
+
+def in_force(request):
+    return in_force_after(messages(request))
+
+
 def kinds(request):
     return [kind for message in messages(request) for kind, *_ in captures(message)]
 

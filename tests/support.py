@@ -229,6 +229,11 @@ class Transcript:
         found = oracle.captures(context) if context else []
         return [subject if kind == "notice" else kind for kind, _, subject, _ in found]
 
+    def prompt(self, text="Go on."):
+        """Type a prompt, and tell the names of the documents that are then in force."""
+        self.hook(prompt=text)
+        return set(oracle.in_force_after(self.messages))
+
     @property
     def holds(self):
         return oracle.held(self.messages)

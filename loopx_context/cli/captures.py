@@ -13,6 +13,7 @@ from loopx_context.codec.frame import digest
 from loopx_context.errors import ContextError
 from loopx_context.goals import lookup, pages
 from loopx_context.goals.decode import decode_file
+from loopx_context.sources import projects
 from loopx_context.store import snapshots
 
 
@@ -37,17 +38,20 @@ class DecodeReport(Struct, frozen=True):
 @click.command()
 @click.option("--capture", "revision", metavar="REV", help="The revision to read. By default, the current one.")
 @click.option("--goal", metavar="NAME", help="Which document, where there are several.")
+@click.option("--thread", metavar="ID", help="Read this thread's plan. In Codex, it is the calling thread's.")
 @click.option("--page", type=click.IntRange(min=1), default=1, help="The page to print, from 1.")
 @click.option("--page-bytes", type=click.IntRange(min=4), default=pages.DEFAULT_PAGE_BYTES, show_default=True)
 @click.option("--all", "whole", is_flag=True, help="Print the whole text as one page.")
 @output.json_option
-def read(revision: str | None, goal: str | None, page: int, page_bytes: int, whole: bool) -> None:
+def read(revision: str | None, goal: str | None, thread: str | None, page: int, page_bytes: int, whole: bool) -> None:
     """Print a capture's text, verified and paged.
 
     The pages on stdout add up to the text byte for byte. The command for the next one goes to stderr.
     """
     state = output.state()
-    found = lookup.find_text(state, ".", os.environ.get("CODEX_THREAD_ID"), goal, revision)
+    if thread is not None:
+        thread = output.whole_thread_id(projects.find(state, "."), thread)
+    found = lookup.find_text(state, ".", thread or os.environ.get("CODEX_THREAD_ID"), goal, revision)
     text = found.text
     parts = [text] if whole else pages.paginate(text, page_bytes)
     if page > len(parts):

@@ -3,26 +3,40 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, TypeVar
 
 import click
 from msgspec import Struct
 from msgspec.structs import replace
 
-from loopx_context.cli import output
+from loopx_context.cli import output, plans
 from loopx_context.core.documents import goal_name
 from loopx_context.errors import ContextError
-from loopx_context.goals import register, reports
-from loopx_context.goals.reports import GoalReport
+from loopx_context.goals import follow, register, reports
+from loopx_context.goals.reports import GoalReport, RuleReport
 from loopx_context.sources import projects
 from loopx_context.store import registry
-from loopx_context.store.registry import Goal
+from loopx_context.store.registry import Goal, Project, Rule
+
+_Entry = TypeVar("_Entry", Goal, Rule)
 
 
 class GoalList(Struct, frozen=True):
     project: str
     goals: list[GoalReport]
     paused_threads: tuple[str, ...]
+    rules: list[RuleReport]
+
+
+class Added(Struct, frozen=True):
+    """For several paths. For one, its GoalReport is printed alone."""
+
+    goals: list[GoalReport]
+
+
+class StaleRemoval(Struct, frozen=True):
+    removed_projects: list[str]
 
 
 class Removal(Struct, frozen=True):
@@ -40,39 +54,68 @@ def goal() -> None:
     """Register Goals, and switch their delivery off and on."""
 
 
+goal.add_command(plans.follow)
+goal.add_command(plans.use)
+
+
+class Settings(Struct, frozen=True):
+    """The flags that `goal add` and `init` share. None leaves a setting as it is."""
+
+    loopx_goal: str | None = None
+    encoding: str | None = None
+    max_bytes: int | None = None
+    subagents: bool | None = None
+    scope: str | None = None
+    when: Literal["always", "named"] | None = None
+
+    def applied_to(self, entry: _Entry, project: Project) -> _Entry:
+        named = {"encoding": self.encoding, "max_bytes": self.max_bytes, "subagents": self.subagents}
+        entry = replace(entry, **{name: value for name, value in named.items() if value is not None})
+        if self.scope is not None:
+            entry = replace(entry, scope=follow.scope_in(project, self.scope) or None)
+        if self.when and (not isinstance(entry, Goal) or entry.loopx):
+            raise ContextError("usage", "--when is only for a file that you name", "leave it out")
+        return replace(entry, when=self.when) if self.when else entry
+
+
 def goal_options(command: Callable[..., None]) -> Callable[..., None]:
     options = [
-        click.argument("path", required=False, type=click.Path()),
+        click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path()),
         click.option("--loopx-goal", metavar="ID", help="Which LoopX Goal, where the project has several."),
         click.option("--encoding", help="The file's encoding, such as cp1252 or gbk. UTF-8 and a BOM need none."),
         click.option("--max-bytes", type=click.IntRange(min=1), help="Raise the limit on its size from 262144."),
         click.option("--subagents/--no-subagents", default=None, help="Whether subagents get it. By default they do."),
+        click.option("--scope", metavar="DIR", help="Only for threads in this folder, such as a monorepo's package."),
+        click.option(
+            "--when", type=click.Choice(["always", "named"]), help="named: only if a thread's prompt names it."
+        ),
     ]
     for option in reversed(options):
         command = option(command)
     return command
 
 
-def register_goal(
-    path: str | None,
-    loopx_goal: str | None = None,
-    encoding: str | None = None,
-    max_bytes: int | None = None,
-    subagents: bool | None = None,
-) -> GoalReport:
+def register_goals(paths: Sequence[str], settings: Settings) -> list[GoalReport]:
+    """With no paths, it looks for the project's Goal. If one of them is refused, none is registered."""
     state = output.state()
     project = projects.find(state, ".")
-    if path and loopx_goal:
+    if paths and settings.loopx_goal:
         raise ContextError("usage", "PATH and --loopx-goal name two different Goals", "give one of them")
-    wanted = register.file_goal(project.root, path) if path else _discover(project.root, loopx_goal)
-    wanted = register.with_settings(project, wanted, encoding, max_bytes, subagents)
-    accepted = register.add(state, project, wanted)
-    report = reports.of_goal(state, project, wanted)
-    shown = {document.goal for document in report.documents}
-    return replace(report, also_accepted=[path for path in accepted if goal_name(path) not in shown])
+    found = [register.file_goal(project.root, path) for path in paths] or [_discover(project, settings.loopx_goal)]
+    wanted = [settings.applied_to(register.as_registered(project, each), project) for each in dict.fromkeys(found)]
+    for each in wanted:
+        register.require_readable(project, each)
+    added = []
+    for each in wanted:
+        accepted = register.add(state, project, each)
+        report = reports.of_goal(state, project, each)
+        shown = {document.goal for document in report.documents}
+        added.append(replace(report, also_accepted=[path for path in accepted if goal_name(path) not in shown]))
+    return added
 
 
-def _discover(root: str, named: str | None) -> Goal:
+def _discover(project: Project, named: str | None) -> Goal:
+    root = project.root
     listed = {goal.id: goal for goal in register.loopx_goals(root)}
     ids = list(listed)
     if named and named not in listed:
@@ -83,19 +126,25 @@ def _discover(root: str, named: str | None) -> Goal:
         named = output.choose("Which Goal should threads get when LoopX has not bound them to one?", ids, unasked)
     if ids:
         return register.loopx_goal(root, listed[named or ids[0]], pinned=bool(named))
-    plans = [os.path.relpath(os.path.join(root, plan)) for plan in register.likely_plans(root)]
-    if not plans:
-        raise ContextError("no_goal", f"{root} has no LoopX Goal and no likely plan file", "give your plan's path")
-    problem = f"no plan was named; likely ones are {', '.join(plans)}"
-    fix = f"run `loopx-context init {output.pasteable(plans[:1])}`"
-    unasked = ContextError("choose_goal", problem, fix, candidates=plans)
-    return register.file_goal(root, output.choose("Which file is the Goal?", plans, unasked))
+    likely = [os.path.relpath(os.path.join(root, plan)) for plan in register.likely_plans(root)]
+    if not likely:
+        fix = "give your plan's path, or follow a folder of plans with `loopx-context goal follow 'docs/plans/*.md'`"
+        raise ContextError("no_goal", f"{root} has no LoopX Goal and no likely plan file", fix)
+    problem = f"no plan was named; likely ones are {', '.join(likely)}"
+    fix = f"run `loopx-context init {output.pasteable(likely[:1])}`"
+    unasked = ContextError("choose_goal", problem, fix, candidates=likely)
+    return register.file_goal(root, output.choose("Which file is the Goal?", likely, unasked))
+
+
+def _audience(report: GoalReport) -> str:
+    scope = f" in {report.scope}" if report.scope else ""
+    return f"threads{scope} that name it" if report.when == "named" else f"threads{scope}" if scope else ""
 
 
 def show_registered(report: GoalReport) -> None:
     for document in report.documents:
         size = "" if document.bytes is None else f" ({document.bytes:,} bytes)"
-        output.say(f"Registered {document.goal}{size} for {report.project}.")
+        output.say(f"Registered {document.goal}{size} for {_audience(report) or report.project}.")
         for problem in document.problems:
             output.warn(problem)
     if report.also_accepted:
@@ -105,29 +154,37 @@ def show_registered(report: GoalReport) -> None:
 @goal.command()
 @goal_options
 @output.json_option
-def add(
-    path: str | None, loopx_goal: str | None, encoding: str | None, max_bytes: int | None, subagents: bool | None
-) -> None:
-    """Register PATH, or else the project's LoopX Goal. Run it again to change a Goal's settings."""
-    report = register_goal(path, loopx_goal, encoding, max_bytes, subagents)
-    if not output.reported(report):
-        show_registered(report)
+def add(paths: tuple[str, ...], **settings: Any) -> None:
+    """Register each PATH, or else the project's LoopX Goal. Run it again to change a Goal's settings."""
+    added = register_goals(paths, Settings(**settings))
+    if not output.reported(Added(added) if len(paths) > 1 else added[0]):
+        for report in added:
+            show_registered(report)
 
 
 @goal.command("list")
 @click.option("--all", "everywhere", is_flag=True, help="List every project's Goals.")
 @output.json_option
 def list_goals(everywhere: bool) -> None:
-    """List this project's Goals."""
+    """List this project's Goals and rules."""
     state = output.state()
     here = projects.find(state, ".")
     listed = registry.projects(state) if everywhere else [here]
     goals = [reports.of_goal(state, project, entry) for project in listed for entry in project.goals]
-    if output.reported(GoalList(here.root, goals, here.paused_threads)):
+    rules = [reports.of_rule(project, rule) for project in listed for rule in project.rules]
+    if output.reported(GoalList(here.root, goals, here.paused_threads, rules)):
         return
-    if not goals:
-        output.say("No Goal is registered. Run `loopx-context init PLAN.md`.")
-        return
+    if goals:
+        _show_goals(goals, everywhere)
+    for rule in rules:
+        plans.show_rule(rule, f"In {rule.project}, following" if everywhere else "Following")
+    if not goals and not rules:
+        output.say("No Goal is registered. Run `loopx-context init`.")
+    if everywhere and not all(os.path.lexists(project.origin) for project in listed):
+        output.say("Some of these projects are gone. `loopx-context goal remove --stale` removes their entries.")
+
+
+def _show_goals(goals: list[GoalReport], everywhere: bool) -> None:
     headings = ["Project", "ID", "Bytes", "Revision", "State"]
     rows: list[list[output.Cell]] = [
         [
@@ -135,7 +192,7 @@ def list_goals(everywhere: bool) -> None:
             entry.id if entry.id == document.goal else f"{entry.id} ({document.goal})",
             document.bytes or 0,
             document.revision or "",
-            " ".join(document.problems) or ("paused" if entry.paused else "active"),
+            " ".join(document.problems) or ("paused" if entry.paused else _audience(entry) or "active"),
         ]
         for entry in goals
         for document in entry.documents
@@ -145,29 +202,25 @@ def list_goals(everywhere: bool) -> None:
 
 
 @goal.command()
-@click.argument("id")
+@click.argument("id", required=False)
+@click.option("--stale", is_flag=True, help="In place of ID: remove the entries of all projects whose folder is gone.")
 @output.json_option
-def remove(id: str) -> None:
-    """Stop delivering a Goal. Its file is not touched."""
-    removed = register.remove(output.state(), output.project(), id)
-    if not output.reported(Removal(removed.id)):
-        output.say(f"Removed {removed.id}.")
-
-
-def _full_id(start: str) -> str:
-    from loopx_context.health.status import threads_starting
-
-    found = threads_starting(output.state(), output.project(), start)
-    if len(found) > 1 or not start:
-        raise ContextError("usage", f"--thread {start!r} does not name one thread", "give more of its id")
-    if not found:
-        output.warn(f"no thread {start} has been served here, so this holds only if that is a whole id")
-    return found[0] if found else start
+def remove(id: str | None, stale: bool) -> None:
+    """Stop delivering a Goal, or following a rule. No file is touched."""
+    if stale == (id is not None):
+        raise ContextError("usage", "this takes an ID, or --stale", "see `loopx-context goal list`")
+    if id is not None:
+        removed = register.remove(output.state(), output.project(), id)
+        if not output.reported(Removal(removed)):
+            output.say(f"Removed {removed}.")
+    elif not output.reported(StaleRemoval(gone := registry.remove_stale(output.state()))):
+        output.say(f"Removed the entries of {', '.join(gone)}." if gone else "No entry is stale.")
 
 
 def _switch(thread: str | None, paused: bool) -> None:
-    thread = None if thread is None else _full_id(thread)
-    project = register.set_paused(output.state(), output.project(), thread, paused)
+    project = output.project() if thread is None else projects.find(output.state(), ".")
+    thread = None if thread is None else output.whole_thread_id(project, thread)
+    project = registry.set_paused(output.state(), project, thread, paused)
     if not output.reported(Switch(project.root, thread, paused)):
         output.say(f"Delivery is {'paused' if paused else 'on'} for {f'thread {thread}' if thread else project.root}.")
     if thread and project.paused and not paused:

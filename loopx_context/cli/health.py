@@ -6,7 +6,7 @@ import os
 
 import click
 
-from loopx_context.cli import output
+from loopx_context.cli import output, plans
 from loopx_context.health.log import log as read_log
 from loopx_context.health.status import HeldReport
 from loopx_context.health.status import status as read_status
@@ -24,10 +24,12 @@ def status(limit: int) -> None:
 
     Only what a transcript confirms is counted. Savings are against sending the full text on every turn.
     """
-    report = read_status(output.state(), output.project(), limit)
+    report = read_status(output.state(), output.served_project(), limit)
     if output.reported(report):
         return
     output.say(report.project + (" (paused)" if report.paused else ""))
+    for rule in report.rules:
+        plans.show_rule(rule, "Following")
     for goal in report.goals:
         size = f"{goal.bytes:,} bytes, revision {goal.revision}" if goal.revision else "not available"
         output.say(f"  {goal.goal}: {size}")
@@ -39,6 +41,11 @@ def status(limit: int) -> None:
         marks = (" (working)" if thread.working else "") + (" (paused)" if thread.paused else "")
         totals = f"{thread.bytes_sent:,} bytes sent, {thread.bytes_saved:,} saved"
         output.styled([(f"{thread.thread}{marks}: {totals}", "bold")])
+        if thread.checkout != report.project:
+            output.say(f"  in {thread.checkout}")
+        own = [*thread.plans, *(["the one approved in Plan mode"] if thread.approved_plan else [])]
+        if own or report.rules:
+            output.say(f"  plan: {', '.join(own) or 'none'}")
         for held in thread.goals:
             output.styled([(f"  {held.goal}: {held.holds} ({_why(held)})", _HOLDS_STYLES[held.holds])])
 
@@ -59,7 +66,7 @@ def _why(held: HeldReport) -> str:
 @output.json_option
 def log(thread: str | None, limit: int) -> None:
     """Show what was sent, when and why."""
-    report = read_log(output.state(), output.project(), thread, limit)
+    report = read_log(output.state(), output.served_project(), thread, limit)
     if output.reported(report):
         return
     rows = report.deliveries

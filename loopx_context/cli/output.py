@@ -17,6 +17,7 @@ import msgspec
 from loopx_context.errors import ContextError, printable
 from loopx_context.sources import projects
 from loopx_context.state import State
+from loopx_context.store import journal
 from loopx_context.store.registry import Project
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -39,6 +40,26 @@ def state() -> State:
 
 def project() -> Project:
     return projects.require(state(), ".")
+
+
+def served_project() -> Project:
+    """As `project`, but also for a folder whose threads have only had plans from Plan mode."""
+    found = projects.find(state(), ".")
+    if not found.has_documents and not (found.plan_mode and journal.of_checkouts(state(), projects.roots(found))):
+        raise projects.not_registered(found)
+    return found
+
+
+def whole_thread_id(project: Project, start: str) -> str:
+    """The served or paused thread whose id has this start."""
+    known = {entry.thread for entry in journal.of_checkouts(state(), projects.roots(project))}
+    known.update(project.paused_threads)
+    found = [start] if start in known else [thread for thread in known if thread.startswith(start)]
+    if len(found) > 1 or not start:
+        raise ContextError("usage", f"--thread {start!r} does not name one thread", "give more of its id")
+    if not found:
+        warn(f"no thread {start} has been served here, so this holds only if that is a whole id")
+    return found[0] if found else start
 
 
 def wants_json() -> bool:

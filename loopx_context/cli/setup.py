@@ -2,16 +2,29 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import click
 import msgspec
 
-from loopx_context.cli import goals, output
+from loopx_context.cli import adopt, goals, output, plans
 from loopx_context.codex.hooks import install as installer
 from loopx_context.codex.hooks.hooks_file import JsonObject
 from loopx_context.errors import ContextError
-from loopx_context.goals.reports import GoalReport
+from loopx_context.goals import sharing
+from loopx_context.goals.reports import GoalReport, RuleReport
+from loopx_context.inputs import Reader
+from loopx_context.sources import projects
+from loopx_context.sources.invitations import SHARED_FILE
+from loopx_context.store import registry
+from loopx_context.store.registry import Registry
 
 _yes = click.option("--yes", "-y", is_flag=True, help="Agree to install and trust the hooks.")
+_plan_mode = click.option(
+    "--plan-mode/--no-plan-mode",
+    default=None,
+    help="Whether a plan that you approve in Codex's Plan mode is kept, in every folder. By default it is.",
+)
 
 
 class InstallReport(msgspec.Struct, frozen=True):
@@ -20,11 +33,16 @@ class InstallReport(msgspec.Struct, frozen=True):
     hooks: dict[str, JsonObject]  # By event: our handler, as it stands in the file.
     codex: str  # Its version.
     warnings: list[str]
+    plan_mode: bool
 
 
 class InitReport(msgspec.Struct, frozen=True):
-    goal: GoalReport
+    goal: GoalReport | None  # The first of `goals`.
     install: InstallReport
+    goals: list[GoalReport]
+    rules: list[RuleReport]
+    not_accepted: list[str]
+    shared: str | None  # The file that --share wrote.
 
 
 class UninstallReport(msgspec.Struct, frozen=True):
@@ -39,7 +57,7 @@ def _show_hooks(installation: installer.Installation, *, err: bool) -> None:
     for command, events in events_by_command.items():
         output.say(f"  {', '.join(events)}:", err=err)
         output.say(f"    {command}", err=err)
-    output.say("They run outside Codex's sandbox, and say nothing in projects that have no Goal.", err=err)
+    output.say("They run outside Codex's sandbox, and say nothing to a thread that has no Goal.", err=err)
 
 
 def _confirm() -> None:
@@ -50,7 +68,27 @@ def _confirm() -> None:
         raise ContextError("not_confirmed", problem, "run `loopx-context install` when ready")
 
 
-def _install(installation: installer.Installation, yes: bool, dry_run: bool = False) -> InstallReport:
+def _set_plan_mode(wanted: bool | None, dry_run: bool) -> bool:
+    """A choice that the user has made stays until they make another."""
+    try:
+        now = Registry(output.state(), Reader()).plan_mode
+        on = wanted if wanted is not None else now is not False
+        if on != now and not dry_run:
+            registry.set_plan_mode(output.state(), on)
+    except (ContextError, OSError) as error:
+        output.warn(f"Plan mode's setting was not stored: {error}")
+        return False
+    if on != now and not output.wants_json():
+        kept = (
+            "In every folder, a plan approved in Plan mode is now kept through compactions (--no-plan-mode ends that)."
+        )
+        output.say(kept if on else "Plans from Plan mode are not kept (--plan-mode keeps them).")
+    return on
+
+
+def _install(
+    installation: installer.Installation, yes: bool, plan_mode: bool | None, dry_run: bool = False
+) -> InstallReport:
     as_json = output.wants_json()
     needed = not installation.is_current()
     applies = needed and not dry_run
@@ -72,41 +110,68 @@ def _install(installation: installer.Installation, yes: bool, dry_run: bool = Fa
         hooks=installation.handlers,
         codex=installation.codex_version,
         warnings=installation.warnings,
+        plan_mode=_set_plan_mode(plan_mode, dry_run),
     )
 
 
 @click.command()
 @goals.goal_options
-@_yes
+@click.option("--share", is_flag=True, help=f"Also write the project's Goals and rules to {SHARED_FILE}, to commit.")
+@click.option("--from", "old_root", metavar="DIR", help="Take over the Goals of the project that was moved from DIR.")
+@_plan_mode
+@click.option("--yes", "-y", is_flag=True, help="Agree to follow what is found, and to install and trust the hooks.")
 @output.json_option
 def init(
-    path: str | None,
-    loopx_goal: str | None,
-    encoding: str | None,
-    max_bytes: int | None,
-    subagents: bool | None,
-    yes: bool,
+    paths: tuple[str, ...], share: bool, old_root: str | None, plan_mode: bool | None, yes: bool, **flags: Any
 ) -> None:
-    """Register a Goal and install the hooks.
+    """Register the project's plans and install the hooks.
 
-    Without PATH, it takes the project's LoopX Goal or offers its likely plan files.
+    Without PATH, it takes the shared file, the LoopX Goal or a planning tool's layout, or offers likely plan files.
     """
-    installation = installer.Installation(output.state())
-    goal = goals.register_goal(path, loopx_goal, encoding, max_bytes, subagents)
+    state, settings = output.state(), goals.Settings(**flags)
+    if paths and old_root:
+        raise ContextError("usage", "PATH and --from name different Goals", "give one of them")
+    installation = installer.Installation(state)
+    project = projects.find(state, ".")
+    if share and (offered := sharing.proposal(project)) and not offered.is_accepted_in(project):
+        fix = "accept it with `loopx-context init`, or delete it"
+        raise ContextError("not_confirmed", f"--share would overwrite a {SHARED_FILE} that you have not accepted", fix)
+    if paths:
+        adopted = adopt.Adopted(goals.register_goals(paths, settings))
+    elif old_root:
+        adopted = adopt.moved_from(old_root)
+    elif share and (project.goals or project.rules):
+        adopted = adopt.registered(project)
+    else:
+        adopted = adopt.whatever_is_here(settings, yes=yes)
+    shared = sharing.write(state, projects.find(state, ".")) if share else None
     if not output.wants_json():
-        goals.show_registered(goal)
-    report = InitReport(goal, _install(installation, yes))
+        _show_adopted(adopted, shared)
+    installed = _install(installation, yes, plan_mode)
+    first = adopted.goals[0] if adopted.goals else None
+    report = InitReport(first, installed, adopted.goals, adopted.rules, adopted.not_accepted, shared)
     if not output.reported(report) and not installation.warnings:
-        output.say("Start or restart `codex` in this project, and each thread gets the Goal.")
+        gets = "its own plan" if adopted.rules else "the Goal"
+        output.say(f"Start or restart `codex` in this project, and each thread gets {gets}.")
+
+
+def _show_adopted(adopted: adopt.Adopted, shared: str | None) -> None:
+    for goal in adopted.goals:
+        goals.show_registered(goal)
+    for rule in adopted.rules:
+        plans.show_rule(rule, "Following")
+    if shared:
+        output.say(f"Wrote {shared}. Commit it, and `loopx-context init` offers the same in each clone.")
 
 
 @click.command()
 @_yes
 @click.option("--dry-run", is_flag=True, help="Only show what would be added.")
+@_plan_mode
 @output.json_option
-def install(yes: bool, dry_run: bool) -> None:
+def install(yes: bool, dry_run: bool, plan_mode: bool | None) -> None:
     """Add our hooks to Codex, and trust them."""
-    output.reported(_install(installer.Installation(output.state()), yes, dry_run))
+    output.reported(_install(installer.Installation(output.state()), yes, plan_mode, dry_run))
 
 
 @click.command()

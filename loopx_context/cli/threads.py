@@ -14,9 +14,10 @@ from loopx_context.bench.costs import pointer
 from loopx_context.cli import goals, output
 from loopx_context.codex.server.settings import APPROVAL_POLICIES, SANDBOX_MODES, Settings
 from loopx_context.codex.server.turns import Listener
+from loopx_context.core import patterns
 from loopx_context.delivery.survey import Surveyor
 from loopx_context.errors import ContextError, printable
-from loopx_context.goals import register
+from loopx_context.goals import follow, register
 from loopx_context.sources import projects
 from loopx_context.store import binding
 from loopx_context.store.registry import Goal, Project
@@ -27,6 +28,20 @@ from loopx_context.threads.deliver import Order
 from loopx_context.threads.reports import Delivery, NoDelivery, Pointer
 
 _model = click.option("--model", "-m", help="The model, in place of the configured one.")
+
+_plan = click.option("--plan", metavar="PLAN", help="Use this plan's own working thread, which holds just that plan.")
+
+
+def _plan_named(typed: str | None) -> str | None:
+    return None if typed is None else follow.plan_named(output.project(), typed)
+
+
+def _scope_here(project: Project) -> str | None:
+    """The innermost scope that this command runs in. A new thread has to start there to get that scope's Goals."""
+    here = follow.folder_in(project, ".")
+    scopes = [goal.scope for goal in project.goals] + [rule.scope for rule in project.rules]
+    inside = [scope for scope in scopes if scope and patterns.is_within(here, scope)]
+    return f"{project.root}/{max(inside, key=len)}" if inside else None
 
 
 def _listener() -> Listener:
@@ -46,6 +61,8 @@ def _prompt(value: str | None) -> str | None:
 
 def _show_delivery(report: Delivery, *, err: bool) -> None:
     output.say(f"Thread {report.thread} ({report.continuation})", err=err)
+    if report.plans:
+        output.say(f"  Its plan: {', '.join(report.plans)}", err=err)
     for capture in report.captures:
         sent = f"{capture.kind} ({capture.reason}), {capture.bytes:,} bytes"
         output.say(f"  {capture.goal}: {sent}, revision {capture.revision}", err=err)
@@ -63,14 +80,14 @@ def _new_goal(project: Project, path: str) -> Goal | None:
     return None if is_registered else goal
 
 
-def _pointers(path: str | None) -> list[Pointer]:
+def _pointers(path: str | None, plan: str | None) -> list[Pointer]:
     state = output.state()
     project = projects.find(state, ".") if path else output.project()
     if path and (goal := _new_goal(project, path)):
         register.require_readable(project, goal)
         return [Pointer(goal.path, output.pasteable(["cat", os.path.abspath(path)]))]
     pointers = []
-    survey = Surveyor(state).survey_new_thread(replace(project, work=False))
+    survey = Surveyor(state).overview(replace(project, work=False), plan=plan, folder=os.getcwd())
     survey.require_goals()
     for source in survey.situation.sources:
         argv = shlex.split(state.command("read", f"--goal={source.name}"))
@@ -78,8 +95,8 @@ def _pointers(path: str | None) -> list[Pointer]:
     return pointers
 
 
-def _point(path: str | None) -> None:
-    report = NoDelivery(goals=_pointers(path))
+def _point(path: str | None, plan: str | None) -> None:
+    report = NoDelivery(goals=_pointers(path, plan))
     if not output.reported(report):
         for place in report.goals:
             output.say(pointer(place.read, place.goal))
@@ -95,6 +112,7 @@ def _point(path: str | None) -> None:
     help="off starts nothing, and only prints where to read the Goal.",
 )
 @click.option("--thread", metavar="ID", help="Deliver to this thread. The working thread stays what it is.")
+@_plan
 @click.option("--new", is_flag=True, help="Start a new working thread.")
 @click.option("--prompt", metavar="TEXT", help="Then run a turn, and stream its answer. - reads stdin.")
 @_model
@@ -106,6 +124,7 @@ def _point(path: str | None) -> None:
 def deliver(
     path: str | None,
     context_delivery: str,
+    plan: str | None,
     prompt: str | None,
     model: str | None,
     sandbox: str | None,
@@ -120,38 +139,40 @@ def deliver(
     if context_delivery == "off":
         if prompt is not None:
             raise ContextError("usage", "--context-delivery off starts nothing, so it cannot run --prompt", "drop one")
-        _point(path)
+        _point(path, _plan_named(plan))
         return
     if path and _new_goal(projects.find(output.state(), "."), path):
-        goal = goals.register_goal(path)
+        [goal] = goals.register_goals([path], goals.Settings())
         output.warn(f"registered {goal.id} for {goal.project}")
 
     def delivered(report: Delivery) -> None:
         if not output.wants_json():
             _show_delivery(report, err=prompt is not None)  # With a prompt, stdout is the answer alone.
 
-    order = Order(
-        prompt=_prompt(prompt), flags=Settings(model=model, sandbox=sandbox, approval_policy=approval_policy), **choices
-    )
-    output.reported(delivering.deliver(output.state(), output.project(), order, _listener(), delivered))
+    project = output.project()
+    flags = Settings(model=model, sandbox=sandbox, approval_policy=approval_policy)
+    order = Order(prompt=_prompt(prompt), flags=flags, plan=_plan_named(plan), folder=_scope_here(project), **choices)
+    output.reported(delivering.deliver(output.state(), project, order, _listener(), delivered))
 
 
 @click.command()
 @click.option("--prompt", metavar="TEXT", required=True, help="What to ask the reviewer. - reads stdin.")
 @click.option("--thread", metavar="ID", help="Park this thread, which becomes the working thread.")
+@_plan
 @_model
 @output.json_option
-def review(prompt: str, thread: str | None, model: str | None) -> None:
+def review(prompt: str, thread: str | None, plan: str | None, model: str | None) -> None:
     """Park the working thread and ask an isolated one.
 
     The reviewer is read-only, and gets the Goal and the prompt but none of the transcript.
     The next `deliver` returns with its answer.
     """
-    order = Order(thread=thread, prompt=_prompt(prompt), flags=Settings(model=model))
+    order = Order(thread=thread, prompt=_prompt(prompt), flags=Settings(model=model), plan=_plan_named(plan))
     report = reviewing.review(output.state(), output.project(), order, _listener())
     if not output.reported(report):
         waiting = "1 review answer" if report.pending_answers == 1 else f"{report.pending_answers} review answers"
-        output.say(f"Thread {report.parked} is parked. `loopx-context deliver` returns to it with {waiting}.", err=True)
+        command = output.pasteable(["loopx-context", "deliver", *(["--plan", plan] if plan else [])])
+        output.say(f"Thread {report.parked} is parked. `{command}` returns to it with {waiting}.", err=True)
 
 
 @click.group()
@@ -176,22 +197,25 @@ def _show_binding(current: binding.Binding) -> None:
 
 
 @thread.command("list")
+@_plan
 @output.json_option
-def list_threads() -> None:
+def list_threads(plan: str | None) -> None:
     """Show the working thread and those before it."""
-    _show_binding(binding.load(output.state(), output.project().root))
+    _show_binding(binding.load(output.state(), output.project().root, _plan_named(plan)))
 
 
 @thread.command()
 @click.argument("id")
+@_plan
 @output.json_option
-def use(id: str) -> None:
+def use(id: str, plan: str | None) -> None:
     """Make a thread the working thread."""
-    _show_binding(lineage.use(output.state(), output.project(), id, _listener()))
+    _show_binding(lineage.use(output.state(), output.project(), id, _listener(), _plan_named(plan)))
 
 
 @thread.command()
+@_plan
 @output.json_option
-def fork() -> None:
+def fork(plan: str | None) -> None:
     """Fork the working thread, and work in the fork."""
-    _show_binding(lineage.fork(output.state(), output.project(), _listener()))
+    _show_binding(lineage.fork(output.state(), output.project(), _listener(), _plan_named(plan)))

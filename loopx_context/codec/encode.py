@@ -28,6 +28,7 @@ class Document(Struct, frozen=True):
     intro: str
     # Its entries stand alone, so a long new one is no reason to repeat the others: any smaller delta is used.
     is_list: bool = False
+    gives_way: bool = False  # Where room is short, the others are sent in its place.
 
     @property
     def revision(self) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from collections import Counter
+from collections.abc import Iterator
 
 _HEADING = re.compile(r" {0,3}(#{1,6})(?:[ \t]|$)")
 _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})(.*)")
@@ -43,8 +44,8 @@ class Outline:
         return " > ".join(path)
 
 
-def _heading_levels(lines: list[str]) -> dict[int, int]:
-    levels = {}
+def outside_fences(lines: list[str]) -> Iterator[tuple[int, str]]:
+    """Each line that is not part of a fenced code block, with its index."""
     fence = ""
     for index, line in enumerate(lines):
         marks = _FENCE.match(line)
@@ -53,7 +54,14 @@ def _heading_levels(lines: list[str]) -> dict[int, int]:
                 fence = ""
         elif marks:
             fence = marks[1]
-        elif heading := _HEADING.match(line):
+        else:
+            yield index, line
+
+
+def _heading_levels(lines: list[str]) -> dict[int, int]:
+    levels = {}
+    for index, line in outside_fences(lines):
+        if heading := _HEADING.match(line):
             levels[index] = len(heading[1])
         elif index and (underline := _UNDERLINE.match(line)) and _PARAGRAPH.match(lines[index - 1]):
             stands_alone = index == 1 or not lines[index - 2].strip()

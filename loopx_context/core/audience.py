@@ -12,6 +12,10 @@ class Thread(Struct, frozen=True):
     owners: tuple[str, ...] = ()  # In a subagent or reviewer: the lineage of the thread that it works for.
     subagent: bool = False
 
+    @property
+    def is_helper(self) -> bool:
+        return bool(self.owners) and self.owners[:1] != self.lineage[:1]
+
 
 class Offer(Struct, frozen=True):
     """One document of a registered Goal."""

@@ -61,11 +61,7 @@ def trusted_transcript(situation: Situation) -> Replayed | None:
     lost_at = situation.memory.lost_at
     has_caught_up = not lost_at or evidence.offset > lost_at
     # Commands read back what they inject, so they learn by themselves whether it is written.
-    return evidence if has_caught_up or _is_command(situation) else None
-
-
-def _is_command(situation: Situation) -> bool:
-    return situation.call.occasion in ("deliver", "inspection")
+    return evidence if has_caught_up or situation.call.is_command else None
 
 
 def _transcript_lags(situation: Situation) -> bool:
@@ -115,7 +111,7 @@ def _by_transcript(situation: Situation, evidence: Replayed, memory: Memory) -> 
     if in_flight and tries > 0:
         return Decision(memory)
     if tries >= MAX_TRIES_PER_TURN:
-        return _decision(situation, table.Outcome((), (*outcome.warnings, wording.GAVE_UP), ()), memory)
+        return _decision(situation, table.Outcome((), (*outcome.problems, wording.GAVE_UP), ()), memory)
     if in_flight:  # Another delta is on its way to the same base, so ours would arrive without one.
         outcome = table.look_up(situation, history, space, deltas=False)
     lease = Lease(turn, history.changes, seals, situation.now, evidence.offset, tries + 1)
@@ -145,7 +141,8 @@ def _by_memory(situation: Situation, memory: Memory) -> Decision:
         if step.capture:
             sent = sent.accept(step.capture)
     started_at = situation.now if call.occasion in ("start", "recovery") else None
-    return _decision(situation, outcome, replace(memory, sent=sent, started_at=started_at))
+    ever_sent = memory.ever_sent.union(sent.documents)
+    return _decision(situation, outcome, replace(memory, sent=sent, ever_sent=ever_sent, started_at=started_at))
 
 
 def _remembered(situation: Situation, memory: Memory) -> Holdings:
@@ -161,7 +158,7 @@ def _remembered(situation: Situation, memory: Memory) -> Holdings:
 
 
 def _decision(situation: Situation, outcome: table.Outcome, memory: Memory) -> Decision:
-    warnings = outcome.warnings
-    if not _is_command(situation):
-        warnings = tuple(warning for warning in warnings if warning not in memory.warned)
-    return Decision(replace(memory, warned=frozenset(outcome.warnings)), outcome.steps, warnings, outcome.standings)
+    untold = [each for each in outcome.problems if situation.call.is_command or each.text not in memory.warned]
+    memory = replace(memory, warned=frozenset(problem.text for problem in outcome.problems))
+    warnings = tuple(dict.fromkeys(map(wording.warning, untold)))
+    return Decision(memory, outcome.steps, warnings, outcome.standings)

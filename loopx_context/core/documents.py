@@ -1,15 +1,39 @@
-"""The three kinds of document, and their names."""
+"""The kinds of document, and their names."""
 
 from __future__ import annotations
+
+import re
 
 from loopx_context.codec.encode import Document
 from loopx_context.codec.replay import Holdings
 from loopx_context.core import wording
+from loopx_context.core.wording import Role
 from loopx_context.errors import CaptureError, ContextError
 
 AGENDA = "agenda"
 # Starts the id of an injected review answer, and the name of a capture that restores one.
 ANSWER_PREFIX = "loopx:review:"
+APPROVED_PLAN = "loopx:approved-plan"
+# These two name notices that are about no single document.
+INDEX = "loopx:plans"
+LEFT_OUT = "loopx:left-out"
+
+_ROLE_WORDS: dict[Role, set[str]] = {
+    "standing": {"constitution", "conventions", "principles"},
+    "tasks": {"tasks", "todo", "todos"},
+    "spec": {"spec", "specification", "requirements", "proposal", "prd"},
+    "design": {"design", "architecture"},
+    "plan": {"plan"},
+}
+_LOG_NAMES = {"log", "worklog", "progress", "journal", "findings"}
+
+
+def role_by_name(path: str) -> Role | None:
+    name = path.rpartition("/")[2].lower()
+    if name.partition(".")[0] in _LOG_NAMES:
+        return "log"
+    words = re.split(r"[\W_]+", name)
+    return next((role for role, telling in _ROLE_WORDS.items() if telling.intersection(words)), None)
 
 
 def goal_name(path: str) -> str:
@@ -29,13 +53,16 @@ def is_blank(text: bytes) -> bool:
     return not text.strip()
 
 
-def document(name: str, text: bytes) -> Document:
-    """`text` with the introduction that fits its name."""
+def document(name: str, text: bytes, role: Role = "goal", elsewhere: str | None = None) -> Document:
+    """`text` with the introduction that fits it."""
     if name == AGENDA:
         return Document(name, text, wording.AGENDA_INTRO, is_list=True)
     if is_answer(name):
         return Document(name, text, wording.ANSWER_INTRO)
-    return Document(name, text, wording.EMPTY_GOAL_INTRO if is_blank(text) else wording.GOAL_INTRO)
+    if name == APPROVED_PLAN:
+        return Document(name, text, wording.APPROVED_PLAN_INTRO)
+    intro = wording.EMPTY_GOAL_INTRO if is_blank(text) else wording.intro(role, elsewhere)
+    return Document(name, text, intro, gives_way=role in ("standing", "supporting", "log"))
 
 
 def choose(names: list[str], wanted: str | None) -> str:

@@ -12,6 +12,7 @@ from loopx_context.codec.replay import Holdings, Notice, observe
 from loopx_context.core import records
 from loopx_context.core.documents import is_answer
 from loopx_context.core.loops import LoopByTranscript
+from loopx_context.core.plan_mode import PlanMode
 
 Loss = Literal["cold", "compacted", "reverted", "unverified"]
 
@@ -24,6 +25,7 @@ class History(Struct, frozen=True):
     holdings: Holdings = Holdings()
     loss: Loss = "cold"  # Why a document that is not held is missing.
     doubted: frozenset[str] = frozenset()  # Documents of which the model may have some text.
+    ever_held: frozenset[str] = frozenset()
     failures: dict[str, int] = {}  # By revision: how often it arrived broken.
     changes: int = 0  # Counts losses and messages of ours.
 
@@ -39,6 +41,7 @@ class History(Struct, frozen=True):
     window: int | None = None  # The model's context window, in tokens.
     folder: str | None = None
     shell_talks: bool = False
+    plan_mode: PlanMode = PlanMode()
 
     @property
     def maybe_held(self) -> frozenset[str]:
@@ -76,6 +79,10 @@ def fold(history: History, record: records.Record) -> History:
             return after_loss(history, "unverified")
         case records.TurnStarted():
             return _after_turn_start(history, record)
+        case records.Prompt(text=text):
+            return replace(history, plan_mode=history.plan_mode.after_prompt(text))
+        case records.PlanProposed(text=text):
+            return replace(history, plan_mode=history.plan_mode.after_proposal(text))
         case records.TurnFolder(folder=folder):
             return replace(history, folder=folder)
         case records.TurnEnded():
@@ -98,7 +105,12 @@ def fold(history: History, record: records.Record) -> History:
 def after_loss(history: History, loss: Loss) -> History:
     """No text counts as held any more. The model may still have one, so it would still need its withdrawal."""
     return replace(
-        _changed(history), holdings=Holdings(), doubted=history.maybe_held, answers_unread=frozenset(), loss=loss
+        _changed(history),
+        holdings=Holdings(),
+        doubted=history.maybe_held,
+        answers_unread=frozenset(),
+        loss=loss,
+        plan_mode=history.plan_mode.after_loss(),
     )
 
 
@@ -133,6 +145,7 @@ def _after_message(history: History, message: records.OurMessage) -> History:
     return replace(
         _changed(history),
         holdings=seen.holdings,
+        ever_held=history.ever_held.union(seen.holdings.documents),
         loss="unverified" if seen.broken or seen.rejected else history.loss,
         failures=failures,
         answers_unread=history.answers_unread | restored_answers,
@@ -145,6 +158,8 @@ def _after_compaction(history: History, compaction: records.Compacted) -> Histor
     history = replace(after_loss(history, "compacted"), doubted=frozenset(), loop=loop)
     for record in compaction.kept:
         history = fold(history, record)
+    for prompt in compaction.kept_prompts:
+        history = replace(history, plan_mode=history.plan_mode.after_keeping(prompt))
     return replace(history, no_work_since_compaction=True, nothing_sent_since_compaction=True)
 
 
@@ -152,7 +167,8 @@ def _after_turn_start(history: History, start: records.TurnStarted) -> History:
     if start.window and start.window != history.window:  # Another model, with limits of its own.
         history = replace(history, window=start.window, loop=replace(history.loop, ceiling=None))
     turns = (*history.turns, start.turn)[-RECENT_TURNS:]
-    return replace(history, turns=turns, review_turns_left=max(0, history.review_turns_left - 1))
+    plan_mode = replace(history.plan_mode, is_planning=start.in_plan_mode)
+    return replace(history, turns=turns, plan_mode=plan_mode, review_turns_left=max(0, history.review_turns_left - 1))
 
 
 def _after_work(history: History, work: records.ModelWorked) -> History:

@@ -35,5 +35,6 @@ class Memory(Struct, frozen=True, omit_defaults=True):
 
     # The rest is for a thread whose transcript is absent or not to be trusted.
     sent: Holdings | None = None
+    ever_sent: frozenset[str] = frozenset()
     started_at: float | None = None  # When a start hook filled `sent`, if no other hook has run since.
     loop: LoopByClock = LoopByClock()

@@ -28,6 +28,7 @@ class Compacted(Struct, frozen=True):
     """Codex replaced the history, and kept only `kept` of ours."""
 
     kept: tuple[OurMessage | ReviewAnswer, ...] = ()
+    kept_prompts: tuple[str, ...] = ()  # Only those that quote an approved plan.
 
 
 class RolledBack(Struct, frozen=True):
@@ -41,6 +42,19 @@ class Damaged(Struct, frozen=True):
 class TurnStarted(Struct, frozen=True):
     turn: str
     window: int | None = None  # The model's context window, in tokens.
+    in_plan_mode: bool = False
+
+
+class Prompt(Struct, frozen=True):
+    """What the user typed, or the objective of a /goal run. AGENTS.md and summaries are no prompts."""
+
+    text: str
+    time: float = 0.0
+    is_objective: bool = False
+
+
+class PlanProposed(Struct, frozen=True):
+    text: str
 
 
 class TurnFolder(Struct, frozen=True):
@@ -79,6 +93,8 @@ Record = (
     | RolledBack
     | Damaged
     | TurnStarted
+    | Prompt
+    | PlanProposed
     | TurnFolder
     | TurnEnded
     | ReviewStarted
@@ -86,3 +102,23 @@ Record = (
     | ModelWorked
     | Usage
 )
+
+
+class Command(Struct, frozen=True):
+    """A shell command that the agent ran in `folder`. It ended at `time`."""
+
+    text: str
+    folder: str
+    started: float
+    time: float
+
+
+class Patch(Struct, frozen=True):
+    """The absolute paths that the agent's patch wrote, and those of them that are new."""
+
+    written: tuple[str, ...]
+    added: tuple[str, ...]
+    time: float
+
+
+Activity = Prompt | Command | Patch  # These bear on which plan a thread has.

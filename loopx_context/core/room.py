@@ -32,9 +32,10 @@ def too_large(documents: Iterable[Document], holdings: Holdings, space: float) -
     def growth(document: Document) -> int:
         return len(document.text) - (len(held[document.name].text) if document.name in held else 0)
 
-    def priority(document: Document) -> tuple[bool, bool, int, str]:
-        """Goals first, among them those that are held, and then the smallest."""
-        return not is_goal(document.name), document.name not in held, growth(document), document.name
+    def priority(document: Document) -> tuple[bool, bool, bool, int, str]:
+        """Goals, then the agenda, then what gives way. Among equals, those that are held, and then the smallest."""
+        name = document.name
+        return document.gives_way, not is_goal(name), name not in held, growth(document), name
 
     left_out = set()
     for document in sorted(documents, key=priority):

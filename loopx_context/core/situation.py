@@ -10,6 +10,7 @@ from loopx_context.codec.encode import Change
 from loopx_context.codec.frame import Capture, Kind
 from loopx_context.core.history import History, Loss
 from loopx_context.core.memory import Memory
+from loopx_context.core.records import Activity
 from loopx_context.core.sources import Problem, Source, Topic
 
 Occasion = Literal[
@@ -30,6 +31,12 @@ class Call(Struct, frozen=True):
     subagent: bool = False
     manual_compaction: bool = False
     asks_for_new_context: bool = False  # The tool was the one with which a model resets its own context.
+    activity: Activity | None = None  # The prompt or the tool call that this is about.
+    plan: str | None = None  # The one that `--plan` chooses.
+
+    @property
+    def is_command(self) -> bool:
+        return self.occasion in ("deliver", "inspection")
 
 
 class Ephemeral(Struct, frozen=True):
@@ -54,6 +61,14 @@ class Replayed(Struct, frozen=True):
 Evidence = Ephemeral | Unread | Replayed
 
 
+class Planning(Struct, frozen=True):
+    """What the decision needs to know about the thread's plans, besides their documents."""
+
+    index: tuple[str, ...] = ()  # The plans to list, for a thread that has none.
+    dropped: frozenset[str] = frozenset()  # Documents that it may hold, of plans that it no longer has.
+    problems: tuple[Problem, ...] = ()  # For the user alone.
+
+
 class Situation(Struct, frozen=True):
     call: Call
     now: float
@@ -65,6 +80,7 @@ class Situation(Struct, frozen=True):
     program: str = "loopx-context"  # The command line that runs us from a model's shell.
     configured_window: int | None = None  # In tokens, for where the transcript names none.
     not_for_subagents: frozenset[str] = frozenset()  # A subagent may have inherited these, and they are not wrong.
+    planning: Planning = Planning()
     can_remember: bool = True
     shell_talks: bool = False  # The shell that runs hooks prints something of its own.
 

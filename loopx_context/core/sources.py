@@ -10,7 +10,9 @@ from msgspec.structs import replace
 from loopx_context.codec.encode import Document
 from loopx_context.errors import ContextError
 
-Topic = Literal["unreadable", "empty", "too-large", "cut", "unconfirmed", "damaged", "stub", "stopped", "withdrawn"]
+Topic = Literal[
+    "unreadable", "empty", "too-large", "cut", "unconfirmed", "damaged", "stub", "stopped", "withdrawn", "index"
+]
 
 
 class Problem(Struct, frozen=True):

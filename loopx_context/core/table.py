@@ -13,7 +13,8 @@ The first row that fits decides.
 |                         | the thread holds another revision      | a delta or the full text |
 
 Then, for any problem, the thread is sent a notice unless that very notice stands; and an all-clear when a problem
-has gone. A document that it holds, and that has no source any more, is withdrawn.
+has gone. A document that it holds, and that has no source any more, is withdrawn. Standing and supporting documents
+that do not fit share one notice, and a thread with no plan gets the index of plans.
 """
 
 from __future__ import annotations
@@ -26,7 +27,7 @@ from loopx_context.codec import encode
 from loopx_context.codec.encode import Document
 from loopx_context.codec.replay import ALL_CLEAR, Held, Notice
 from loopx_context.core import room, wording
-from loopx_context.core.documents import is_answer
+from loopx_context.core.documents import APPROVED_PLAN, INDEX, LEFT_OUT, is_answer
 from loopx_context.core.history import MAX_FAILURES, History
 from loopx_context.core.situation import Situation, Standing, Step
 from loopx_context.core.sources import (
@@ -43,7 +44,7 @@ from loopx_context.core.sources import (
 
 class Outcome(Struct, frozen=True):
     steps: tuple[Step, ...]
-    warnings: tuple[str, ...]
+    problems: tuple[Problem, ...]  # For the user.
     standings: tuple[Standing, ...]
 
 
@@ -51,10 +52,15 @@ def look_up(situation: Situation, history: History, space: float, *, deltas: boo
     """`space` is the room for all documents, in bytes. Without `deltas`, a change is sent as a full text."""
     on_offer = [document for source in situation.sources if (document := _text_on_offer(source))]
     too_large = room.too_large(on_offer, history.holdings, space)
+    notices = history.holdings.notices
+    left_out = [each.name for each in on_offer if each.gives_way and each.name in too_large - history.maybe_held]
     steps: list[Step] = []
-    warnings: list[str] = []
+    told = list(situation.planning.problems)
     standings: list[Standing] = []
     for source in situation.sources:
+        if source.name in left_out:
+            standings.append(Standing(source.name, "none", None, "too-large", ()))
+            continue
         held = history.holdings.documents.get(source.name)
         problems = wording.problems_of(source, situation.program)
         withheld: Topic | None = None
@@ -65,15 +71,19 @@ def look_up(situation: Situation, history: History, space: float, *, deltas: boo
                 problems, withheld = (*problems, reason), reason.topic
             case None if isinstance(source, Stopped | OverLimit):
                 withheld = problems[0].topic
-        steps += _notices(source, problems, history.holdings.notices.get(source.name))
-        warnings += map(wording.warning, problems)
+        steps += _notices(source, problems, notices.get(source.name))
+        told += problems
         standings.append(
             Standing(source.name, _holds(source, held), held.revision if held else None, withheld, problems)
         )
     for name in _withdrawn(situation, history):
-        steps += _notify(name, "withdrawn", wording.withdrawn_notice(name), history.holdings.notices.get(name))
-        warnings.append(wording.withdrawn_warning(name))
-    return Outcome(tuple(steps), tuple(warnings), tuple(standings))
+        text, problems = _withdrawal(situation, name)
+        steps += _notify(name, "withdrawn", text, notices.get(name))
+        told += problems
+    steps += _index(situation.planning.index, notices.get(INDEX)) + _left_out(left_out, notices.get(LEFT_OUT))
+    if left_out:
+        told.append(wording.left_out(left_out))
+    return Outcome(tuple(steps), tuple(told), tuple(standings))
 
 
 def _text_on_offer(source: Source) -> Document | None:
@@ -102,7 +112,7 @@ def _row(
         return wording.cut_by_codex(name, revision, situation.program)
     if held is None:
         return Step(name, history.loss, revision, encode.full(document))
-    if not deltas:
+    if not deltas or name == APPROVED_PLAN:
         return Step(name, "changed", revision, encode.full(document))
     capture, change = encode.change(held, document)
     return Step(name, change, revision, capture)
@@ -113,9 +123,9 @@ def _notices(source: Source, problems: tuple[Problem, ...], standing: Notice | N
     steps = []
     is_live = not isinstance(source, Stopped) and not source.may_be_stopped
     if standing and standing.topic == "stopped" and is_live:
-        steps.append(Step(name, "ok", None, encode.notice(name, ALL_CLEAR, wording.resumed(name))))
+        steps.append(_all_clear(name, wording.resumed(name)))
     elif standing and not problems:
-        steps.append(Step(name, "ok", None, encode.notice(name, ALL_CLEAR, wording.all_clear(name))))
+        steps.append(_all_clear(name, wording.all_clear(name)))
     if problems:
         steps += _notify(name, problems[0].topic, wording.notice(problems), standing)
     return steps
@@ -125,6 +135,32 @@ def _notify(name: str, topic: Topic, text: str, standing: Notice | None) -> list
     if standing == Notice(topic, text.encode()):
         return []
     return [Step(name, topic, None, encode.notice(name, topic, text))]
+
+
+def _all_clear(name: str, text: str) -> Step:
+    return Step(name, "ok", None, encode.notice(name, ALL_CLEAR, text))
+
+
+def _index(plans: tuple[str, ...], standing: Notice | None) -> list[Step]:
+    """It is not kept up to date, or each thread would pay for the plans that others make."""
+    if standing:
+        return [] if plans else [_all_clear(INDEX, wording.INDEX_ENDED)]
+    return _notify(INDEX, "index", wording.index(plans), None) if plans else []
+
+
+def _left_out(names: list[str], standing: Notice | None) -> list[Step]:
+    if names:
+        return _notify(LEFT_OUT, "too-large", wording.left_out(names).text, standing)
+    return [_all_clear(LEFT_OUT, wording.NONE_LEFT_OUT)] if standing else []
+
+
+def _withdrawal(situation: Situation, name: str) -> tuple[str, tuple[Problem, ...]]:
+    """What the model is told, and the user. Of a plan's end, the user has had one line already."""
+    if name == APPROVED_PLAN:
+        return wording.APPROVED_PLAN_ENDED, ()
+    if name in situation.planning.dropped:
+        return wording.left_the_plan(name), ()
+    return wording.withdrawn_notice(name), (wording.withdrawn(name),)
 
 
 def _withdrawn(situation: Situation, history: History) -> list[str]:

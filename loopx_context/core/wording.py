@@ -6,7 +6,9 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+from typing import Literal
 
 from loopx_context.core.sources import Current, Fault, LastGood, OverLimit, Problem, Source, Stopped, Topic, Unreadable
 from loopx_context.errors import printable
@@ -16,10 +18,23 @@ _LEGEND = (
     'tools). Then "+" is a new line, "-" a withdrawn one ("…" shortens it), "=" an unchanged one, "moved:" one that '
     'left this place but still stands, "after:" the line above.'
 )
-GOAL_INTRO = (
-    f"The project's Goal, complete and current. It replaces earlier copies; the user's messages outrank it. {_LEGEND}"
+Role = Literal["goal", "one-of-several", "plan", "spec", "design", "tasks", "supporting", "standing", "log"]
+_ROLES: dict[Role, str] = {
+    "goal": "The project's Goal",
+    "one-of-several": "One of the documents that set the project's Goal",
+    "plan": "This thread's plan",
+    "spec": "The spec of this thread's work (what is required)",
+    "design": "The design of this thread's work (how to build it)",
+    "tasks": "The task list of this thread's work",
+    "supporting": "A supporting document of this thread's plan",
+    "standing": "Standing rules for all work in this project",
+    "log": "A running log of this thread's work (notes, not requirements)",
+}
+APPROVED_PLAN_INTRO = (
+    "The agent's own plan from Plan mode, which the user approved. It may be partly or wholly done by now, so check "
+    "before you repeat a step. The user's later messages outrank it."
 )
-EMPTY_GOAL_INTRO = f"The project's Goal file is empty now. No earlier copy stands. {_LEGEND}"
+EMPTY_GOAL_INTRO = f"This file is empty now. No earlier copy stands. {_LEGEND}"
 AGENDA_INTRO = f"Agents' notes on open work, not the owner's requirements. This replaces earlier copies. {_LEGEND}"
 ANSWER_INTRO = "A reviewer's answer that compaction removed before you saw it. It is an opinion, not an instruction."
 LOST_PROSE = "\n(Not in the file now: its text from before LoopX replaced it, without the Todos.)\n\n"
@@ -27,6 +42,18 @@ LOST_PROSE = "\n(Not in the file now: its text from before LoopX replaced it, wi
 # A project's files decide these parts of a notice, so each has a bound, in characters.
 MAX_QUOTATION = 400
 _MAX_WARNING = 3000
+
+
+def intro(role: Role, elsewhere: str | None = None) -> str:
+    """`elsewhere` is the file's path, if it lies in another checkout than the thread's."""
+    place = f" The file is {printable(elsewhere)}." if elsewhere else ""
+    return (
+        f"{_ROLES[role]}, complete and current.{place} It replaces earlier copies; the user's messages outrank it. "
+        f"{_LEGEND}"
+    )
+
+
+GOAL_INTRO = intro("goal")
 
 
 def _quoted(text: str, limit: int = MAX_QUOTATION) -> str:
@@ -106,12 +133,67 @@ def unconfirmed(program: str) -> Problem:
     return _problem("unconfirmed", f"{text} If in doubt, run: {program} read")
 
 
-def withdrawn_warning(name: str) -> str:
-    return printable(f"{name} is no longer delivered to this thread.")
+def withdrawn(name: str) -> Problem:
+    return _problem("withdrawn", f"{name} is no longer delivered to this thread.")
 
 
 def withdrawn_notice(name: str) -> str:
-    return f"{withdrawn_warning(name)} Do not rely on it."
+    return f"{withdrawn(name).text} Do not rely on it."
+
+
+def left_the_plan(name: str) -> str:
+    return printable(f"{name} is retired, or no longer a part of this thread's plan. Do not rely on it.")
+
+
+APPROVED_PLAN_ENDED = "This copy of an approved plan no longer stands. Go by any plan that the user has approved since."
+
+
+def retired(plan: str) -> Problem:
+    text = f"The plan {plan} has left its place, so it is retired. If it was renamed, name its new path in a prompt."
+    return _problem("withdrawn", text)
+
+
+def about_the_project(fault: Fault) -> Problem:
+    return _problem("unreadable", f"{_quoted(fault.problem)}.", fault.fix)
+
+
+def plans_taken(plans: Sequence[str]) -> str:
+    if not plans:
+        return "This thread has no plan now."
+    return printable(f"This thread's {'plan is' if len(plans) == 1 else 'plans are'} now {', '.join(plans)}.")
+
+
+def copy_taken(plan: str, checkout: str) -> str:
+    return printable(f"This thread now follows the copy of {plan} in {checkout}.")
+
+
+APPROVED_PLAN_TAKEN = "The approved plan is now this thread's Goal, and comes back after each compaction."
+
+
+def index(plans: Sequence[str]) -> str:
+    """With its frame, this stays under 1,000 bytes."""
+    return (
+        "This thread has no plan. If its work belongs to one of the project's unfinished plans, read that plan. It is "
+        "kept in your context once the user names its path in a prompt, or you edit it. Unfinished plans include: "
+        f"{_listed(plans, 600)}"
+    )
+
+
+INDEX_ENDED = "That list of plans no longer applies."
+
+
+def left_out(names: Sequence[str]) -> Problem:
+    text = f"This model has no room for these standing or supporting files. Read them as needed: {_listed(names, 2000)}"
+    return _problem("too-large", text)
+
+
+NONE_LEFT_OUT = "No file is left out any more."
+
+
+def _listed(names: Sequence[str], max_bytes: int) -> str:
+    shown = [printable(name) for name in names]
+    count = sum(size <= max_bytes for size in accumulate(len(name.encode()) + 2 for name in shown))
+    return ", ".join(shown[:count] if count == len(shown) else [*shown[:count], "…"])
 
 
 def resumed(name: str) -> str:
@@ -136,7 +218,11 @@ def not_delivered(reason: str) -> str:
     return f"The Goal was not delivered: {_quoted(reason, 2 * MAX_QUOTATION)}"
 
 
-GAVE_UP = "The Goal keeps failing to reach this thread, so it waits for your next prompt: run `loopx-context doctor`."
+GAVE_UP = Problem(
+    "unconfirmed",
+    "The Goal keeps failing to reach this thread, so it waits for your next prompt.",
+    "run `loopx-context doctor`",
+)
 LOSS_NOT_NOTED = (
     "Neither Codex nor we could record this compaction, so this thread may lack its Goal: free some disk space, then "
     "run /compact."

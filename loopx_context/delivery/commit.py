@@ -7,9 +7,10 @@ from contextlib import suppress
 from loopx_context.core.situation import Decision
 from loopx_context.core.sources import document_of
 from loopx_context.delivery.survey import Survey
+from loopx_context.inputs import Reader
 from loopx_context.sources.catalog import Catalog
 from loopx_context.state import State
-from loopx_context.store import accepted, cache, journal, last_good, loopx_goals, prune, snapshots
+from loopx_context.store import accepted, cache, choices, journal, last_good, loopx_goals, prune, snapshots
 from loopx_context.store.registry import Project
 
 
@@ -30,6 +31,14 @@ def keep_sources(state: State, project: Project, catalog: Catalog) -> None:
             accepted.save(state, project, goal, paths)
     if catalog.unreadable_is_news:
         cache.keep_unreadable_goals(state, project.root, catalog.unreadable)
+
+
+def keep_choice(state: State, reader: Reader, survey: Survey) -> bool:
+    """Tells whether the thread's choice is stored now, as far as it needs to be."""
+    plans = survey.plans
+    if not plans.is_news and (plans.record == plans.stored or not plans.record.offset):
+        return True
+    return choices.replace(state, reader, survey.subject.thread.lineage[0], plans.stored, plans.record)
 
 
 def keep_survey(state: State, survey: Survey) -> None:

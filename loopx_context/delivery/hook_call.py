@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 
@@ -14,27 +14,27 @@ from loopx_context import gate
 from loopx_context.codec import frame
 from loopx_context.codex.hooks import protocol, shell
 from loopx_context.codex.hooks.protocol import Event
-from loopx_context.codex.transcript.replay import OutOfTime, Scan, Transcripts
+from loopx_context.codex.transcript.replay import Scan
 from loopx_context.core import wording
 from loopx_context.core.audience import Thread
 from loopx_context.core.decide import after_failure, decide, trusted_transcript
 from loopx_context.core.memory import Memory
 from loopx_context.core.situation import Decision, Situation, Unread
 from loopx_context.deadline import Deadline
-from loopx_context.delivery import commit, receipts
-from loopx_context.delivery.survey import Subject, Surveyor
-from loopx_context.errors import ContextError
+from loopx_context.delivery import commit, receipts, strangers
+from loopx_context.delivery.subject import Subject
+from loopx_context.delivery.survey import Survey, Surveyor
+from loopx_context.errors import ContextError, printable
 from loopx_context.inputs import Reader
-from loopx_context.sources import projects
+from loopx_context.sources import invitations, projects
 from loopx_context.state import State
-from loopx_context.store import cache, journal
+from loopx_context.store import cache, journal, told
 from loopx_context.store import receipts as receipt_files
 from loopx_context.store.registry import Project
 from loopx_context.store.thread_memory import MemoryFile
 
 CALL_SECONDS = 17.0  # Codex ends a hook after 20.
 _LOCK_PATIENCE = 5.0
-_SECONDS_FOR_A_STRANGER = 1.0
 
 Emit = Callable[[bytes], None]
 
@@ -48,7 +48,7 @@ def serve(state: State, stdin: bytes, emit: Emit) -> None:
 class _HookCall:
     def __init__(self, state: State, event: Event, emit: Emit) -> None:
         self._state, self._event, self._emit = state, event, emit
-        self._call = event.call
+        self._call = replace(event.call, activity=event.activity(time.time()))
         self._deadline = Deadline(CALL_SECONDS)
         self._file = MemoryFile(state, event.transcript_path, event.session_id, event.agent_id)
         self._surveyor = Surveyor(state, self._deadline, on_progress=partial(cache.keep_scan, state))
@@ -57,7 +57,7 @@ class _HookCall:
     def serve(self) -> None:
         try:
             # A thread that holds a Goal must hear that it is gone, so only a stranger is turned away.
-            if not self._file.exists() and self._is_unregistered() and not self._starts_with_something_of_ours():
+            if not self._file.exists() and self._turns_away_a_stranger():
                 return
             with self._taking_turns():
                 self._serve_thread(self._file.load(self._surveyor.reader))
@@ -74,24 +74,27 @@ class _HookCall:
         """In a tool's hook, `cwd` is that one call's folder. The hook itself runs in the thread's."""
         return os.getcwd() if self._call.occasion == "tool" else os.path.abspath(self._event.cwd or ".")
 
-    def _is_unregistered(self) -> bool:
-        reader, folder = Reader(), self._stated_folder()
-        if projects.find(self._state, folder, reader).has_documents:
+    def _turns_away_a_stranger(self) -> bool:
+        state, reader, folder = self._state, Reader(), self._stated_folder()
+        project = projects.find(state, folder, reader)
+        if project.has_documents or strangers.has_a_claim(state, project, self._event, self._call, self._deadline):
             return False
-        if os.path.exists(self._state.path(gate.REGISTRY)):
-            receipt_files.save(self._state, gate.folder_key(folder), receipts.for_unregistered(folder), reader)
+        if news := self._invitations(project, reader):
+            self._reply_with(protocol.reply(self._event.name, "", wording.system_message(news)))
+        elif os.path.exists(state.path(gate.REGISTRY)) and self._call.occasion != "compaction":
+            receipt_files.save(state, gate.folder_key(folder), receipts.for_unregistered(folder, project), reader)
         return True
 
-    def _starts_with_something_of_ours(self) -> bool:
-        """As a fork or a revert can, or a thread that only `deliver` has served."""
-        if self._call.occasion not in ("start", "recovery") or not self._event.transcript_path:
-            return False
-        state, deadline = self._state, self._deadline.at_most(_SECONDS_FOR_A_STRANGER)
-        transcripts = Transcripts(deadline, partial(cache.scan, state), partial(cache.keep_scan, state))
-        try:
-            return bool(transcripts.replay(self._event.transcript_path).history.maybe_held)
-        except (OSError, OutOfTime):
-            return False
+    def _invitations(self, project: Project, reader: Reader) -> list[str]:
+        """Those that the user has not had yet. They count as told from here on."""
+        if self._call.occasion == "compaction":
+            return []
+        state, origin = self._state, project.origin
+        pending = invitations.pending(state, reader, project).items()
+        untold = {about: fault for about, fault in pending if not told.was_told(state, reader, origin, about)}
+        return [
+            printable(str(fault.as_error())) + "." for about, fault in untold.items() if told.note(state, origin, about)
+        ]
 
     @contextmanager
     def _taking_turns(self) -> Iterator[None]:
@@ -124,7 +127,7 @@ class _HookCall:
         noted = decide(Situation(self._call, time.time(), (), subject.evidence, memory)).memory
         is_saved = self._file.save(noted)
         if noted.lost_at != memory.lost_at and not is_saved:
-            self._emit(protocol.reply(self._event.name, "", wording.system_message([wording.LOSS_NOT_NOTED])))
+            self._reply_with(protocol.reply(self._event.name, "", wording.system_message([wording.LOSS_NOT_NOTED])))
         if subject.scan:
             cache.keep_scan(self._state, subject.scan)
 
@@ -152,41 +155,50 @@ class _HookCall:
         if decision.captures and self._shell_talks(scan):
             situation = replace(situation, shell_talks=True)
             decision = decide(situation)
-        self._reply(decision, memory, as_plain_text=situation.shell_talks)
+        reader = self._surveyor.reader
+        is_kept = commit.keep_choice(self._state, reader, survey)
+        news = [*(survey.plans.news if is_kept else ()), *self._invitations(project, reader)]
+        self._reply(decision, memory, news, as_plain_text=situation.shell_talks)
 
         commit.keep_survey(self._state, survey)
         if decision.captures or not memory.served:
             commit.log_delivery(self._state, survey, decision, self._event.transcript_path, self._event.name)
-        if decision.is_silent and decision.memory == memory and not survey.catalog.has_news:
-            self._leave_receipt(situation, scan)
+        has_news = news or survey.catalog.has_news or survey.plans.is_news or decision.memory != memory
+        if decision.is_silent and is_kept and not has_news:
+            self._leave_receipt(situation, survey)
 
     def _shell_talks(self, scan: Scan | None) -> bool:
         # The transcript may be out of date. Only a plain reply corrects that, and a tool's hook cannot give one.
         by_transcript = scan is not None and scan.history.shell_talks and self._call.occasion != "tool"
         return by_transcript or shell.interference(self._deadline.sparing(2)) is not None
 
-    def _reply(self, decision: Decision, memory: Memory, *, as_plain_text: bool = False) -> None:
+    def _reply(
+        self, decision: Decision, memory: Memory, news: Sequence[str] = (), *, as_plain_text: bool = False
+    ) -> None:
         context, warnings = frame.join(decision.captures), decision.warnings
         starts = self._call.occasion in ("start", "recovery")
         if warnings and not context and not starts and not self._file.is_writable():
             warnings = ()  # Unremembered, they would be repeated at every call.
-        self._has_replied = True
         if as_plain_text:
-            self._emit(protocol.plain_reply(context))
+            self._reply_with(protocol.plain_reply(context))
             warnings += (wording.SHELL_TALKS,) if context else ()
         else:
-            self._emit(protocol.reply(self._event.name, context, wording.system_message(warnings)))
+            self._reply_with(protocol.reply(self._event.name, context, wording.system_message([*news, *warnings])))
         self._remember(decision, memory)
         folder = decision.memory.folder or self._stated_folder()
         for warning in warnings:
             entry = journal.Entry(journal.FORMAT, time.time(), self._event.thread, cwd=folder, problem=warning)
             journal.append(self._state, entry)
 
+    def _reply_with(self, reply: bytes) -> None:
+        self._has_replied = True
+        self._emit(reply)
+
     def _remember(self, decision: Decision, earlier: Memory) -> None:
         if decision.memory != earlier:
             self._file.save(decision.memory)
 
-    def _leave_receipt(self, situation: Situation, scan: Scan | None) -> None:
+    def _leave_receipt(self, situation: Situation, survey: Survey | None) -> None:
         reader = self._surveyor.reader
-        if receipt := receipts.for_thread(self._event, situation, scan, reader):
+        if receipt := receipts.for_thread(self._event, situation, survey, reader):
             receipt_files.save(self._state, self._file.key, receipt, reader)

@@ -2,40 +2,56 @@
 
 from __future__ import annotations
 
+import json
+
 from loopx_context import gate
 from loopx_context.codex.hooks import protocol
 from loopx_context.codex.hooks.protocol import Event
 from loopx_context.codex.transcript import parse
-from loopx_context.codex.transcript.replay import Scan
+from loopx_context.core import plan_mode
 from loopx_context.core.decide import quiet_occasions, trusted_transcript
 from loopx_context.core.history import RECENT_TURNS
 from loopx_context.core.situation import Ephemeral, Situation
+from loopx_context.delivery.survey import Survey
 from loopx_context.inputs import Reader
 from loopx_context.store.receipts import Bookmark, Receipt
+from loopx_context.store.registry import Project
 
 
-def for_unregistered(folder: str) -> Receipt:
-    return Receipt(folder, folder, protocol.EVENTS)
+def _approval_words(project: Project) -> tuple[str, ...]:
+    return plan_mode.OPENINGS if project.plan_mode else ()
 
 
-def for_thread(event: Event, situation: Situation, scan: Scan | None, reader: Reader) -> Receipt | None:
-    """None where the gate could not tell that the next call has nothing to do."""
+def for_unregistered(folder: str, project: Project) -> Receipt:
+    return Receipt(folder, folder, protocol.EVENTS, cues=_approval_words(project))
+
+
+def for_thread(event: Event, situation: Situation, survey: Survey | None, reader: Reader) -> Receipt | None:
+    """None where the gate could not tell that the next call has nothing to do. A paused thread has no survey."""
     quiet = quiet_occasions(situation)
     events = tuple(name for name, occasion in protocol.OCCASIONS.items() if occasion in quiet)
     caller = (event.session_id, event.agent_id)
     folder = situation.folder or "/"
     real_folder = reader.resolve(folder)
-    if situation.paused:
+    if survey is None:
         return Receipt(folder, real_folder, events, caller)
+    scan, selection = survey.subject.scan, survey.plans.selection
+    if selection.awaits_a_prompt:
+        return None
+    cues = selection.cues + _approval_words(survey.project)
     if isinstance(situation.evidence, Ephemeral):
-        return Receipt(folder, real_folder, events, caller, (protocol.NEW_CONTEXT_TOOL,), rests_on_memory=True)
+        return Receipt(folder, real_folder, events, caller, (protocol.NEW_CONTEXT_TOOL,), cues, rests_on_memory=True)
     if scan is None or not trusted_transcript(situation):
         return None
     for path, (ranges, checksums) in scan.spans_by_file().items():
         reader.note(gate.spans, (path, ranges), checksums)
     history = scan.history
-    words: tuple[bytes, ...] = parse.CHANGE_WORDS
+    words: tuple[bytes, ...] = (*parse.CHANGE_WORDS, *map(_as_in_a_transcript, cues))
     if history.loop.ceiling is not None:  # The end of a turn can lift it.
         words += parse.TURN_END_WORDS
     bookmark = Bookmark(scan.path, scan.offset, scan.anchor, words, history.window, history.turns, RECENT_TURNS)
-    return Receipt(folder, real_folder, events, caller, bookmark=bookmark)
+    return Receipt(folder, real_folder, events, caller, cues=cues, bookmark=bookmark)
+
+
+def _as_in_a_transcript(text: str) -> bytes:
+    return json.dumps(text, ensure_ascii=False)[1:-1].encode(errors="replace")

@@ -13,19 +13,24 @@ from msgspec.structs import replace
 
 from loopx_context.codex.home import configured_window
 from loopx_context.codex.transcript.replay import OutOfTime, Scan, Transcripts, Watcher, model_was_asked_since
-from loopx_context.core import audience
+from loopx_context.core import audience, wording
 from loopx_context.core.audience import Offer, Thread
 from loopx_context.core.decide import trusted_transcript
 from loopx_context.core.history import History
 from loopx_context.core.memory import Memory
-from loopx_context.core.situation import Call, Ephemeral, Evidence, Replayed, Situation, Unread
+from loopx_context.core.situation import Call, Ephemeral, Planning, Replayed, Situation, Unread
 from loopx_context.core.sources import Fault, LastGood, Source, Unreadable
 from loopx_context.deadline import Deadline
+from loopx_context.delivery import thread_plans
+from loopx_context.delivery.subject import Subject
+from loopx_context.delivery.thread_plans import ThreadPlans
 from loopx_context.inputs import Reader
-from loopx_context.sources import agenda, catalog, reviews
+from loopx_context.sources import agenda, approved, catalog, reviews
 from loopx_context.sources.catalog import Catalog
+from loopx_context.sources.selection import Selection
 from loopx_context.state import State
 from loopx_context.store import cache, snapshots
+from loopx_context.store.binding import Binding
 from loopx_context.store.registry import Project
 
 if TYPE_CHECKING:
@@ -34,26 +39,14 @@ if TYPE_CHECKING:
 _SECONDS_FOR_SOURCES = 6.0  # A long transcript must leave this much of the deadline.
 
 
-class Subject(Struct, frozen=True):
-    """A thread as we find it."""
-
-    thread: Thread
-    evidence: Evidence
-    memory: Memory = Memory()
-    scan: Scan | None = None
-
-    @property
-    def history(self) -> History:
-        """An empty one where no transcript was read."""
-        return self.evidence.history if isinstance(self.evidence, Replayed) else History()
-
-
 class Survey(Struct, frozen=True):
     situation: Situation
     project: Project
     subject: Subject
     catalog: Catalog
     offers: list[Offer]  # Those that are for this thread.
+    plans: ThreadPlans
+    binding: Binding | None
 
     def require_goals(self) -> None:
         """Raise if a Goal that the user registered cannot be read. A command does that where a hook only warns."""
@@ -74,7 +67,7 @@ class Surveyor:
         self._transcripts = Transcripts(
             self._deadline.sparing(_SECONDS_FOR_SOURCES), partial(cache.scan, state), on_progress
         )
-        self._catalogs: dict[Project, Catalog] = {}
+        self._catalogs: dict[tuple[Project, Selection], Catalog] = {}
         self._ledgers: dict[Project, Contents | Fault | None] = {}
 
     def subject(
@@ -97,10 +90,11 @@ class Surveyor:
             thread, Replayed(scan.latest_history, scan.offset, max(size, scan.offset), was_asked), memory, scan
         )
 
-    def catalog(self, project: Project) -> Catalog:
-        if project not in self._catalogs:
-            self._catalogs[project] = catalog.read(self._state, self.reader, project, self._deadline)
-        return self._catalogs[project]
+    def _catalog(self, project: Project, selection: Selection) -> Catalog:
+        key = project, Selection(selection.parts, selection.copies)
+        if key not in self._catalogs:
+            self._catalogs[key] = catalog.read(self._state, self.reader, project, self._deadline, selection)
+        return self._catalogs[key]
 
     def ledger(self, project: Project) -> Contents | Fault | None:
         if project not in self._ledgers:
@@ -108,41 +102,66 @@ class Surveyor:
         return self._ledgers[project]
 
     def survey(self, project: Project, call: Call, subject: Subject, folder: str | None = None) -> Survey:
-        project_catalog = self.catalog(project)
+        """With no `folder`, the thread is in every scope. With no thread either, it gets every Goal that was added."""
+        plans = thread_plans.find(self._state, self.reader, project, call, subject, folder, self._deadline)
+        wanted = plans.project
+        if folder or subject.thread.lineage:
+            goals = tuple(goal for goal in wanted.goals if goal.when == "always" or goal.path in plans.choice.plans)
+            wanted = replace(wanted, goals=goals)
+        project_catalog = self._catalog(wanted, plans.selection)
         thread, program = subject.thread, self._state.command()
-        binding = reviews.read(self._state, self.reader, project.root)
+        binding = reviews.read(self._state, self.reader, project.root, plans.choice)
         if binding:
             thread = replace(thread, owners=thread.owners + reviews.reviewed_lineage(binding, thread))
         offers = audience.offers_for(thread, project_catalog.offers, project_catalog.loopx_choice)
-        sources = list(audience.sources_of(offers))
+        sources = [self._for_subject(source, subject) for source in audience.sources_of(offers)]
+        if plans.choice.approved and not plans.approved_in_context:
+            sources.append(approved.source(self.reader, plans.choice.approved))
         if ledger := self.ledger(project):
             sources.append(agenda.source(ledger, program, thread.lineage))
 
-        if isinstance(subject.evidence, Replayed):
-            sources = [self._no_older_than_held(source, subject.history) for source in sources]
-
         situation = Situation(
-            call, time.time(), tuple(sources), subject.evidence, subject.memory, folder, program=program
+            call=replace(call, activity=None),
+            now=time.time(),
+            sources=tuple(sources),
+            evidence=subject.evidence,
+            memory=subject.memory,
+            folder=folder,
+            program=program,
+            planning=_planning(plans.selection, sources),
         )
         if thread.subagent:
             kept_back = frozenset(offer.source.name for offer in project_catalog.offers if not offer.for_subagents)
             situation = replace(situation, not_for_subagents=kept_back)
         trusted = trusted_transcript(situation)
-        if trusted and binding and call.occasion not in ("deliver", "inspection"):  # `deliver` injects answers itself.
+        if trusted and binding and not call.is_command:  # `deliver` injects answers itself.
             situation = replace(situation, sources=(*sources, *reviews.lost_answers(binding, thread, trusted.history)))
         if not (trusted and trusted.history.window):
             situation = replace(situation, configured_window=configured_window(self.reader))
-        return Survey(situation, project, subject, project_catalog, offers)
+        return Survey(situation, project, subject, project_catalog, offers, plans, binding)
 
-    def survey_new_thread(self, project: Project, thread: Thread | None = None) -> Survey:
-        """What a thread that holds nothing would get."""
-        return self.survey(project, Call("inspection"), Subject(thread or Thread(), Replayed(History())))
+    def overview(
+        self, project: Project, thread: str | None = None, *, plan: str | None = None, folder: str | None = None
+    ) -> Survey:
+        """What a thread would get if it held nothing; but with the last good text of a Goal that cannot be read."""
+        subject = Subject(Thread((thread,) if thread else ()), Replayed(History()), is_overview=True)
+        return self.survey(project, Call("inspection", plan=plan), subject, folder)
 
-    def _no_older_than_held(self, source: Source, history: History) -> Source:
-        """A text that the thread got while we could keep no copy may be newer than the last good one."""
-        held = history.holdings.documents.get(source.name)
-        if not isinstance(source, LastGood) or held is None or held.text == source.document.text:
+    def _for_subject(self, source: Source, subject: Subject) -> Source:
+        """A last good text serves only a thread that has held that Goal, and no newer text of it."""
+        if not isinstance(source, LastGood) or subject.is_overview:
             return source
-        if snapshots.exists(self._state, self.reader, held.revision):
+        held = subject.history.holdings.documents.get(source.name)
+        # A text that the thread got while we could keep no copy may be newer than the last good one.
+        differs = held is not None and held.text != source.document.text
+        may_be_newer = held is not None and differs and not snapshots.exists(self._state, self.reader, held.revision)
+        if source.name in subject.ever_held and not may_be_newer:
             return source
         return Unreadable(source.name, source.fault, may_be_stopped=source.may_be_stopped)
+
+
+def _planning(selection: Selection, sources: list[Source]) -> Planning:
+    """A plan that seemed gone is retired only if it is still gone after the wait for saves that were under way."""
+    present = {source.name for source in sources}
+    retired = [wording.retired(plan) for plan, names in selection.gone if not present.intersection(names)]
+    return replace(selection.planning, problems=(*selection.planning.problems, *retired))

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import os
+
 from msgspec import Struct
 from msgspec.structs import replace
 
 from loopx_context.codec.encode import Document
 from loopx_context.core import documents, wording
-from loopx_context.core.audience import Thread
 from loopx_context.core.sources import Source, Unreadable, document_of
 from loopx_context.delivery.survey import Surveyor
 from loopx_context.errors import ContextError
-from loopx_context.goals import register
+from loopx_context.goals import follow, register
+from loopx_context.inputs import Reader
 from loopx_context.sources import projects
 from loopx_context.state import State
-from loopx_context.store import snapshots
+from loopx_context.store import choices, journal, snapshots
 from loopx_context.store.registry import Project
 
 _NO_LIMIT = 1 << 30
@@ -26,10 +28,32 @@ class Found(Struct, frozen=True):
     warnings: list[str] = []
 
 
-def unlimited(state: State, project: Project, thread: str | None) -> tuple[Source, ...]:
+def unlimited(state: State, project: Project, thread: str | None, plan: str | None = None) -> tuple[Source, ...]:
     """The project's documents for `thread`, also those that are too large to deliver."""
-    project = replace(project, goals=tuple(replace(goal, max_bytes=_NO_LIMIT) for goal in project.goals))
-    return Surveyor(state).survey_new_thread(project, Thread((thread,) if thread else ())).situation.sources
+    goals = tuple(replace(goal, max_bytes=_NO_LIMIT) for goal in project.goals)
+    rules = tuple(replace(rule, max_bytes=_NO_LIMIT) for rule in project.rules)
+    return Surveyor(state).overview(replace(project, goals=goals, rules=rules), thread, plan=plan).situation.sources
+
+
+def _latest_with_an_approved_plan(state: State, project: Project) -> str | None:
+    threads = dict.fromkeys(entry.thread for entry in reversed(journal.entries(state)) if entry.root == project.root)
+    return next((id for id in threads if (found := choices.load(state, Reader(), id)) and found.choice.approved), None)
+
+
+def _sources(state: State, project: Project, thread: str | None, goal: str | None) -> tuple[Source, ...]:
+    """Those of the thread; or else those of the plan that has the document `goal`."""
+    sources = unlimited(state, project, thread)
+    if goal and all(source.name != goal for source in sources):
+        shelf = follow.shelf_of(project)
+        if plan := goal if goal in (*shelf.names, *shelf.named_only) else shelf.plan_with(goal):
+            return unlimited(state, project, None, plan)
+    if not sources and thread is None and project.plan_mode:
+        sources = unlimited(state, project, _latest_with_an_approved_plan(state, project))
+    if not sources and project.rules:
+        raise ContextError("no_goal", "there is no plan to read here", "name one with --goal, or give --thread")
+    if not sources:
+        raise projects.not_registered(project)
+    return sources
 
 
 def readable(sources: tuple[Source, ...]) -> list[Document]:
@@ -54,11 +78,17 @@ def by_revision(state: State, current: list[Document], revision: str) -> Found:
 def find_text(state: State, directory: str, thread: str | None, goal: str | None, revision: str | None) -> Found:
     if revision:
         return by_revision(state, readable(unlimited(state, projects.find(state, directory), thread)), revision)
-    project = projects.require(state, directory)
-    sources = {source.name: source for source in unlimited(state, project, thread)}
-    if goal and goal not in sources:
+    project = projects.find(state, directory)
+    names = {source.name for source in unlimited(state, project, thread)} if goal else set()
+    if goal and goal not in names:
         paths = {entry.id: entry.path for entry in project.goals}
-        goal = documents.goal_name(paths.get(goal) or register.path_in(project.root, goal) or goal)
+        typed = register.path_in(project.root, goal) if os.path.lexists(goal) else None
+        goal = documents.goal_name(paths.get(goal) or typed or goal)
+    sources = {source.name: source for source in _sources(state, project, thread, goal)}
+    if goal and goal not in sources and any(name.startswith(f"{goal}/") for name in sources):
+        goal = None  # It names a plan's folder.
+    if not goal and documents.APPROVED_PLAN in sources:
+        sources = {documents.APPROVED_PLAN: sources[documents.APPROVED_PLAN], **sources}
     source = sources[documents.choose(list(sources), goal or next(iter(sources), None))]
     warnings = [wording.warning(problem) for problem in wording.problems_of(source, state.command())]
     document = document_of(source)

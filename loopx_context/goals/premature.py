@@ -13,9 +13,10 @@ from loopx_context.state import State
 
 def require_current(state: State, root: str, thread: str | None, revision: str) -> None:
     project = projects.find(state, root)
-    if not project.goals:
+    sources = lookup.unlimited(state, replace(project, work=False), thread)
+    if not sources:
         raise ContextError("no_goal", f"no Goal is registered for {project.root}", "leave out --goal-revision")
-    documents = lookup.readable(lookup.unlimited(state, replace(project, work=False), thread))
+    documents = lookup.readable(sources)
     if any(document.revision == revision for document in documents):
         return
     if any(document.revision.startswith(revision) for document in documents):

@@ -1,4 +1,4 @@
-"""Adding, removing and pausing Goals, and suggesting what to add."""
+"""Adding and removing Goals, and suggesting what to add."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from loopx_context.errors import ContextError
 from loopx_context.inputs import Reader
 from loopx_context.sources import catalog, files, loopx, loopx_registry
 from loopx_context.sources.files import File
+from loopx_context.sources.tree import Tree
 from loopx_context.state import State
 from loopx_context.store import accepted, last_good, registry
 from loopx_context.store.loopx_goals import LoopxGoal
@@ -30,7 +31,8 @@ def likely_plans(root: str) -> list[str]:
         for path in Path(root, folder).glob("*.[mM][dD]"):
             words = re.split(r"[\W_]+", path.stem.lower())
             ranks = [rank for rank, word in enumerate(_PLAN_WORDS) if word in (*words, folder)]
-            if ranks and path.is_file():
+            is_a_rule_book = folder == ".agent" and path.name == "PLANS.md"  # ExecPlans keeps its rules there.
+            if ranks and path.is_file() and not is_a_rule_book:
                 ranked.append((depth, ranks[0], len(words), os.path.relpath(path, root)))
     return [path for *_, path in sorted(ranked)]
 
@@ -73,19 +75,18 @@ def _takes_place_of(one: Goal, other: Goal) -> bool:
     return one.path == other.path or bool(one.loopx and other.loopx)
 
 
-def with_settings(
-    project: Project, goal: Goal, encoding: str | None, max_bytes: int | None, subagents: bool | None
-) -> Goal:
-    """`goal` with the given settings, and for the others those that it is registered with."""
+def as_registered(project: Project, goal: Goal) -> Goal:
+    """`goal`, with the settings that it is registered with."""
     old = next((other for other in project.goals if _takes_place_of(goal, other)), goal)
-    subagents = old.subagents if subagents is None else subagents
-    return Goal(goal.path, encoding or old.encoding, max_bytes or old.max_bytes, subagents, goal.loopx)
+    return replace(old, path=goal.path, loopx=goal.loopx)
 
 
 def require_readable(project: Project, goal: Goal) -> None:
-    files.read(
-        Reader(), File(goal.loopx.root if goal.loopx else project.root, goal.path, goal.encoding, goal.max_bytes)
-    )
+    root = goal.loopx.root if goal.loopx else Tree(Reader(), project.root, project.main).checkout_with(goal.path)
+    if os.path.isdir(f"{root}/{goal.path}"):
+        fix = "name its files, or follow the plans in it with `loopx-context goal follow`"
+        raise ContextError("not_a_file", f"{goal.path} is a folder, not a regular file", fix)
+    files.read(Reader(), File(root, goal.path, goal.encoding, goal.max_bytes))
 
 
 def add(state: State, project: Project, goal: Goal) -> list[str]:
@@ -107,28 +108,22 @@ def add(state: State, project: Project, goal: Goal) -> list[str]:
     return paths
 
 
-def remove(state: State, project: Project, wanted: str) -> Goal:
-    """Unregister the Goal with this id or path."""
+def remove(state: State, project: Project, wanted: str) -> str:
+    """Unregister the Goal or rule with this id or path, and tell its id."""
     path = path_in(project.root, wanted)
-    matches = [goal for goal in project.goals if goal.id in (wanted, f"loopx:{wanted}")]
-    matches += [goal for goal in project.goals if goal.path == path]
+    ids = [entry.id for entry in project.goals] + [rule.id for rule in project.rules]
+    matches = [id for id in (wanted, f"loopx:{wanted}", path or "") if id in ids]
+    matches += [goal.id for goal in project.goals if goal.path == path]
     if not matches:
         raise ContextError("unknown_goal", f"{wanted} is not a Goal of {project.root}", "see `loopx-context goal list`")
     removed = matches[0]
 
     def change(current: Project) -> Project:
-        return replace(current, goals=tuple(goal for goal in current.goals if goal.id != removed.id))
+        goals = tuple(goal for goal in current.goals if goal.id != removed)
+        return replace(current, goals=goals, rules=tuple(rule for rule in current.rules if rule.id != removed))
 
     registry.update(state, project, change)
-    last_good.forget(state, project.root, removed.path)
+    for goal in project.goals:
+        if goal.id == removed:
+            last_good.forget(state, project.root, goal.path)
     return removed
-
-
-def set_paused(state: State, project: Project, thread: str | None, paused: bool) -> Project:
-    def change(current: Project) -> Project:
-        if thread is None:
-            return replace(current, paused=paused)
-        others = tuple(other for other in current.paused_threads if other != thread)
-        return replace(current, paused_threads=(*others, thread) if paused else others)
-
-    return registry.update(state, project, change)

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 from msgspec import Struct
 from msgspec.structs import replace
 
 from loopx_context.core import wording
 from loopx_context.core.sources import Source, document_of
+from loopx_context.deadline import Deadline
 from loopx_context.delivery.survey import Surveyor
+from loopx_context.inputs import Reader
+from loopx_context.sources.shelf import Shelf
 from loopx_context.state import State
-from loopx_context.store.registry import Goal, Project
+from loopx_context.store.registry import Goal, Project, Rule
 
 
 class DocumentReport(Struct, frozen=True):
@@ -30,6 +35,26 @@ class GoalReport(Struct, frozen=True):
     documents: list[DocumentReport]
     # From `goal add`: where its links lead, and the files of other LoopX Goals, for threads that are bound to those.
     also_accepted: list[str] = []
+    scope: str | None = None
+    when: Literal["always", "named"] = "always"
+
+
+class PlanReport(Struct, frozen=True):
+    plan: str
+    finished: bool
+
+
+class RuleReport(Struct, frozen=True):
+    id: str
+    project: str
+    layout: str | None
+    patterns: list[str]
+    scope: str | None
+    logs: bool
+    plans: list[PlanReport]
+    default: str | None  # The plan of a new thread whose prompt names none.
+    standing: list[str]
+    problems: list[str]
 
 
 def of_source(state: State, source: Source) -> DocumentReport:
@@ -40,8 +65,38 @@ def of_source(state: State, source: Source) -> DocumentReport:
 
 
 def of_goal(state: State, project: Project, goal: Goal) -> GoalReport:
-    survey = Surveyor(state).survey_new_thread(replace(project, goals=(goal,), work=False))
-    documents = [of_source(state, source) for source in survey.situation.sources]
+    survey = Surveyor(state).overview(replace(project, goals=(goal,), rules=(), work=False))
     return GoalReport(
-        goal.id, project.root, goal.path, goal.encoding, goal.max_bytes, goal.subagents, project.paused, documents
+        id=goal.id,
+        project=project.root,
+        path=goal.path,
+        encoding=goal.encoding,
+        max_bytes=goal.max_bytes,
+        subagents=goal.subagents,
+        paused=project.paused,
+        documents=[of_source(state, source) for source in survey.situation.sources],
+        scope=goal.scope,
+        when=goal.when,
+    )
+
+
+def of_rule(project: Project, rule: Rule) -> RuleReport:
+    shelf = Shelf(Reader(), replace(project, rules=(rule,)), Deadline())
+    [parts] = shelf.rules
+    plans = [PlanReport(plan, not shelf.is_unfinished(plan)) for plan in shelf.names if shelf.own_paths(plan)]
+    standing = [part.name for part in parts.standing()]
+    faults = [*shelf.faults, *(pointed.fault for pointed in shelf.pointers if pointed.fault)]
+    beside = tuple(other for other in project.rules if other.id != rule.id and other.scope in (None, rule.scope))
+    with_others = Shelf(Reader(), replace(project, rules=(*beside, rule)), Deadline()) if beside else shelf
+    return RuleReport(
+        id=rule.id,
+        project=project.root,
+        layout=rule.layout,
+        patterns=parts.reach.plan_patterns,
+        scope=rule.scope,
+        logs=rule.logs,
+        plans=plans,
+        default=next((plan for plan in with_others.candidates({}).default if plan in shelf.names), None),
+        standing=standing,
+        problems=[wording.warning(wording.about_the_project(fault)) for fault in faults],
     )

@@ -11,7 +11,8 @@ from loopx_context.core import documents, records
 from loopx_context.core.audience import Thread
 from loopx_context.core.history import History
 from loopx_context.core.situation import Replayed
-from loopx_context.delivery.survey import Subject, Surveyor
+from loopx_context.delivery.subject import Subject
+from loopx_context.delivery.survey import Surveyor
 from loopx_context.state import State
 from loopx_context.store.thread_memory import MemoryFile
 

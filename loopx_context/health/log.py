@@ -9,6 +9,7 @@ from msgspec import Struct
 from loopx_context.codec.frame import Capture
 from loopx_context.delivery.survey import Surveyor
 from loopx_context.health.audit import audit
+from loopx_context.sources import projects
 from loopx_context.state import State
 from loopx_context.store import journal
 from loopx_context.store.registry import Project
@@ -37,10 +38,10 @@ def log(state: State, project: Project, thread: str | None, limit: int) -> LogRe
     surveyor = Surveyor(state)
     deliveries: list[Delivery] = []
     unclaimed: dict[str, dict[str, list[Capture]]] = {}  # By transcript, then by seal.
-    for entry in reversed(journal.entries(state)):
+    for entry in reversed(journal.of_checkouts(state, projects.roots(project))):
         if len(deliveries) >= limit:
             break
-        if entry.root != project.root or not entry.thread.startswith(thread or "") or not entry.sent:
+        if not entry.thread.startswith(thread or "") or not entry.sent:
             continue
         if entry.transcript not in unclaimed:
             unclaimed[entry.transcript] = defaultdict(list)

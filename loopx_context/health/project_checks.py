@@ -13,10 +13,13 @@ from loopx_context.core.decide import decide
 from loopx_context.core.documents import AGENDA
 from loopx_context.core.room import BYTES_PER_TOKEN
 from loopx_context.core.sources import Problem, document_of
+from loopx_context.deadline import Deadline
 from loopx_context.delivery.survey import Surveyor
 from loopx_context.errors import ContextError
 from loopx_context.health.findings import Finding, failed
 from loopx_context.inputs import Reader
+from loopx_context.sources import invitations
+from loopx_context.sources.shelf import Shelf
 from loopx_context.state import State
 from loopx_context.store import binding, journal
 from loopx_context.store.registry import Project
@@ -30,6 +33,8 @@ def examine(state: State, project: Project, settings: config.Config) -> list[Fin
     surveyor = Surveyor(state)
     return [
         *_goals(state, surveyor, project, settings),
+        *_rules(project),
+        *_invitations(state, project),
         *_ledger(surveyor, project),
         *_binding(state, project),
         *_recent(state, project),
@@ -38,12 +43,12 @@ def examine(state: State, project: Project, settings: config.Config) -> list[Fin
 
 def _goals(state: State, surveyor: Surveyor, project: Project, settings: config.Config) -> Iterator[Finding]:
     if not project.has_documents:
-        fix = "run `loopx-context init PLAN.md`"
+        fix = "run `loopx-context init`"
         yield Finding("goals", "warning", f"no Goal is registered for {project.root}", fix)
         return
     if project.paused:
         yield Finding("goals", "warning", "delivery is paused in this project", "run `loopx-context goal resume`")
-    situation = surveyor.survey_new_thread(project).situation
+    situation = surveyor.overview(project).situation
     sizes = {source.name: len(found.text) for source in situation.sources if (found := document_of(source))}
     for standing in decide(replace(situation, configured_window=None)).standings:
         yield from (_finding(standing.name, problem) for problem in standing.problems)
@@ -61,6 +66,20 @@ def _goals(state: State, surveyor: Surveyor, project: Project, settings: config.
             problem = f"about {tokens:,} tokens is too large for {setting} = {limit:,}"
             fix = f"shorten the Goals to a third of that, or raise {setting} in Codex's config.toml"
             yield Finding("goals", "problem", f"{problem}, which leaves no room for {', '.join(too_large)}", fix)
+
+
+def _rules(project: Project) -> Iterator[Finding]:
+    for rule in project.rules:
+        shelf = Shelf(Reader(), replace(project, rules=(rule,)), Deadline())
+        faults = [*shelf.faults, *(pointed.fault for pointed in shelf.pointers if pointed.fault)]
+        yield from (failed("rules", fault.as_error()) for fault in faults)
+        if not faults:
+            yield Finding("rules", "ok", f"{rule.id}, with {len(shelf.names)} to choose from")
+
+
+def _invitations(state: State, project: Project) -> Iterator[Finding]:
+    for invitation in invitations.pending(state, Reader(), project).values():
+        yield Finding("goals", "warning", invitation.problem, invitation.fix)
 
 
 def _finding(name: str, problem: Problem) -> Finding:

@@ -8,11 +8,12 @@ from msgspec import Struct
 
 from loopx_context.core.decide import decide
 from loopx_context.core.situation import Call, Replayed, Standing
-from loopx_context.delivery.survey import Subject, Surveyor
+from loopx_context.delivery.subject import Subject
+from loopx_context.delivery.survey import Surveyor
 from loopx_context.goals import reports
-from loopx_context.goals.reports import DocumentReport
+from loopx_context.goals.reports import DocumentReport, RuleReport
 from loopx_context.health.audit import audit
-from loopx_context.sources import reviews
+from loopx_context.sources import projects
 from loopx_context.state import State
 from loopx_context.store import journal
 from loopx_context.store.journal import Entry
@@ -36,6 +37,9 @@ class ThreadReport(Struct, frozen=True):
     deliveries: int
     bytes_sent: int
     bytes_saved: int
+    checkout: str
+    plans: list[str]
+    approved_plan: bool  # It has one from Plan mode.
 
 
 class StatusReport(Struct, frozen=True):
@@ -43,25 +47,20 @@ class StatusReport(Struct, frozen=True):
     paused: bool
     goals: list[DocumentReport]
     threads: list[ThreadReport]
-
-
-def threads_starting(state: State, project: Project, start: str) -> list[str]:
-    """The served or paused threads that `start` could mean."""
-    known = {entry.thread for entry in journal.entries(state) if entry.root == project.root}
-    known.update(project.paused_threads)
-    return [start] if start in known else sorted(thread for thread in known if thread.startswith(start))
+    rules: list[RuleReport]
 
 
 def status(state: State, project: Project, limit: int) -> StatusReport:
     by_thread: dict[str, list[Entry]] = {}  # The most recently served comes last.
-    for entry in journal.entries(state):
-        if entry.root == project.root:
-            by_thread[entry.thread] = by_thread.pop(entry.thread, [])
-            by_thread[entry.thread].append(entry)
+    for entry in journal.of_checkouts(state, projects.roots(project)):
+        by_thread[entry.thread] = by_thread.pop(entry.thread, [])
+        by_thread[entry.thread].append(entry)
     surveyor = Surveyor(state)
-    goals = [reports.of_source(state, source) for source in surveyor.survey_new_thread(project).situation.sources]
+    goals = [reports.of_source(state, source) for source in surveyor.overview(project).situation.sources]
     threads = [_thread(state, surveyor, project, entries) for entries in list(by_thread.values())[::-1][:limit]]
-    return StatusReport(project.root, project.paused, goals, threads)
+    return StatusReport(
+        project.root, project.paused, goals, threads, [reports.of_rule(project, rule) for rule in project.rules]
+    )
 
 
 def _thread(state: State, surveyor: Surveyor, project: Project, entries: list[Entry]) -> ThreadReport:
@@ -69,9 +68,11 @@ def _thread(state: State, surveyor: Surveyor, project: Project, entries: list[En
     # A revert moves a thread to a new file. All its files cost bytes, and the last one tells what it holds.
     audits = [audit(state, surveyor, thread, path) for path in dict.fromkeys(entry.transcript for entry in entries)]
     subject = audits[-1].subject
-    decision = decide(surveyor.survey(project, Call("inspection"), subject).situation)
+    if entries[-1].root != project.root:
+        project = projects.find(state, entries[-1].root)
+    survey = surveyor.survey(project, Call("inspection"), subject, subject.history.folder or subject.memory.folder)
+    decision, binding = decide(survey.situation), survey.binding
     reasons = {sent.goal: sent.reason for entry in entries for sent in entry.sent if sent.kind != "notice"}
-    binding = reviews.read(state, surveyor.reader, project.root)
     arrived = [capture for each in audits for capture in each.arrived]
     bytes_sent = sum(len(capture.wire) for capture in arrived)
     return ThreadReport(
@@ -83,6 +84,9 @@ def _thread(state: State, surveyor: Surveyor, project: Project, entries: list[En
         deliveries=len(arrived),
         bytes_sent=bytes_sent,
         bytes_saved=max(0, sum(each.resent_bytes for each in audits) - bytes_sent),
+        checkout=project.root,
+        plans=list(survey.plans.choice.plans),
+        approved_plan=survey.plans.choice.approved is not None,
     )
 
 

@@ -1,4 +1,4 @@
-"""All that a project offers to its threads, as it reads now. It does not depend on any thread, and writes nothing."""
+"""A project's Goals and a selection of its plans' files, as they read now. This writes nothing."""
 
 from __future__ import annotations
 
@@ -8,15 +8,18 @@ from contextlib import suppress
 from msgspec import Struct
 from msgspec.structs import replace
 
-from loopx_context.core import wording
+from loopx_context.core import documents, wording
 from loopx_context.core.audience import LoopxChoice, Offer
 from loopx_context.core.sources import Fault, Source, Stopped, document_of
+from loopx_context.core.wording import Role
 from loopx_context.deadline import Deadline
 from loopx_context.errors import ContextError
 from loopx_context.inputs import Reader
 from loopx_context.sources import files, loopx
 from loopx_context.sources.files import File
 from loopx_context.sources.goal_files import GoalFiles, Reading
+from loopx_context.sources.selection import Selection
+from loopx_context.sources.tree import Tree
 from loopx_context.state import State
 from loopx_context.store import accepted, cache
 from loopx_context.store.loopx_goals import LoopxGoal
@@ -52,7 +55,11 @@ class _Wanted(Struct, frozen=True):
     registry_fault: Fault | None = None
 
 
-def read(state: State, reader: Reader, project: Project, deadline: Deadline) -> Catalog:
+def read(
+    state: State, reader: Reader, project: Project, deadline: Deadline, selection: Selection | None = None
+) -> Catalog:
+    selection = selection or Selection()
+    tree, copies = Tree(reader, project.root, project.main), dict(selection.copies)
     wanted: list[_Wanted] = []
     listings = {}
     first_accepted = {}
@@ -69,13 +76,36 @@ def read(state: State, reader: Reader, project: Project, deadline: Deadline) -> 
             if listing is None or listing.every_path is not None:
                 first_accepted[goal] = sorted(paths)
         file = File(project.root, goal.path, goal.encoding, goal.max_bytes, paths | {goal.path})
-        wanted += _loopx_files(reader, goal, file, listing) if listing else [_Wanted(file, goal)]
+        if listing:
+            wanted += _loopx_files(reader, goal, file, listing)
+        else:
+            root = copies.get(goal.path) or tree.checkout_with(goal.path)
+            role = _role(goal, project)
+            wanted.append(
+                _Wanted(replace(file, root=root, link_may_move=True, role=role, elsewhere=root != project.root), goal)
+            )
 
     known_unreadable = cache.unreadable_goals(state, project.root)
-    readings = GoalFiles(state, reader, known_unreadable).read([each.file for each in wanted], deadline)
-    offers = [_offer(each, reading) for each, reading in zip(wanted, readings, strict=True)]
+    to_read = [each.file for each in wanted] + [part.file for part in selection.parts]
+    readings = GoalFiles(state, reader, known_unreadable).read(to_read, deadline)
+    offers = [_offer(each, reading) for each, reading in zip(wanted, readings, strict=False)]
+    if selection.parts:
+        from loopx_context.sources import parts  # Slow to import, and a plain Goal needs no rule.
+
+        found = map(parts.offer, selection.parts, readings[len(wanted) :])
+        offers += filter(None, found)
     unreadable = frozenset(reading.source.name for reading in readings if reading.fault)
     return Catalog(offers, choice, readings, listings, first_accepted, unreadable, unreadable != known_unreadable)
+
+
+def _role(goal: Goal, project: Project) -> Role:
+    """A Goal that the user added is never a mere log or standing document, which would give way."""
+    if len(project.goals) == 1 and not project.rules and goal.when == "always":
+        return "goal"
+    by_name = documents.role_by_name(goal.path)
+    if by_name in ("spec", "design", "tasks"):
+        return by_name
+    return "plan" if goal.when == "named" else "one-of-several"
 
 
 def reachable(reader: Reader, project: Project, goal: Goal, listing: loopx.Listing | None) -> list[str]:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 
 from loopx_context.core.sources import Fault
+from loopx_context.core.wording import Role
 from loopx_context.deadline import Deadline
 from loopx_context.errors import ContextError, cause
 from loopx_context.inputs import NotRegular, Reader
@@ -28,6 +29,9 @@ class File(Struct, frozen=True):
     encoding: str | None
     limit: int
     accepted: frozenset[str] | None = None  # The paths that the user has seen registered. None allows any.
+    link_may_move: bool = False  # To another .md file beside an accepted one.
+    role: Role = "goal"
+    elsewhere: bool = False  # `root` is not the thread's own checkout.
     named_by_loopx: bool = False
     is_loopx_state: bool = False  # It is the Goal file that LoopX itself writes.
 
@@ -77,8 +81,10 @@ def _require_accepted(file: File, inside: str) -> None:
     if file.named_by_loopx and inside.startswith(LOOPX_FOLDERS):
         return
     linked_folders = {os.path.dirname(path) for path in file.accepted - {file.path}}
-    if not file.named_by_loopx and inside.lower().endswith(".md") and os.path.dirname(inside) in linked_folders:
+    if file.link_may_move and inside.lower().endswith(".md") and os.path.dirname(inside) in linked_folders:
         return  # People point a link at one plan after another.
+    if not file.link_may_move and not file.named_by_loopx:
+        raise ContextError("not_registered", f"{file.path} is a link to {inside}", "put a file in its place")
     if file.path in file.accepted:
         problem = f"{file.path} now leads to {inside}, which you have not registered"
     else:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Sequence
 
 from msgspec import Struct
 
+from loopx_context.codec.encode import Document
 from loopx_context.codec.frame import digest
 from loopx_context.core import documents, wording
 from loopx_context.core.sources import Current, Fault, LastGood, OverLimit, Problem, Source, Unreadable
 from loopx_context.deadline import Deadline
 from loopx_context.inputs import Reader
-from loopx_context.sources import files, views
+from loopx_context.sources import files, renames, views
 from loopx_context.sources.files import File, Text
 from loopx_context.sources.views import View
 from loopx_context.state import State
@@ -67,7 +69,7 @@ class GoalFiles:
         remarks = _remarks(name, view)
         if not views.is_stub(result.text):
             new_good_text = None if self._is_last_good(file, result.text) else result.text
-            source = Current(documents.document(name, view.text), remarks=remarks)
+            source = Current(_document(file, view.text), remarks=remarks)
             return Reading(file, source, result.saved, view, new_good_text)
 
         lost = self._last_good(file) or None
@@ -75,7 +77,7 @@ class GoalFiles:
         if lost:
             text += wording.LOST_PROSE.encode() + views.view(lost, todos=False).text
         stub = wording.stub(name, digest(lost) if lost else None, self._state.command())
-        source = Current(documents.document(name, text), remarks=(*remarks, stub))
+        source = Current(_document(file, text), remarks=(*remarks, stub))
         return Reading(file, source, result.saved, view, lost_text=lost)
 
     def _unreadable(self, file: File, fault: Fault) -> Reading:
@@ -86,7 +88,22 @@ class GoalFiles:
         if text is None:
             return Reading(file, Unreadable(name, fault))
         view = views.view(text, is_loopx_file=file.is_loopx_state)
-        return Reading(file, LastGood(documents.document(name, view.text), fault, remarks=_remarks(name, view)))
+        if fault.code == "missing" and file.link_may_move:
+            fault = _with_new_name(fault, file, len(text))
+        return Reading(file, LastGood(_document(file, view.text), fault, remarks=_remarks(name, view)))
+
+
+def _document(file: File, text: bytes) -> Document:
+    elsewhere = f"{file.root}/{file.path}" if file.elsewhere else None
+    return documents.document(documents.goal_name(file.path), text, file.role, elsewhere)
+
+
+def _with_new_name(fault: Fault, file: File, size: int) -> Fault:
+    new = renames.new_name(file.root, file.path, size)
+    if new is None:
+        return fault
+    command = f"loopx-context goal add {shlex.quote(new)}"
+    return Fault(fault.code, fault.problem, f"{fault.fix}; or, if it is now {new} and still live, run `{command}`")
 
 
 def _remarks(name: str, view: View) -> tuple[Problem, ...]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from loopx_context.core import documents
 from loopx_context.core.audience import Thread
+from loopx_context.core.choice import Choice
 from loopx_context.core.history import History
 from loopx_context.core.sources import Current
 from loopx_context.errors import ContextError
@@ -13,9 +14,9 @@ from loopx_context.store import binding as bindings
 from loopx_context.store.binding import Binding
 
 
-def read(state: State, reader: Reader, root: str) -> Binding | None:
+def read(state: State, reader: Reader, root: str, choice: Choice) -> Binding | None:
     try:
-        return bindings.load(state, root, reader)
+        return bindings.load_file(state, reader, choice.binding or bindings.binding_file(root))
     except ContextError:
         return None  # It must not stop the Goal. `deliver` and `doctor` report it.
 

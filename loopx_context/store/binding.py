@@ -1,4 +1,4 @@
-"""Which thread a project works in. One file holds all of it, so each change is one atomic write."""
+"""Which thread a project, or one plan, works in. One file holds all of it, so each change is one atomic write."""
 
 from __future__ import annotations
 
@@ -53,6 +53,7 @@ class Binding(msgspec.Struct):
     parked: Checkpoint | None = None
     reviews: list[str] = []  # Review threads whose answers are still to be collected.
     answers: list[Answer] = []
+    plan: str | None = None
 
     def move_to(self, thread: str, origin: Origin, parent: str | None = None) -> None:
         self.parked = None
@@ -69,22 +70,26 @@ class _Versioned(msgspec.Struct):
     format: int
 
 
-def binding_file(root: str) -> str:
-    return f"bindings/{key(root)}.json"
+def binding_file(root: str, plan: str | None = None) -> str:
+    return f"bindings/{key(root, plan) if plan else key(root)}.json"
 
 
-def load(state: State, root: str, reader: Reader | None = None) -> Binding:
-    path = state.path(binding_file(root))
+def load(state: State, root: str, plan: str | None = None) -> Binding:
+    return load_file(state, Reader(), binding_file(root, plan)) or Binding(FORMAT, root, plan=plan)
+
+
+def load_file(state: State, reader: Reader, name: str) -> Binding | None:
+    path = state.path(name)
     try:
-        data = (reader or Reader()).read(path)
+        data = reader.read(path)
         check_format(msgspec.json.decode(data, type=_Versioned).format, FORMAT, path)
         return msgspec.json.decode(data, type=Binding)
     except FileNotFoundError:
-        return Binding(FORMAT, root)
+        return None
     except (OSError, ValueError, RecursionError, msgspec.DecodeError) as error:
         problem = f"cannot read the thread binding {path} ({cause(error)})"
         raise ContextError("bad_binding", problem, "move it away, then run `loopx-context thread use ID`") from None
 
 
 def save(state: State, binding: Binding) -> None:
-    state.write(binding_file(binding.root), msgspec.json.encode(binding))
+    state.write(binding_file(binding.root, binding.plan), msgspec.json.encode(binding))

@@ -59,3 +59,8 @@ def entries(state: State) -> list[Entry]:
         with suppress(*json_files.DAMAGE):  # Torn by a full disk.
             found.append(json_files.decode(line, Entry))
     return found
+
+
+def of_checkouts(state: State, roots: set[str]) -> list[Entry]:
+    """The deliveries in these checkouts of a project, oldest first."""
+    return [entry for entry in entries(state) if entry.root in roots]

@@ -1,20 +1,26 @@
-"""Keeping snapshots, caches and threads' memories within bounds. Nothing else is ever pruned."""
+"""Keeping snapshots, caches and the records of threads within bounds. Nothing else is ever pruned."""
 
 from __future__ import annotations
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from loopx_context.disk import remove_file
 from loopx_context.state import State
-from loopx_context.store import thread_memory
+from loopx_context.store import choices, thread_memory
 
 MAX_AGE_SECONDS = 30 * 24 * 3600
 MAX_BYTES = 64 << 20  # For each folder.
 MAX_FILES = 5000
 _INTERVAL_SECONDS = 3600
+_FOLDERS: dict[str, Callable[[str], bool]] = {
+    "snapshots": lambda _: False,
+    "cache": lambda _: False,
+    thread_memory.FOLDER: thread_memory.must_be_kept,
+    choices.FOLDER: choices.must_be_kept,
+}
 
 
 def now_and_then(state: State) -> None:
@@ -23,9 +29,9 @@ def now_and_then(state: State) -> None:
         if os.path.exists(marker) and abs(time.time() - os.stat(marker).st_mtime) < _INTERVAL_SECONDS:
             return
         state.write("pruned", b"", durable=False)
-        for folder in ("snapshots", "cache", thread_memory.FOLDER):
+        for folder, must_be_kept in _FOLDERS.items():
             for path in _surplus(state.prepare(f"{folder}/")):
-                if folder != thread_memory.FOLDER or not thread_memory.must_be_kept(path):
+                if not must_be_kept(path):
                     remove_file(path)
 
 

@@ -21,8 +21,6 @@ from loopx_context.threads.reports import Continuation, Delivery
 from loopx_context.threads.session import Handle, Session
 from loopx_context.threads.update import UnknownOutcome, Update
 
-REFORK = "loopx-context deliver --refork"
-
 _Origin = Literal["started", "forked", "chosen"]  # How a thread became the working thread.
 
 
@@ -35,6 +33,8 @@ class Order(msgspec.Struct, frozen=True):
     new: bool = False
     accept_changes: bool = False
     refork: bool = False
+    plan: str | None = None
+    folder: str | None = None  # Where a new thread starts, if not in the project's root.
 
 
 class _Updated(msgspec.Struct, frozen=True):
@@ -67,7 +67,7 @@ def deliver(
 ) -> Delivery:
     """`on_delivered` gets the report before the turn starts."""
     check(project, order)
-    with Session(state, project, listener, runs_turn=order.prompt is not None) as session:
+    with Session(state, project, listener, order.plan, runs_turn=order.prompt is not None) as session:
         answers.settle(session)
         updated = _bring_up_to_date(session, order)
         report = _report(updated, session.warnings)
@@ -90,6 +90,7 @@ def _report(updated: _Updated, warnings: list[str]) -> Delivery:
         review_answers=updated.update.sent_answers(),
         resume=f"codex resume {thread}",
         warnings=list(warnings),
+        plans=updated.update.plans,
     )
 
 
@@ -109,51 +110,57 @@ def _bring_up_to_date(session: Session, order: Order) -> _Updated:
     binding = session.binding
     target = None if order.new else order.thread or binding.working
     if target is None:
-        handle = session.start(order.flags)
-        return _Updated(handle, "started", _bind(session, handle, "started"))
+        handle = session.start(order.flags, order.folder)
+        return _Updated(
+            handle,
+            "started",
+            _bind(session, handle, "started", Update(session, handle, binding.answers, prompt=order.prompt)),
+        )
     if target in session.project.paused_threads:
         fix = f"run `loopx-context goal resume --thread {target}`"
         raise ContextError("paused", "delivery to this thread is paused", fix)
     found = session.look_up(target)
     if target != binding.working:
         handle = session.open(found, order.flags)
-        update = Update(session, handle)
+        update = Update(session, handle, prompt=order.prompt)
         update.send()
         return _Updated(handle, "resumed", update)
     if binding.parked:
         return _return_from_review(session, found, binding.parked, order)
-    return _resume_working(session, found, order.flags)
+    return _resume_working(session, found, order.flags, order.prompt)
 
 
-def _resume_working(session: Session, found: Handle, flags: Settings) -> _Updated:
+def _resume_working(session: Session, found: Handle, flags: Settings, prompt: str | None) -> _Updated:
     handle = session.open(found, flags)
-    return _Updated(handle, "resumed", _bind(session, handle, "chosen"))
+    update = Update(session, handle, session.binding.answers, prompt=prompt)
+    return _Updated(handle, "resumed", _bind(session, handle, "chosen", update))
 
 
 def _return_from_review(session: Session, found: Handle, parked: Checkpoint, order: Order) -> _Updated:
     """A review's answers go into a fork, so that the parked thread stays as it was. With none, it is resumed."""
     if parked.unconfirmed_fork and not order.refork:
-        raise UnknownOutcome(parked.unconfirmed_fork, "the last return was cut short", REFORK)
+        raise UnknownOutcome(
+            parked.unconfirmed_fork, "the last return was cut short", session.deliver_command("--refork")
+        )
     flags = order.flags
     if order.accept_changes:
         parking.require_idle(session, found)
         flags = parking.accepted(session, parked, found, flags)
     else:
-        command = f"{parking.ACCEPT} --refork" if order.refork else parking.ACCEPT
+        command = session.deliver_command(parking.ACCEPT, *(["--refork"] if order.refork else []))
         parking.verify(session, parked, found, flags, command)
     if session.binding.new_answers:
         fork = session.fork(found.thread.id, session.settings_of(found.thread, flags))
-        return _Updated(fork, "forked", _bind_fork(session, fork, parked))
+        return _Updated(fork, "forked", _bind_fork(session, fork, parked, order.prompt))
     # Codex may write to the transcript when it resumes. If we died then, the thread would seem to have moved on.
     session.binding.parked = None
     session.save()
-    return _resume_working(session, found, flags)
+    return _resume_working(session, found, flags, order.prompt)
 
 
-def _bind(session: Session, handle: Handle, origin: _Origin, update: Update | None = None) -> Update:
+def _bind(session: Session, handle: Handle, origin: _Origin, update: Update) -> Update:
     """Deliver, and only then make this the working thread."""
     binding = session.binding
-    update = update or Update(session, handle, binding.answers)
     update.send()
     binding.move_to(handle.thread.id, origin, handle.thread.forked_from_id)
     for answer in binding.answers:
@@ -162,15 +169,15 @@ def _bind(session: Session, handle: Handle, origin: _Origin, update: Update | No
     return update
 
 
-def _bind_fork(session: Session, fork: Handle, parked: Checkpoint) -> Update:
+def _bind_fork(session: Session, fork: Handle, parked: Checkpoint, prompt: str | None) -> Update:
     """The fork is recorded first: if we die during the injection, the next run must know that it may have arrived."""
-    update = Update(session, fork, session.binding.answers)
+    update = Update(session, fork, session.binding.answers, prompt=prompt)
     parked.unconfirmed_fork = fork.thread.id
     session.save()
     try:
         return _bind(session, fork, "forked", update)
     except UnknownOutcome as unknown:
-        raise UnknownOutcome(fork.thread.id, unknown.reason, REFORK) from None
+        raise UnknownOutcome(fork.thread.id, unknown.reason, session.deliver_command("--refork")) from None
     except Refused:
         parked.unconfirmed_fork = None
         session.save()

@@ -22,9 +22,9 @@ def describe(binding: Binding) -> WorkingThread:
     )
 
 
-def use(state: State, project: Project, thread: str, listener: Listener) -> Binding:
+def use(state: State, project: Project, thread: str, listener: Listener, plan: str | None = None) -> Binding:
     """Review answers that are still pending go to the new working thread at the next `deliver`."""
-    with Session(state, project, listener) as session:
+    with Session(state, project, listener, plan) as session:
         answers.settle(session)
         if thread != session.binding.working:
             found = session.look_up(thread).thread
@@ -33,14 +33,14 @@ def use(state: State, project: Project, thread: str, listener: Listener) -> Bind
     return session.binding
 
 
-def fork(state: State, project: Project, listener: Listener) -> Binding:
-    with Session(state, project, listener) as session:
+def fork(state: State, project: Project, listener: Listener, plan: str | None = None) -> Binding:
+    with Session(state, project, listener, plan) as session:
         binding = session.binding
         if binding.working is None:
-            raise ContextError("no_thread", "there is no working thread to fork", "run `loopx-context deliver`")
+            raise ContextError("no_thread", "there is no working thread to fork", f"run `{session.deliver_command()}`")
         if binding.parked:
             raise ContextError(
-                "parked", "the working thread is parked", "return to it first with `loopx-context deliver`"
+                "parked", "the working thread is parked", f"return to it first with `{session.deliver_command()}`"
             )
         answers.settle(session)
         parent = session.look_up(binding.working)

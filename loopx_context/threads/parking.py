@@ -14,7 +14,7 @@ from loopx_context.store.binding import Checkpoint
 from loopx_context.threads.session import Handle, Session, busy
 from loopx_context.threads.update import read_thread
 
-ACCEPT = "loopx-context deliver --accept-changes"
+ACCEPT = "--accept-changes"
 _MODE_KEYS = {"sandbox_mode", "default_permissions"}
 _DETAIL_KEYS = {"sandbox_workspace_write", "permissions"}
 
@@ -68,7 +68,7 @@ def _config_changes(session: Session, parked: Checkpoint) -> dict[str, str]:
     return {name: f"{name} {parked.config.get(name, '(unset)')} -> {now.get(name, '(unset)')}" for name in names}
 
 
-def verify(session: Session, parked: Checkpoint, found: Handle, flags: Settings, command: str = ACCEPT) -> None:
+def verify(session: Session, parked: Checkpoint, found: Handle, flags: Settings, command: str) -> None:
     """Raise if the thread, or the configuration that it would run under, is not as it was when parked."""
     drift = [*_config_changes(session, parked).values(), *parked.settings.differences(flags)]
     if parked.settings.cwd and os.path.realpath(found.thread.cwd) != os.path.realpath(parked.settings.cwd):

@@ -42,6 +42,7 @@ class Delivery(msgspec.Struct, frozen=True):
     review_answers: list[SentAnswer]
     resume: str  # The command that opens the thread.
     warnings: list[str]
+    plans: list[str]  # The thread's own, out of those that rules offer.
     answer: str | UnsetType = UNSET  # Only after a turn.
 
 
@@ -68,6 +69,7 @@ class Review(msgspec.Struct, frozen=True):
     answer: str
     pending_answers: int
     warnings: list[str]
+    plans: list[str]
 
 
 class WorkingThread(msgspec.Struct, frozen=True):

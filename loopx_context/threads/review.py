@@ -20,13 +20,13 @@ _ISOLATION: Overrides = {"features.goals": False, "features.memories": False}
 
 def review(state: State, project: Project, order: Order, listener: Listener) -> Review:
     check(project, order)
-    with Session(state, project, listener, runs_turn=True) as session:
+    with Session(state, project, listener, order.plan, runs_turn=True) as session:
         answers.settle(session)
         binding = session.binding
         parked = _park(session, order)
-        handle = session.start(
-            Settings(model=order.flags.model, sandbox="read-only", approval_policy="never"), _ISOLATION
-        )
+        folder = session.directory(parked.settings.cwd)  # It may be a worktree, or a package with Goals of its own.
+        reviewer = Settings(model=order.flags.model, sandbox="read-only", approval_policy="never")
+        handle = session.start(reviewer, folder, _ISOLATION)
         update = Update(session, handle, owners=parked.lineage)
         update.send()
         # Recorded first, so that the answer can still be collected if this process dies.
@@ -44,6 +44,7 @@ def review(state: State, project: Project, order: Order, listener: Listener) -> 
         answer=turn.answer,
         pending_answers=len(binding.new_answers),
         warnings=session.warnings,
+        plans=update.plans,
     )
 
 
@@ -53,14 +54,14 @@ def _park(session: Session, order: Order) -> Checkpoint:
     target = order.thread or binding.working
     if target is None:
         raise ContextError(
-            "no_thread", "there is no working thread to park", "run `loopx-context deliver`, or give --thread"
+            "no_thread", "there is no working thread to park", f"run `{session.deliver_command()}`, or give --thread"
         )
     if target != binding.working and binding.parked and binding.new_answers:
         problem = f"thread {binding.working} is parked, with review answers waiting"
-        raise ContextError("parked", problem, "return to it first with `loopx-context deliver`")
+        raise ContextError("parked", problem, f"return to it first with `{session.deliver_command()}`")
     found = session.look_up(target)
     if binding.parked and target == binding.working:
-        parking.verify(session, binding.parked, found, Settings())
+        parking.verify(session, binding.parked, found, Settings(), session.deliver_command(parking.ACCEPT))
     else:
         parked = parking.checkpoint(session, found, Settings())
         binding.move_to(target, "chosen", found.thread.forked_from_id)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 import time
 from contextlib import ExitStack
 from typing import Self
@@ -60,10 +61,14 @@ def busy(thread: str) -> ContextError:
 
 
 class Session:
-    def __init__(self, state: State, project: Project, listener: Listener, *, runs_turn: bool = False) -> None:
+    def __init__(
+        self, state: State, project: Project, listener: Listener, plan: str | None = None, *, runs_turn: bool = False
+    ) -> None:
+        """With a `plan`, it holds that plan's own working thread, and not the project's."""
         require_utf8(project.root, "the project's folder", "rename it, and register its Goal again")
         self.state = state
         self.project = project
+        self.plan = plan
         self.listener = listener
         self.warnings: list[str] = []
         self._runs_turn = runs_turn
@@ -72,11 +77,11 @@ class Session:
 
     def __enter__(self) -> Self:
         with ExitStack() as exits:
-            lock = exits.enter_context(self.state.lock(f"{binding_file(self.project.root)}.lock"))
+            lock = exits.enter_context(self.state.lock(f"{binding_file(self.project.root, self.plan)}.lock"))
             if not lock.acquire(2):
                 self.listener.note("waiting for another loopx-context command in this project")
                 lock.wait()
-            self.binding = binding.load(self.state, self.project.root)
+            self.binding = binding.load(self.state, self.project.root, self.plan)
             self.client = Client.start(self.project.root)
             exits.callback(lambda: self.client.close())  # `restart` replaces the client.
             self._exits = exits.pop_all()
@@ -87,6 +92,10 @@ class Session:
 
     def save(self) -> None:
         binding.save(self.state, self.binding)
+
+    def deliver_command(self, *flags: str) -> str:
+        """For a message that tells how to go on in this working thread."""
+        return shlex.join(["loopx-context", "deliver", *(["--plan", self.plan] if self.plan else []), *flags])
 
     def warn(self, warning: str) -> None:
         warning = warning.removeprefix("loopx-context: ")
@@ -105,13 +114,13 @@ class Session:
         listener = msgspec.structs.replace(self.listener, note=self.warn)
         return turns.run(handle.client, handle.thread.id, prompt, listener)
 
-    def restart(self) -> None:
+    def restart(self, folder: str | None = None) -> None:
         self.client.close()
-        self.client = Client.start(self.project.root)
+        self.client = Client.start(folder or self.project.root)
 
-    def _hook_overrides(self, wanted: Settings) -> Overrides:
+    def _hook_overrides(self, folder: str | None) -> Overrides:
         """Hooks for the turn that we run. Without a turn the server ends before any hook could fire."""
-        cwd = self.directory(wanted.cwd)
+        cwd = self.directory(folder)
         if cwd not in self._hooks and self._runs_turn:
             if config.hooks_are_off(self.config_at(cwd)):
                 self.warn("hooks are switched off in Codex's config, so a compaction in this turn drops the Goal")
@@ -122,24 +131,26 @@ class Session:
     def _handle(self, opened: Opened) -> Handle:
         return Handle(self.client, opened.thread)
 
-    def start(self, wanted: Settings, extra: Overrides | None = None) -> Handle:
-        return self._handle(thread_api.start(self.client, wanted, self._hook_overrides(wanted) | (extra or {})))
+    def start(self, wanted: Settings, folder: str | None, extra: Overrides | None = None) -> Handle:
+        if folder not in (None, self.project.root):
+            self.restart(folder)  # To name the folder in the request would make Codex trust it.
+        return self._handle(thread_api.start(self.client, wanted, self._hook_overrides(folder) | (extra or {})))
 
     def fork(self, parent: str, wanted: Settings) -> Handle:
-        return self._handle(thread_api.fork(self.client, parent, wanted, self._hook_overrides(wanted)))
+        return self._handle(thread_api.fork(self.client, parent, wanted, self._hook_overrides(wanted.cwd)))
 
     def resume(self, thread: str, wanted: Settings) -> Handle:
-        return self._handle(thread_api.resume(self.client, thread, wanted, self._hook_overrides(wanted)))
+        return self._handle(thread_api.resume(self.client, thread, wanted, self._hook_overrides(wanted.cwd)))
 
     def look_up(self, thread: str) -> Handle:
         """The thread in the user's server if it is loaded there, else in ours, where it is not loaded yet."""
         client = self._server_of(thread)
         found = Handle(client, thread_api.read(client, thread))
-        if projects.find(self.state, found.thread.cwd).root != self.project.root:
+        if projects.find(self.state, found.thread.cwd).root not in projects.roots(self.project):
             problem = f"thread {thread} works in {found.thread.cwd}, outside the project {self.project.root}"
             raise ContextError("other_project", problem, "run this command there, or use `deliver --new`")
         if sessions.is_archived(found.thread.path or ""):
-            fix = "unarchive it in Codex, or use `loopx-context deliver --new`"
+            fix = f"unarchive it in Codex, or use `{self.deliver_command('--new')}`"
             raise ContextError("archived_thread", f"thread {thread} is archived", fix)
         return found
 

@@ -17,12 +17,15 @@ from loopx_context.core import audience
 from loopx_context.core.decide import decide
 from loopx_context.core.history import History
 from loopx_context.core.memory import Memory
+from loopx_context.core.records import Prompt
 from loopx_context.core.situation import Call, Replayed, Unread
 from loopx_context.delivery import commit
-from loopx_context.delivery.survey import Subject, Surveyor
+from loopx_context.delivery.subject import Subject
+from loopx_context.delivery.survey import Surveyor
 from loopx_context.errors import ContextError
+from loopx_context.sources import projects
 from loopx_context.state import State
-from loopx_context.store.binding import Answer
+from loopx_context.store.binding import Answer, binding_file
 from loopx_context.store.thread_memory import MemoryFile
 from loopx_context.threads.provenance import receipt
 from loopx_context.threads.reports import SentAnswer, SentCapture, SentNotice
@@ -32,7 +35,7 @@ _CONFIRM_PATIENCE = 5.0
 
 
 class UnknownOutcome(ContextError):
-    def __init__(self, thread: str, reason: str, command: str = "loopx-context deliver") -> None:
+    def __init__(self, thread: str, reason: str, command: str) -> None:
         problem = f"whether the injection into thread {thread} arrived is unknown ({reason}), so no turn was run"
         super().__init__("unknown_injection", problem, f"go on with `{command}`", command=command)
         self.reason = reason
@@ -56,8 +59,16 @@ class Update:
     """What a thread lacks, out of the project's documents and `answers`."""
 
     def __init__(
-        self, session: Session, handle: Handle, answers: Sequence[Answer] = (), owners: Sequence[str] = ()
+        self,
+        session: Session,
+        handle: Handle,
+        answers: Sequence[Answer] = (),
+        owners: Sequence[str] = (),
+        prompt: str | None = None,
     ) -> None:
+        """`owners` is the lineage of the thread that a reviewer works for. `prompt` is that of the turn to come."""
+        activity = None if prompt is None else Prompt(prompt, time.time())
+        self._call = Call("deliver", activity=activity, plan=session.plan)
         self._session = session
         self._handle = handle
         self._wanted_answers = answers
@@ -71,7 +82,13 @@ class Update:
         self._surveyor = Surveyor(session.state)
         subject = read_thread(session.state, thread, self._surveyor)
         subject = replace(subject, thread=replace(subject.thread, owners=(*subject.thread.owners, *owners)))
-        self._survey = self._surveyor.survey(session.project, Call("deliver"), subject)
+        project = projects.find(session.state, session.directory(thread.cwd))  # It may be another worktree's.
+        survey = self._surveyor.survey(project, self._call, subject, session.directory(thread.cwd))
+        # The thread's hooks look for review answers in the binding that its choice names.
+        binding = binding_file(session.project.root, session.plan)
+        choice = replace(survey.plans.choice, binding=None if binding == binding_file(project.root) else binding)
+        record = replace(survey.plans.record, choice=choice, transcript=thread.transcript)
+        self._survey = replace(survey, plans=replace(survey.plans, record=record))
         self._survey.require_goals()
         self._situation = self._survey.situation
         if not subject.history.window:  # The server knows the config with all its layers.
@@ -85,6 +102,10 @@ class Update:
         return [answer for answer in self._wanted_answers if answer.id not in arrived]
 
     @property
+    def plans(self) -> list[str]:
+        return list(self._survey.plans.choice.plans)
+
+    @property
     def items(self) -> list[Injected]:
         captures = (
             [thread_api.developer_message(frame.join(self._decision.captures))] if self._decision.captures else []
@@ -93,13 +114,16 @@ class Update:
 
     def send(self) -> None:
         session, thread = self._session, self._handle.thread
+        if not commit.keep_choice(session.state, self._surveyor.reader, self._survey) and self.plans:
+            problem = f"the plan of thread {thread.id} cannot be stored in {session.state.home}"
+            raise ContextError("system", problem, "make that folder writable, and run this again")
         if items := self.items:
             try:
                 thread_api.inject(self._handle.client, thread.id, items)
             except Refused:
                 raise
             except ContextError as error:
-                raise UnknownOutcome(thread.id, error.problem) from None
+                raise UnknownOutcome(thread.id, error.problem, session.deliver_command()) from None
             self._confirm()
         commit.keep_survey(session.state, self._survey)
         commit.log_delivery(session.state, self._survey, self._decision, thread.transcript, "deliver")
@@ -114,7 +138,9 @@ class Update:
             if not still_needed and not self._answers_missing(subject.history):
                 return
             if time.monotonic() > deadline:
-                raise UnknownOutcome(self._handle.thread.id, "its transcript does not show it")
+                raise UnknownOutcome(
+                    self._handle.thread.id, "its transcript does not show it", self._session.deliver_command()
+                )
             time.sleep(0.05)
 
     def sent_captures(self) -> list[SentCapture]:

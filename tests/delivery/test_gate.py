@@ -18,7 +18,7 @@ from loopx_context.codex.hooks import definitions
 from loopx_context.delivery import hook_call
 from loopx_context.goals import register
 from loopx_context.sources import files, projects
-from loopx_context.store import binding
+from loopx_context.store import binding, registry
 from loopx_context.store.registry import Goal
 from loopx_context.work import inbox, store
 
@@ -74,7 +74,7 @@ class Changes:
 
     def pause_or_resume(self):
         thread = self._rng.choice([None, self._thread.id])
-        register.set_paused(self._desk.state, self._project(), thread, paused=self._rng.random() < 0.3)
+        registry.set_paused(self._desk.state, self._project(), thread, paused=self._rng.random() < 0.3)
 
     def make_or_remove_a_nested_repository(self):
         folder = self._desk.project / "sub/.git"

@@ -13,9 +13,8 @@ from support import PLAN, tree
 
 from loopx_context.codex.hooks import definitions
 from loopx_context.delivery import hook_call
-from loopx_context.goals import register
 from loopx_context.sources import projects
-from loopx_context.store import journal, prune
+from loopx_context.store import journal, prune, registry
 
 # File modes do not stop root, so the writes fail where our code asks the system for them.
 UNWRITABLE = {
@@ -100,6 +99,6 @@ def test_every_lock_is_on_a_file_that_is_open_for_writing(desk, thread, monkeypa
         flock(handle, operation)
 
     monkeypatch.setattr(fcntl, "flock", as_on_nfs)
-    register.set_paused(desk.state, projects.find(desk.state, str(desk.project)), None, paused=False)
+    registry.set_paused(desk.state, projects.find(desk.state, str(desk.project)), None, paused=False)
     hook_call.serve(desk.state, thread.stdin(), lambda _: None)
     assert locked == [True, True]

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import json
+import os
+import re
 
 import msgspec
 
+from loopx_context.core.records import Activity, Command, Patch, Prompt
 from loopx_context.core.situation import Call, Occasion
 
 SESSION_START = "SessionStart"
@@ -26,6 +29,9 @@ NEW_CONTEXT_TOOL = "new_context"  # With Codex's `token_budget` on, a model rese
 PLAIN_OPENING = "From loopx-context:\n"
 PLAIN_CLOSING = "End of loopx-context."
 
+_USUAL_COMMAND_SECONDS = 10.0  # A hook is not told when a command started.
+_PATCHED_FILE = re.compile(r"^\*\*\* (Add File|Update File|Move to): (.+)$", re.MULTILINE)
+
 
 class Event(msgspec.Struct, frozen=True):
     name: str = msgspec.field(name="hook_event_name")
@@ -37,6 +43,8 @@ class Event(msgspec.Struct, frozen=True):
     source: str | None = None
     trigger: str | None = None
     tool_name: str | None = None
+    tool_input: object = None
+    prompt: str | None = None
 
     @property
     def thread(self) -> str:
@@ -52,6 +60,18 @@ class Event(msgspec.Struct, frozen=True):
             manual_compaction=self.trigger == "manual",
             asks_for_new_context=self.tool_name == NEW_CONTEXT_TOOL,
         )
+
+    def activity(self, now: float) -> Activity | None:
+        if self.prompt is not None:
+            return Prompt(self.prompt, now)
+        text = self.tool_input.get("command") if isinstance(self.tool_input, dict) else None
+        if not isinstance(text, str):
+            return None
+        if self.tool_name != "apply_patch":
+            return Command(text, self.cwd or "", now - _USUAL_COMMAND_SECONDS, now)
+        changes = [(kind, os.path.join(self.cwd or "", path)) for kind, path in _PATCHED_FILE.findall(text)]
+        added = tuple(path for kind, path in changes if kind != "Update File")
+        return Patch(tuple(path for _, path in changes), added, now)
 
 
 def parse(stdin: bytes) -> Event | None:

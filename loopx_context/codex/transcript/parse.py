@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from datetime import datetime
 from typing import TypeVar
 
 import msgspec
@@ -9,7 +10,7 @@ from msgspec import Raw, Struct
 
 from loopx_context.codec.frame import MARKER
 from loopx_context.codex.hooks.protocol import NEW_CONTEXT_TOOL, PLAIN_CLOSING, PLAIN_OPENING
-from loopx_context.core import records
+from loopx_context.core import plan_mode, records
 from loopx_context.core.documents import ANSWER_PREFIX
 from loopx_context.core.history import History
 
@@ -19,6 +20,9 @@ COMPACTION_WORD = b'"compacted"'
 TEXT_CHANGE_WORDS = (MARKER.encode(), COMPACTION_WORD, b'"thread_rolled_back"')
 CHANGE_WORDS = (*TEXT_CHANGE_WORDS, ANSWER_PREFIX.encode())
 TURN_END_WORDS = (b'"task_complete"', b'"turn_aborted"')
+PROMPT_WORDS = (b'"UserMessage"', b'"user_message"')
+APPROVAL_WORDS = tuple(opening.encode() for opening in plan_mode.OPENINGS)
+_PROPOSAL_WORDS = (b'"Plan"', b'"proposed_plan"')
 _TURN_START_WORDS = (b'"task_started"', b'"turn_context"')
 _REVIEW_WORDS = (b'"EnteredReviewMode"', b'"entered_review_mode"')
 _MODEL_OUTPUT_WORDS = (b'_call"', b'"assistant"', b'"AgentMessage"', b'"agent_message"')
@@ -32,7 +36,9 @@ _NULL = Raw(b"null")
 
 def words_of_interest(history: History) -> tuple[bytes, ...]:
     """A line with none of these cannot change `history`."""
-    words: tuple[bytes, ...] = CHANGE_WORDS + _TURN_START_WORDS
+    words: tuple[bytes, ...] = CHANGE_WORDS + _TURN_START_WORDS + _PROPOSAL_WORDS + APPROVAL_WORDS
+    if history.plan_mode.proposal:
+        words += PROMPT_WORDS
     if history.awaits_model_output:
         words += _MODEL_OUTPUT_WORDS + _REVIEW_WORDS + TURN_END_WORDS
     if history.awaits_usage:
@@ -50,6 +56,8 @@ class HistoryBase(Struct, frozen=True):
 class SessionMeta(Struct, frozen=True):
     id: str
     session_id: str | None = None  # In a subagent or reviewer, the thread that it works for.
+    timestamp: datetime | None = None
+    history_mode: str | None = None
     forked_from_id: str | None = None
     history_base: HistoryBase | None = None
 
@@ -65,6 +73,20 @@ class _Item(Struct):
     id: str | None = None
     name: str | None = None
     content: Raw = _NULL
+    output: Raw = _NULL
+
+
+class Input(Struct):
+    """A part of a prompt."""
+
+    type: str = ""
+    text: str = ""
+    path: str = ""
+
+
+class _UserMessage(Struct):
+    content: list[Input] = []
+    message: str = ""  # In a legacy transcript.
 
 
 class _Part(Struct):
@@ -80,12 +102,13 @@ class _Typed(Struct):
 
 
 class _Completed(Struct):
-    item: _Typed
+    item: Raw
 
 
 class _TurnStart(Struct):
     turn_id: str = ""
     model_context_window: int | None = None
+    collaboration_mode_kind: str | None = None
 
 
 class _TurnContext(Struct):
@@ -129,11 +152,7 @@ def _records(line: _Line) -> list[records.Record]:
         case "response_item":
             return _item(_as(_Item, line.payload))
         case "compacted":
-            items = _as(_Compaction, line.payload).replacement_history or []
-            found = [record for item in items for record in _item(item)]
-            return [
-                records.Compacted(tuple(r for r in found if isinstance(r, records.OurMessage | records.ReviewAnswer)))
-            ]
+            return [_compaction(_as(_Compaction, line.payload).replacement_history or [])]
         case "event_msg":
             return _event(line.payload)
         case "turn_context":
@@ -144,10 +163,27 @@ def _records(line: _Line) -> list[records.Record]:
     return []
 
 
+def _compaction(items: list[_Item]) -> records.Compacted:
+    found = [record for item in items for record in _item(item)]
+    ours = tuple(record for record in found if isinstance(record, records.OurMessage | records.ReviewAnswer))
+    prompts = [text for item in items if item.role == "user" for text in _texts(item.content)]
+    return records.Compacted(ours, tuple(prompt for prompt in prompts if prompt.startswith(plan_mode.QUOTED)))
+
+
+def _texts(content: Raw) -> list[str]:
+    parts = msgspec.json.decode(content, type=list[_Part] | str | None) or []
+    return [parts] if isinstance(parts, str) else [part.text or "" for part in parts]
+
+
+def typed_text(parts: list[Input]) -> str:
+    return "".join(part.text for part in parts)
+
+
 def _item(item: _Item) -> list[records.Record]:
     if item.role == "developer":
-        parts = msgspec.json.decode(item.content, type=list[_Part] | None) or []
-        return [record for part in parts for record in developer_text(part.text or "")]
+        return [record for text in _texts(item.content) for record in developer_text(text)]
+    if item.type == "function_call_output" and item.name == "proposed_plan":  # Codex itself put it in a new thread.
+        return [records.PlanProposed("".join(_texts(item.output)))]
     if item.id and item.id.startswith(ANSWER_PREFIX):
         return [records.ReviewAnswer(item.id)]
     if item.role == "assistant":
@@ -176,11 +212,19 @@ def developer_text(text: str) -> list[records.Record]:
 def _event(payload: Raw) -> list[records.Record]:
     kind = _as(_Typed, payload).type
     if kind == "item_completed":
-        kind = _as(_Completed, payload).item.type
+        payload = _as(_Completed, payload).item
+        kind = _as(_Typed, payload).type
     match kind:
         case "task_started":
             start = _as(_TurnStart, payload)
-            return [records.TurnStarted(start.turn_id, start.model_context_window)]
+            return [
+                records.TurnStarted(start.turn_id, start.model_context_window, start.collaboration_mode_kind == "plan")
+            ]
+        case "UserMessage" | "user_message":
+            prompt = _as(_UserMessage, payload)
+            return [records.Prompt(prompt.message or typed_text(prompt.content))]
+        case "Plan":
+            return [records.PlanProposed(_as(_Part, payload).text or "")]
         case "task_complete" | "turn_aborted":
             return [records.TurnEnded()]
         case "thread_rolled_back":

@@ -43,6 +43,8 @@ class Scan(Struct, frozen=True):
     spans: tuple[Span, ...] = ()
     lineage: tuple[str, ...] = ()  # The thread's id, then those that it was forked from.
     owners: tuple[str, ...] = ()  # In a subagent or reviewer: the lineage of the thread that it works for.
+    started: float | None = None  # When this file was begun.
+    records_commands: bool = True  # A legacy transcript does not.
     compaction_is_being_written: bool = False
 
     @property
@@ -122,6 +124,8 @@ class Transcripts:
         meta = _session_meta(scan.path)
         if meta is None:
             return scan
+        started = meta.timestamp.timestamp() if meta.timestamp else None
+        scan = replace(scan, started=started, records_commands=meta.history_mode == "paginated")
         lineage = [meta.id]
         if meta.history_base and depth < MAX_LINEAGE and (base := self._base(scan.path, meta.history_base, depth)):
             history = base.history

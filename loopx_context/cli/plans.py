@@ -1,0 +1,99 @@
+"""`goal follow` and `goal use`: rules, and the plan of one thread."""
+
+from __future__ import annotations
+
+import os
+
+import click
+from msgspec import Struct
+from msgspec.structs import replace
+
+from loopx_context.cli import output
+from loopx_context.core.layouts import LAYOUTS
+from loopx_context.errors import ContextError
+from loopx_context.goals import follow as following
+from loopx_context.goals import reports
+from loopx_context.goals.reports import RuleReport
+from loopx_context.sources import projects
+from loopx_context.store.registry import Rule
+
+_PLANS_SHOWN = 10
+
+
+class Use(Struct, frozen=True):
+    thread: str
+    plan: str
+
+
+def show_rule(report: RuleReport, opening: str, *, err: bool = False) -> None:
+    what = f"{LAYOUTS[report.layout].title} ({', '.join(report.patterns)})" if report.layout in LAYOUTS else report.id
+    scope = f", for threads in {report.scope}" if report.scope else ""
+    output.say(f"{opening} {what}{scope}.", err=err)
+    unfinished = [plan.plan for plan in report.plans if not plan.finished]
+    for plan in unfinished[-_PLANS_SHOWN:]:
+        output.say(f"  {plan}{' (a new thread starts with this)' if plan == report.default else ''}", err=err)
+    if len(unfinished) > _PLANS_SHOWN:
+        output.say(f"  and {len(unfinished) - _PLANS_SHOWN} more unfinished", err=err)
+    if len(report.plans) > len(unfinished):
+        output.say(f"  Finished: {len(report.plans) - len(unfinished)}", err=err)
+    if not report.plans:
+        output.say("  There is no plan yet. Those that are written later count too.", err=err)
+    elif not report.default:
+        output.say("  A thread takes the plan that its prompt names, or that it writes.", err=err)
+    if report.standing:
+        more = f", and {len(report.standing) - 3} more" if len(report.standing) > 3 else ""
+        output.say(f"  Every thread also gets {', '.join(report.standing[:3])}{more}.", err=err)
+    for problem in report.problems:
+        output.warn(problem)
+
+
+@click.command()
+@click.argument("pattern", nargs=-1)
+@click.option("--layout", type=click.Choice(list(LAYOUTS)), help="A planning tool's layout, in place of a PATTERN.")
+@click.option("--scope", metavar="DIR", help="Only for threads in this folder, such as a monorepo's package.")
+@click.option("--logs/--no-logs", default=None, help="Whether a plan's running logs are sent. By default they are not.")
+@click.option("--encoding", help="The files' encoding, such as cp1252 or gbk. UTF-8 and a BOM need none.")
+@click.option("--max-bytes", type=click.IntRange(min=1), help="Raise the limit on each file's size from 262144.")
+@click.option("--subagents/--no-subagents", default=None, help="Whether subagents get the plan. By default they do.")
+@output.json_option
+def follow(pattern: tuple[str, ...], layout: str | None, scope: str | None, **settings: object) -> None:
+    """Let each thread take its own plan from those that match.
+
+    Each match of PATTERN, a file or a folder of files, is a plan, also one that is written later. Put PATTERN in
+    quotes, as in 'docs/plans/*.md'.
+    """
+    if len(pattern) + bool(layout) != 1:
+        fix = "put the pattern in quotes, as in 'docs/plans/*.md'" if len(pattern) > 1 else "give one of them"
+        raise ContextError("usage", "this takes one PATTERN, or --layout", fix)
+    state = output.state()
+    project = projects.find(state, ".")
+    folder = following.scope_in(project, scope)
+    if layout:
+        rule = following.layout_rule(project, layout, following.folder_in(project, ".") if folder is None else folder)
+    else:
+        rule = following.pattern_rule(project, pattern[0])
+    registered: Rule = next((each for each in project.rules if each.id == rule.id), rule)
+    rule = replace(registered, **{name: value for name, value in settings.items() if value is not None})
+    if folder is not None:
+        rule = replace(rule, scope=folder or None)
+    report = reports.of_rule(following.add(state, project, rule), rule)
+    if not output.reported(report):
+        show_rule(report, "Following")
+    if pattern and os.path.lexists(pattern[0]):
+        output.warn(f"{pattern[0]} has no wildcard, so it is one plan. For several, quote a pattern: 'docs/plans/*.md'")
+
+
+@click.command()
+@click.argument("plan")
+@click.option("--thread", metavar="ID", envvar="CODEX_THREAD_ID", required=True, help="Its start is enough.")
+@output.json_option
+def use(plan: str, thread: str) -> None:
+    """Give a thread exactly this plan, until you choose again.
+
+    In Codex, `!loopx-context goal use PLAN` needs no --thread.
+    """
+    project = output.project()
+    choice = Use(output.whole_thread_id(project, thread), following.plan_named(project, plan))
+    following.use(output.state(), project, choice.thread, choice.plan)
+    if not output.reported(choice):
+        output.say(f"The plan of thread {choice.thread} is now {choice.plan}.")

@@ -1,0 +1,51 @@
+"""Which plans a prompt names."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+_SEPARATOR = re.compile(r"[\s\"'`(\[<{,;:=*@]")
+_MAX_PATH = 4096
+_DISTINCTIVE = re.compile(r"(?=.*[\d-]).{3,}")
+
+
+def last_name(plan: str) -> str:
+    """Its folder's name, its file's with no extension, or its tag. Every mention of the plan has this in it."""
+    name = re.split(r"/|(?<=\.json)#", plan)[-1]
+    return re.sub(r"(?<=.)\.[A-Za-z]+$", "", name)
+
+
+def named(text: str, plans: Collection[str], places: Sequence[str]) -> tuple[str, ...]:
+    """In the order of their first mention. `places` are the absolute folders of the project's checkouts.
+
+    A plan is named by its path, or by the end of its path if no other plan's ends so. A single word counts only
+    after `@`, with its extension, or if it has a digit or hyphen: "auth" is more often a topic than a folder.
+    """
+    found = {}
+    for plan in plans:
+        for match in _matches(text, plan):
+            before = text[max(0, match.start() - _MAX_PATH) : match.start()]
+            is_absolute = match[0] == plan and before.endswith(tuple(f"{place}/" for place in places))
+            if is_absolute or _means(before, match[0], plan, plans):
+                found[plan] = match.start()
+                break
+    return tuple(sorted(found, key=found.__getitem__))
+
+
+def _matches(text: str, plan: str) -> Iterator[re.Match[str]]:
+    """Each place where `text` has the plan's path or its last name, and not as a part of a longer word."""
+    name = last_name(plan)
+    if name in text:
+        extension = plan.rpartition(name)[2]
+        path_or_name = f"{re.escape(plan)}|{re.escape(name)}(?:{re.escape(extension)})?"
+        yield from re.finditer(rf"(?<![\w.-])(?:{path_or_name})(?![\w-]|\.\w)", text, re.ASCII)
+
+
+def _means(before: str, matched: str, plan: str, plans: Collection[str]) -> bool:
+    folders = _SEPARATOR.split(before)[-1] if before.endswith("/") else ""
+    typed = re.sub(r"^(\.\.?/)+", "", folders + matched)
+    if typed != last_name(plan):
+        return typed == plan or [other for other in plans if other.endswith(f"/{typed}")] == [plan]
+    is_unique = [last_name(other) for other in plans].count(typed) == 1
+    return is_unique and (before.endswith(("@", "#spec:")) or _DISTINCTIVE.fullmatch(typed) is not None)

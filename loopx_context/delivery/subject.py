@@ -1,0 +1,39 @@
+"""A thread as a survey finds it."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+from loopx_context.codec.replay import Holdings
+from loopx_context.codex.transcript.replay import Scan
+from loopx_context.core.audience import Thread
+from loopx_context.core.history import History
+from loopx_context.core.memory import Memory
+from loopx_context.core.situation import Evidence, Replayed
+
+
+class Subject(Struct, frozen=True):
+    thread: Thread
+    evidence: Evidence
+    memory: Memory = Memory()
+    scan: Scan | None = None
+    is_overview: bool = False  # A command only lists or prints what there is.
+
+    @property
+    def history(self) -> History:
+        """An empty one where no transcript was read."""
+        return self.evidence.history if isinstance(self.evidence, Replayed) else History()
+
+    @property
+    def ever_held(self) -> frozenset[str]:
+        return self.history.ever_held | self.memory.ever_sent | frozenset(self._holdings.documents)
+
+    @property
+    def in_force(self) -> list[str]:
+        """The documents that it holds, and that have not been withdrawn."""
+        notices = self._holdings.notices
+        return [name for name in self._holdings.documents if name not in notices or notices[name].topic != "withdrawn"]
+
+    @property
+    def _holdings(self) -> Holdings:
+        return self.memory.sent or self.history.holdings

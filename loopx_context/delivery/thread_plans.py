@@ -1,0 +1,122 @@
+"""The part of a survey that finds a thread's own plans: what it had, and what it has done since."""
+
+from __future__ import annotations
+
+import time
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from loopx_context import checkouts
+from loopx_context.core import wording
+from loopx_context.core.choice import Choice
+from loopx_context.core.plan_mode import PlanMode
+from loopx_context.core.records import Prompt
+from loopx_context.core.situation import Call
+from loopx_context.deadline import Deadline
+from loopx_context.delivery.subject import Subject
+from loopx_context.inputs import Reader
+from loopx_context.sources import projects
+from loopx_context.sources.selection import Selection
+from loopx_context.state import State
+from loopx_context.store import choices
+from loopx_context.store.choices import Record
+from loopx_context.store.registry import Project
+
+_MAX_EARLIER = 20
+
+
+class ThreadPlans(Struct, frozen=True):
+    project: Project  # With only the Goals and rules that are in the thread's scope.
+    stored: Record | None
+    record: Record  # As it is to be stored.
+    selection: Selection = Selection()
+    news: tuple[str, ...] = ()  # For the user.
+    approved_in_context: bool = False
+
+    @property
+    def choice(self) -> Choice:
+        return self.record.choice
+
+    @property
+    def is_news(self) -> bool:
+        """Whether there is more to store than how far the transcript has been read."""
+        return self.choice != (self.stored.choice if self.stored else Choice().inherited(helper=self.choice.helper))
+
+
+def find(
+    state: State, reader: Reader, project: Project, call: Call, subject: Subject, folder: str | None, deadline: Deadline
+) -> ThreadPlans:
+    """With no `folder`, the thread is in every scope."""
+    thread, scan = subject.thread, subject.scan
+    stored = choices.load(state, reader, thread.lineage[0]) if thread.lineage else None
+    parent = None if stored else _parent(state, reader, subject)
+    record = stored or parent or Record(1, project.origin, Choice())
+    if record.origin != project.origin:  # The thread has moved to another project.
+        kept = Choice(approved=record.choice.approved).inherited(helper=record.choice.helper)
+        record = replace(record, origin=project.origin, choice=kept, earlier=())
+
+    if folder:
+        by_hand = (call.plan,) if call.plan else record.choice.plans if record.choice.pinned else ()
+        project = projects.in_scope(project, folder, reader, by_hand)
+    others = checkouts.others(reader, project.root) if project.goals or project.rules else []
+    chooser = None
+    if others or project.rules or call.plan or any(goal.when == "named" for goal in project.goals):
+        from loopx_context.delivery.chooser import Chooser  # Slow to import, and a plain Goal needs no choice.
+
+        chooser = Chooser(state, reader, project, others, deadline)
+    if not stored:
+        born = scan.started if scan and scan.started and not thread.is_helper else time.time()
+        choice = _as_of(born, record)
+        if chooser and choice is record.choice:  # No hook follows some tool calls, so its record can be behind.
+            choice = chooser.catch_up(record, until=born).choice
+        record = Record(1, project.origin, choice.inherited(helper=thread.is_helper))
+    if scan and scan.path != record.transcript:
+        record = replace(record, transcript=scan.path, offset=0)
+
+    before = record.choice
+    record, in_context = _with_approval(record, project, call, subject)
+    if chooser:
+        record = chooser.advance(record, call, subject, is_first=not stored and not parent)
+    record = replace(record, earlier=record.earlier[-_MAX_EARLIER:])
+    selection = chooser.select(record.choice, call, subject) if chooser else Selection()
+    return ThreadPlans(project, stored, record, selection, _news(before, record.choice, project), in_context)
+
+
+def _parent(state: State, reader: Reader, subject: Subject) -> Record | None:
+    lineage, owners = subject.thread.lineage, subject.thread.owners
+    found = (choices.load(state, reader, parent) for parent in (*lineage[1:], *owners))
+    return next(filter(None, found), None)
+
+
+def _as_of(moment: float, record: Record) -> Choice:
+    """A fork's first hook can come long after the fork was made."""
+    return next((earlier.choice for earlier in record.earlier if earlier.until > moment), record.choice)
+
+
+def _with_approval(record: Record, project: Project, call: Call, subject: Subject) -> tuple[Record, bool]:
+    """The record with the plan that Plan mode has approved; and whether the model still has that plan."""
+    choice = record.choice
+    if not project.plan_mode:
+        return replace(record, choice=replace(choice, approved=None)), False
+    if subject.scan is None:
+        return record, False
+    seen: PlanMode = subject.history.plan_mode
+    if isinstance(call.activity, Prompt) and not choice.helper:  # The transcript gets it only after this hook.
+        seen = seen.after_prompt(call.activity.text)
+    approved = choice.approved if choice.helper else seen.approved
+    return replace(
+        record, choice=replace(choice, approved=approved)
+    ), seen.approved_in_context and seen.approved == approved
+
+
+def _news(before: Choice, after: Choice, project: Project) -> tuple[str, ...]:
+    news = []
+    if after.plans != before.plans:
+        news.append(wording.plans_taken(after.plans))
+    for name in sorted({*before.copies, *after.copies}):
+        if before.copies.get(name) != after.copies.get(name):
+            news.append(wording.copy_taken(name, after.copies.get(name, project.root)))
+    if after.approved and after.approved != before.approved:
+        news.append(wording.APPROVED_PLAN_TAKEN)
+    return tuple(news)

@@ -1,0 +1,97 @@
+"""Reading the file with which a planning tool names its active plan."""
+
+from __future__ import annotations
+
+import json
+import posixpath
+
+from msgspec import Struct
+
+from loopx_context.core import patterns, rules, tasks
+from loopx_context.core.layouts import Pointer
+from loopx_context.core.rules import Reach
+from loopx_context.core.sources import Fault
+from loopx_context.errors import ContextError
+from loopx_context.gate import ABSENT
+from loopx_context.sources import files
+from loopx_context.sources.files import File
+from loopx_context.sources.tree import Tree
+
+_MAX_BYTES = 1 << 20
+_MAX_VALUE = 1024
+FIX = "mend it, or name a plan in your prompt"
+
+
+class Pointed(Struct, frozen=True):
+    file: str
+    plan: str | None = None  # It matches the rule, but need not exist.
+    fault: Fault | None = None
+    is_borrowed: bool = False  # It is the main checkout's, since this worktree has none.
+
+
+def read(tree: Tree, reach: Reach) -> Pointed | None:
+    """None where the project has no pointer."""
+    pointer = reach.layout.pointer
+    if pointer is None:
+        return None
+    file, names = posixpath.join(reach.folder, pointer.file), pointer.names
+    try:
+        if pointer.folder and (inner := _value(tree, posixpath.join(reach.folder, pointer.folder.file), None)):
+            usual, folder = posixpath.dirname(pointer.file), pointer.folder.names.format(posixpath.basename(inner))
+            file = posixpath.join(reach.folder, pointer.file.replace(usual, folder, 1))
+            names = names.replace(usual, patterns.literal(folder).replace("{", "{{").replace("}", "}}"), 1)
+        value = _value(tree, file, pointer.key)
+        if value is None:
+            return None
+        return Pointed(file, _plan(tree, reach, names, _padded(value, pointer)), is_borrowed=_is_borrowed(tree, file))
+    except ContextError as error:
+        problem = f"The pointer {file} gives no plan, because {error.problem}"
+        return Pointed(file, fault=Fault("bad_pointer", problem, FIX), is_borrowed=_is_borrowed(tree, file))
+
+
+def _is_borrowed(tree: Tree, file: str) -> bool:
+    return tree.checkout_with(file) != tree.root
+
+
+def _value(tree: Tree, file: str, key: str | None) -> str | None:
+    root = tree.checkout_with(file)
+    if tree.reader.entry(f"{root}/{file}") == ABSENT:
+        return None
+    text = files.read(tree.reader, File(root, file, None, _MAX_BYTES, frozenset([file]))).text.decode()
+    if key is None:
+        return text.strip()
+    if not file.endswith(".json"):
+        found = tasks.front_matter(text, key)
+        return None if found in ("", "null") else found
+    try:
+        value = json.loads(text)[key]
+    except (ValueError, RecursionError, LookupError, TypeError):
+        value = None
+    if not isinstance(value, str):
+        raise ContextError("bad_pointer", f"it is not a JSON object with a text for {key}")
+    return value
+
+
+def _padded(value: str, pointer: Pointer) -> str:
+    whole, dot, fraction = value.partition(".")
+    return whole.zfill(pointer.digits) + dot + fraction
+
+
+def _plan(tree: Tree, reach: Reach, names: str, value: str) -> str:
+    if not value or len(value) > _MAX_VALUE or not value.isprintable():
+        raise ContextError("bad_pointer", "it holds no path")
+    if patterns.has_wildcard(names):
+        plan = next(iter(tree.find(reach.placed(names.format(patterns.literal(value).replace("/", ""))))), "")
+    else:
+        plan = _from_root(tree, posixpath.join(reach.folder, names.format(value)))
+    if not reach.is_plan(rules.file_of(plan, reach.layout)):
+        raise ContextError("bad_pointer", f"it names {value}, which is none of {', '.join(reach.layout.plans)}")
+    return plan
+
+
+def _from_root(tree: Tree, path: str) -> str:
+    if not posixpath.isabs(path):
+        return posixpath.normpath(path)
+    resolved = tree.reader.resolve(path)
+    inside = (tree.reader.relative(resolved, root) for root in (tree.root, tree.main) if root)
+    return next(filter(None, inside), "")

@@ -1,0 +1,130 @@
+"""The candidate plans that a project's rules offer in one folder, and its pointers."""
+
+from __future__ import annotations
+
+from loopx_context.core import patterns, rules
+from loopx_context.core.choice import Candidates
+from loopx_context.core.sources import Fault
+from loopx_context.deadline import Deadline
+from loopx_context.errors import ContextError
+from loopx_context.gate import LINK
+from loopx_context.inputs import Reader
+from loopx_context.sources import pointers
+from loopx_context.sources.parts import Parts
+from loopx_context.sources.pointers import Pointed
+from loopx_context.sources.tree import Tree
+from loopx_context.store.registry import Project
+
+MAX_CANDIDATES = 1000  # For each rule.
+
+
+class Shelf:
+    """`project` has only the rules and Goals that are in scope."""
+
+    def __init__(self, reader: Reader, project: Project, deadline: Deadline) -> None:
+        self.project, self._reader, self._deadline = project, reader, deadline
+        self.rules = self.rules_in(None)
+        self.named_only = tuple(goal.path for goal in project.goals if goal.when == "named")
+        self._listing_faults: list[Fault] = []
+        self._kinds: dict[str, str] = {}
+        self._unfinished: dict[str, bool] = {}
+        for rule in self.rules:
+            try:
+                self._kinds |= _within_limit(rule)
+            except ContextError as error:
+                self._listing_faults.append(Fault.of(error))
+        self.pointers = [pointed for rule in self.rules if (pointed := self._pointed(rule))]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self._kinds)
+
+    @property
+    def faults(self) -> list[Fault]:
+        return list(dict.fromkeys([*self._listing_faults, *(fault for rule in self.rules for fault in rule.faults)]))
+
+    def rules_in(self, checkout: str | None) -> list[Parts]:
+        """None stands for the thread's own checkout."""
+        project = self.project
+        tree = Tree(self._reader, checkout or project.root, None if checkout == project.main else project.main)
+        return [Parts(rule, tree, project.root) for rule in project.rules]
+
+    def rule_of(self, plan: str, checkout: str | None = None) -> Parts | None:
+        """The rule whose pattern matches `plan`, whether or not that exists."""
+        candidates = self.rules_in(checkout) if checkout else self.rules
+        return next((each for each in candidates if each.reach.is_plan(rules.file_of(plan, each.reach.layout))), None)
+
+    def plan_with(self, document: str) -> str | None:
+        """The plan that has this document among its own."""
+        for rule in self.rules:
+            path = rules.file_of(document, rule.reach.layout)
+            if plan := rule.reach.plan_of(path):
+                return document if path != document else plan
+        return None
+
+    def own_paths(self, plan: str, checkout: str | None = None) -> list[str]:
+        """Its files, with no standing documents and no logs. The gate does not look at them again."""
+        rule = self.rule_of(plan, checkout)
+        if rule is None or plan in self.named_only:
+            return [plan]
+        try:
+            return rule.unrecorded().own_paths(plan)
+        except ContextError:
+            return []
+
+    def is_unfinished(self, plan: str, checkout: str | None = None) -> bool:
+        """This matters only when a thread chooses, so the gate does not look at it again."""
+        rule = self.rule_of(plan, checkout)
+        if rule is None or self._deadline.passed:
+            return rule is not None or plan in self.named_only
+        if plan not in self._unfinished:
+            try:
+                self._unfinished[plan] = rule.unrecorded().is_unfinished(plan)
+            except ContextError:
+                self._unfinished[plan] = True
+        return self._unfinished[plan]
+
+    def candidates(self, own: dict[str, str | None]) -> Candidates:
+        """`own` has a thread's plans, each with its checkout. They count even where a rule is over its limit."""
+        present = [plan for plan, place in own.items() if (rule := self.rule_of(plan, place)) and rule.has(plan)]
+        pointed = self.pointers[0] if self.pointers else None
+        return Candidates(
+            names=tuple(dict.fromkeys([*self._kinds, *present])),
+            unfinished=_Unfinished(self, own),
+            pointed_at=pointed.plan if pointed and not pointed.fault else None,
+            has_pointer=pointed is not None,
+            named_only=self.named_only,
+            links=frozenset(name for name, kind in self._kinds.items() if kind == LINK),
+        )
+
+    def _pointed(self, rule: Parts) -> Pointed | None:
+        pointed = pointers.read(rule.tree, rule.reach)
+        if pointed and pointed.plan and not rule.has(pointed.plan):
+            problem = f"The pointer {pointed.file} gives no plan, because {pointed.plan} does not exist"
+            pointed = Pointed(
+                pointed.file, pointed.plan, Fault("bad_pointer", problem, pointers.FIX), pointed.is_borrowed
+            )
+        # The main checkout may be at work on a branch whose plan this worktree does not have.
+        return None if pointed and pointed.is_borrowed and pointed.fault else pointed
+
+    @property
+    def fixed_folders(self) -> list[str]:
+        return [patterns.fixed_start(pattern) for rule in self.rules for pattern in rule.reach.plan_patterns]
+
+
+class _Unfinished:
+    """Reads a plan only when it is asked about."""
+
+    def __init__(self, shelf: Shelf, checkouts: dict[str, str | None]) -> None:
+        self._shelf, self._checkouts = shelf, checkouts
+
+    def __contains__(self, plan: object) -> bool:
+        return isinstance(plan, str) and self._shelf.is_unfinished(plan, self._checkouts.get(plan))
+
+
+def _within_limit(rule: Parts) -> dict[str, str]:
+    found = rule.plans()
+    if len(found) > MAX_CANDIDATES:
+        problem = f"the rule {rule.rule.id} matches {len(found):,} plans, and the limit is {MAX_CANDIDATES:,}"
+        raise ContextError("too_many_plans", problem, "archive the finished ones, or follow a narrower pattern")
+    return found

@@ -1,0 +1,9 @@
+import pytest
+
+
+@pytest.fixture
+def codex(lab):
+    """An app-server with installed hooks, in a project that has nothing registered yet."""
+    lab.ok("install", "--yes")
+    with lab.driver() as driver:
+        yield driver

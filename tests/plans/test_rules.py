@@ -1,0 +1,121 @@
+"""What a rule reaches, and which threads a Goal is for."""
+
+import os
+
+import oracle
+import pytest
+from planning import (
+    AUTH,
+    BILLING,
+    PATTERN,
+    follow,
+    plan,
+)
+
+from loopx_context.sources.shelf import MAX_CANDIDATES
+
+
+@pytest.mark.parametrize("target", ["../../.env", "../../notes.md", "../../../outside.md", "archive/old.md"])
+def test_a_link_whose_target_does_not_match_is_refused(desk, target):
+    follow(desk, AUTH)
+    desk.write("A secret.\n", f"docs/plans/{target}".replace("docs/plans/../../", ""))
+    (desk.project / BILLING).symlink_to(target)
+    thread = desk.thread()
+    assert thread.prompt(f"Do {BILLING}") == {AUTH}
+    assert f"{BILLING} is refused" in thread.warnings[0]
+    (desk.project / AUTH).unlink()
+    (desk.project / AUTH).symlink_to(target)
+    thread.prompt()
+    assert "A secret" not in "".join(thread.messages) + desk.run("read", "--goal", BILLING).stdout.decode()
+
+
+def test_a_link_to_another_plan_is_that_plan_under_a_second_name(desk):
+    follow(desk, AUTH)
+    (desk.project / "docs/plans/current.md").symlink_to("auth.md")
+    assert (desk.thread().prompt(), desk.thread().prompt("Do current.md")) == ({AUTH}, {"docs/plans/current.md"})
+
+
+def test_a_folder_plan_is_its_text_files_and_leads_through_no_link(desk):
+    for name in ("spec.md", "api/tasks.md", "progress.md", "logo.png", ".env", "key.pem"):
+        desk.write(plan(name), f"work/a/{name}")
+    desk.write("A secret.\n", "private/spec.md")
+    (desk.project / "work/b").symlink_to("../private")
+    (desk.project / "work/a/more").symlink_to("../../private")
+    os.mkfifo(desk.project / "work/a/pipe.md")
+    desk.ok("goal", "follow", "work/*")
+    assert desk.thread().prompt() == {"work/a/spec.md", "work/a/api/tasks.md"}
+
+
+def test_a_pattern_is_taken_from_where_it_is_typed_and_must_stay_in_the_project(desk):
+    desk.git("init")
+    desk.write(plan(AUTH), AUTH)
+    assert desk.ok("goal", "follow", "plans/*.md", cwd=desk.project / "docs")["id"] == PATTERN
+    assert desk.error("goal", "follow", "../*.md")["error"] == "outside_project"
+    assert desk.error("goal", "follow", "*/../../*.md")["error"] == "usage"
+    assert "in quotes" in desk.error("goal", "follow", AUTH, BILLING)["fix"]
+    assert "goal follow" in desk.error("goal", "add", "docs/plans")["fix"]
+
+
+def test_past_the_limit_a_rule_is_refused_but_a_thread_keeps_its_plan(desk):
+    follow(desk, AUTH)
+    thread = desk.thread()
+    thread.prompt()
+    for number in range(MAX_CANDIDATES):
+        (desk.project / f"docs/plans/{number}.md").touch()
+    assert desk.error("goal", "follow", PATTERN)["error"] == "too_many_plans"
+    assert (thread.prompt(), desk.thread().prompt()) == ({AUTH}, set())
+    assert "the limit is 1,000" in thread.warnings[-1]
+
+
+def test_the_index_stays_small_whatever_the_plans_are_called(desk):
+    follow(desk, *(f"docs/plans/{number}-{'計画' * 15}.md" for number in range(200)))
+    index = desk.thread().hook(prompt="Hello.")
+    assert "計画" in index
+    assert len(index.encode()) < 1000
+
+
+def test_several_paths_are_added_together_or_not_at_all(desk):
+    for name in ("spec.md", "tasks.md", "notes.md"):
+        desk.write(plan(name), name)
+    assert desk.error("goal", "add", "spec.md", "missing.md")["error"] == "missing"
+    assert desk.ok("goal", "list")["goals"] == []
+    assert len(desk.ok("goal", "add", "spec.md", "tasks.md", "notes.md")["goals"]) == 3
+    message = desk.thread().hook()
+    assert all(f"]\n{opening}" in message for opening in ("The spec ", "The task list ", "One of the documents "))
+
+
+def test_a_scope_is_a_folder_and_what_lies_below_it(lab, codex):
+    lab.git("init")
+    for name in ("PLAN.md", "packages/api/PLAN.md", "packages/api/src/x", "packages/api-v2/x"):
+        lab.write(plan(name), name)
+    api = lab.project / "packages/api"
+    lab.ok("goal", "add", "PLAN.md")
+    lab.ok("goal", "add", "PLAN.md", "--scope", ".", cwd=api)
+    both = {"PLAN.md", "packages/api/PLAN.md"}
+    for folder, names in {".": {"PLAN.md"}, "packages/api/src": both, "packages/api-v2": {"PLAN.md"}}.items():
+        codex.turn(codex.new_thread(cwd=str(lab.project / folder)))
+        assert set(oracle.holds(lab.last)) == names
+    config = (lab.codex_home / "config.toml").read_text()
+    for command in ("deliver", "review"):
+        lab.ok(command, "--prompt", "Go.", cwd=api)
+        assert set(oracle.holds(lab.last)) == both
+    assert (lab.codex_home / "config.toml").read_text() == config
+
+
+def test_a_packages_own_layout_is_for_its_threads_unless_it_is_chosen_by_hand(desk):
+    desk.git("init")
+    name = desk.write(plan("a"), "app/.kiro/specs/a/tasks.md").relative_to(desk.project).as_posix()
+    desk.ok("goal", "follow", "--layout", "kiro", cwd=desk.project / "app")
+    outside = desk.thread()
+    assert (desk.thread(desk.project / "app").prompt(), outside.prompt()) == ({name}, set())
+    desk.ok("goal", "use", name, "--thread", outside.id)
+    assert outside.prompt() == {name}
+
+
+def test_a_goal_for_when_it_is_named_goes_to_no_other_thread(desk, thread):
+    desk.register(plan("audit"), "docs/AUDIT.md", "--when", "named")
+    assert thread.prompt() == thread.prompt() == thread.prompt("An audit, please") == {"PLAN.md"}
+    assert thread.prompt("Follow AUDIT.md.") == {"PLAN.md", "docs/AUDIT.md"}
+    thread.compact()
+    assert (thread.prompt(), desk.thread().prompt()) == ({"PLAN.md", "docs/AUDIT.md"}, {"PLAN.md"})
+    assert "--when named" in desk.error("goal", "use", "PLAN.md", "--thread", thread.id)["fix"]
