@@ -92,6 +92,41 @@ def test_unchanged_30_goals_of_20_kb(desk, in_bare_starts):
     assert in_bare_starts(hook(desk, thread), a_turn_goes_by(thread)) == b""
 
 
+@pytest.mark.parametrize("prompt", ["Do 007-feature.", "Hello."], ids=["with-a-plan", "with-none"])
+@pytest.mark.parametrize("rule", [["plans/*.md"], ["--layout", "speckit"]], ids=["files", "speckit"])
+def test_unchanged_with_200_candidates(desk, in_bare_starts, rule, prompt):
+    add_200_plans(desk, rule)
+    thread = desk.thread()
+    assert bool(thread.prompt(prompt)) == ("007" in prompt)
+    thread.prompt()
+    assert in_bare_starts(hook(desk, thread), a_turn_goes_by(thread)) == b""
+
+
+def add_200_plans(desk, rule, text=PLAN):
+    for number in range(200):
+        for name in (
+            ["plans/{}.md"] if len(rule) == 1 else ["specs/{}/spec.md", "specs/{}/plan.md", "specs/{}/tasks.md"]
+        ):
+            desk.write(text, name.format(f"{number:03}-feature"))
+    desk.ok("goal", "follow", *rule)
+
+
+def test_first_prompt_with_200_finished_plans_of_20_kb(desk, in_bare_starts):
+    add_200_plans(desk, ["plans/*.md"], PLAN.replace("[ ]", "[x]"))
+    assert in_bare_starts(lambda: desk.thread().prompt(), rounds=5) == set()
+
+
+def test_changed_plan_among_200(desk, in_bare_starts):
+    add_200_plans(desk, ["plans/*.md"])
+    thread, edits = desk.thread(), iter(range(1000))
+    thread.prompt("Do 007-feature.")
+
+    def edit():
+        desk.write(PLAN.replace("Phase 9", f"Phase 9.{next(edits)}"), "plans/007-feature.md")
+
+    assert b"/1 delta" in in_bare_starts(hook(desk, thread), edit, rounds=20)
+
+
 def test_unchanged_with_a_transcript_of_1_gb(desk, in_bare_starts):
     desk.register()
     thread = warm(desk)

@@ -19,12 +19,12 @@ def add_project(world, name, plan):
     return folder
 
 
-def add_worktree(world, project, plan):
+def add_worktree(world, project, plan, name="PLAN.md"):
     """Make `project` a git repository, with a worktree in which the plan reads `plan`."""
     folder = project.with_name(f"{project.name}-worktree")
-    for command in (["init"], ["add", "PLAN.md"], ["commit", "-m", "Plan"], ["worktree", "add", folder]):
+    for command in (["init"], ["add", "."], ["commit", "-m", "Plan"], ["worktree", "add", folder]):
         world.git("-C", project, *command)
-    world.write(plan, folder / "PLAN.md")
+    world.write(plan, folder / name)
     return folder
 
 

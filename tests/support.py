@@ -8,6 +8,7 @@ import shlex
 import subprocess
 import sys
 import time
+from datetime import UTC, datetime
 from pathlib import Path
 
 import oracle
@@ -190,8 +191,12 @@ class Transcript:
         self.append("event_msg", {"type": "task_started", "turn_id": "turn", "model_context_window": 2_000_000})
 
     def append(self, kind, payload):
+        record = {"timestamp": datetime.now(UTC).isoformat(), "type": kind, "payload": payload}
         with self.path.open("ab") as file:
-            file.write(json.dumps({"type": kind, "payload": payload}, ensure_ascii=False).encode() + b"\n")
+            file.write(json.dumps(record, ensure_ascii=False).encode() + b"\n")
+
+    def complete(self, item):
+        self.append("event_msg", {"type": "item_completed", "item": item})
 
     def add_message(self, text, role="developer"):
         self.append(

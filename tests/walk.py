@@ -1,7 +1,8 @@
 """A seeded random walk on the real Codex. Usage: python tests/walk.py [SEED] [REQUESTS]
 
-It works in two registered projects, in saved and ephemeral threads, and tests/walk_judge.py judges each request that
-the model receives. The seed fixes the actions; their timing against Codex is not fixed.
+It has three seats: one in a project with a plain Goal, and two with a plan each in a project that follows a rule. Their
+threads are saved or ephemeral, and tests/walk_judge.py judges each request that the model receives. The seed fixes the
+actions; their timing against Codex is not fixed.
 """
 
 import contextlib
@@ -14,7 +15,8 @@ import threading
 import time
 from collections import Counter, deque
 
-from places import add_folder, add_project, add_worktree, run_in
+from places import add_folder, add_worktree, run_in
+from planning import proposal, turn_in_mode
 from support import CODE_MODE_MODEL, COMPACTS, World, eventually, turn_id
 from walk_hooks import WatchedHooks
 from walk_judge import EPHEMERAL_INTERRUPT, EPHEMERAL_REVIEWED, Judge, Plan, Thread
@@ -44,7 +46,9 @@ WEIGHTS = {
     "damaged_cache": 2,
     "new_thread": 2,
     "new_ephemeral_thread": 3,
-    "switch_project": 4,
+    "switch_seat": 5,
+    "archive": 3,
+    "plan_mode": 3,
 }
 WORKDIRS = {"none": 6, "subfolder": 1, "outside": 1, "other project": 1, "worktree": 1}
 # One more can be taken for a compaction loop, and then the plan is rightly withheld.
@@ -52,17 +56,18 @@ MAX_EPHEMERAL_COMPACTIONS = 4
 
 
 @dataclasses.dataclass
-class Project:
+class Seat:
+    """A plan, its copy in a worktree, and the thread that works on it."""
+
     plan: Plan
     worktree: Plan
     thread: Thread | None = None
 
-    @classmethod
-    def create(cls, world, folder, seed):
-        plan = Plan(world, folder, seed)
-        add_folder(folder / "sub")
-        worktree = add_worktree(world, folder, plan.text.replace("[ ]", "[x]", 5) + "- Only on this branch.\n")
-        return cls(plan, Plan(world, worktree, seed))
+
+def seats_in(world, folder, names, seed):
+    add_folder(folder / "sub")
+    worktree = add_worktree(world, folder, (folder / names[0]).read_text() + "- Only on this branch.\n", names[0])
+    return [Seat(Plan(world, folder, seed, name), Plan(world, worktree, seed, name)) for name in names]
 
 
 def sample_plan(seed):
@@ -77,8 +82,13 @@ class Walk:
         self.action = None
         world.configure({"model_providers.loopback.name": "OpenAI" if seed % 2 else "loopback"})
         world.init(sample_plan(seed))
-        self.project = Project.create(world, world.project, seed)
-        self.other = Project.create(world, add_project(world, "second", sample_plan(seed + 1)), seed + 1)
+        second, names = add_folder(world.root / "second"), ["plans/a.md", "plans/b.md"]
+        for number, name in enumerate(names, 1):
+            world.write(sample_plan(seed + number), second / name)
+        add_folder(second / "plans/archive")
+        world.ok("goal", "follow", "plans/*.md", cwd=second)
+        self.seats = seats_in(world, world.project, ["PLAN.md"], seed) + seats_in(world, second, names, seed + 1)
+        self.seat = self.seats[seed % 2]
         self.outside = add_folder(world.root / "outside")
         self.hooks = WatchedHooks(world)
         self.judge = Judge(self.hooks)
@@ -110,15 +120,22 @@ class Walk:
 
     @property
     def thread(self):
-        return self.project.thread
+        return self.seat.thread
+
+    @property
+    def other(self):
+        """A seat in the other project."""
+        return next(seat for seat in self.seats if seat.plan.folder != self.seat.plan.folder)
 
     def work_in(self, thread):
-        self.project.thread = self.judge.threads[thread.id] = thread
+        self.seat.thread = self.judge.threads[thread.id] = thread
 
     def judged_reply(self, request):
         if request.thread not in self.judge.threads:
             parent, role = self.thread, "reviewer" if self.action == "review" else "subagent"
-            child = Thread(request.thread, parent.plan, parent.model, parent.ephemeral, role)
+            child = Thread(
+                request.thread, parent.plan, parent.model, parent.ephemeral, role, approvals=parent.approvals
+            )
             self.judge.threads[child.id] = child
         if self.action == "review":
             self.judge.may_have_lost_calls(EPHEMERAL_REVIEWED)
@@ -142,10 +159,10 @@ class Walk:
         self.workdirs[place] += 1
         return {
             "none": None,
-            "subfolder": self.project.plan.folder / "sub",
+            "subfolder": self.seat.plan.folder / "sub",
             "outside": self.outside,
             "other project": self.other.plan.folder,
-            "worktree": self.project.worktree.folder,
+            "worktree": self.seat.worktree.folder,
         }[place]
 
     def tool_step(self):
@@ -161,13 +178,13 @@ class Walk:
         return step
 
     def edit(self):
-        self.project.plan.edit()
+        self.seat.plan.edit()
 
     def edit_elsewhere(self):
-        self.rng.choice([self.other.plan, self.project.worktree]).edit()
+        self.rng.choice([self.seat.worktree, *(seat.plan for seat in self.seats if seat is not self.seat)]).edit()
 
-    def prompt(self):
-        self.thread.turns.append(turn_id(self.codex.turn(self.thread.id)))
+    def prompt(self, text="Go on."):
+        self.thread.turns.append(turn_id(self.codex.turn(self.thread.id, text)))
 
     def tools(self):
         self.steps.extend([self.tool_step() for _ in range(self.rng.randint(1, 4))])
@@ -181,16 +198,38 @@ class Walk:
         self.prompt()
 
     def new_thread(self, ephemeral=False):
-        plan, model = self.project.plan, self.rng.choice(["scripted", "scripted", CODE_MODE_MODEL])
+        plan, model = self.seat.plan, self.rng.choice(["scripted", "scripted", CODE_MODE_MODEL])
         started = self.codex.new_thread(model=model, cwd=str(plan.folder), ephemeral=ephemeral)
         self.work_in(Thread(started, plan, model, ephemeral))
-        self.prompt()
+        self.prompt(f"Work on {plan.name}.")
 
     def new_ephemeral_thread(self):
         self.new_thread(ephemeral=True)
 
-    def switch_project(self):
-        self.project, self.other = self.other, self.project
+    def switch_seat(self):
+        self.seat = self.rng.choice([seat for seat in self.seats if seat is not self.seat])
+
+    def archive(self):
+        old = self.seat.plan
+        if old.name == "PLAN.md":
+            return
+        old.archive()
+        self.tools()
+        number = self.judge.requests.total()
+        name = f"plans/{number}.md"
+        self.world.write(sample_plan(number), old.folder / name)
+        self.seat.plan, self.seat.thread = Plan(self.world, old.folder, number, name), None
+
+    def plan_mode(self):
+        thread, text = self.thread, f"# Approved at request {self.judge.requests.total()}.\n\n- A step.\n"
+        if thread.ephemeral:
+            return
+        self.steps.append(proposal(text, self.usage(compacts=self.rng.random() < 0.3)))
+        thread.turns.append(turn_id(turn_in_mode(self.codex, thread.id, "Make a plan.", "plan", thread.model)))
+        thread.approvals, thread.settled = (*thread.approvals, (len(thread.turns), text)), None
+        thread.turns.append(
+            turn_id(turn_in_mode(self.codex, thread.id, "Implement the plan.", "default", thread.model))
+        )
 
     def fork(self):
         parent = self.thread
@@ -205,6 +244,7 @@ class Walk:
             keep = self.rng.randrange(max(0, len(thread.turns) - 4), len(thread.turns))
             self.codex.call("thread/revert", object, threadId=thread.id, beforeTurnId=thread.turns[keep])
             del thread.turns[keep:]
+            thread.approvals = tuple(approval for approval in thread.approvals if approval[0] < keep)
             thread.settled = None
 
     def subagent(self):
@@ -256,11 +296,11 @@ class Walk:
     def restart(self):
         self.codex.close()
         self.codex = self.world.driver()
-        for project in (self.project, self.other):
-            if project.thread and project.thread.ephemeral:
-                project.thread = None
-            elif project.thread:
-                self.codex.call("thread/resume", object, threadId=project.thread.id, excludeTurns=True)
+        for seat in self.seats:
+            if seat.thread and seat.thread.ephemeral:
+                seat.thread = None
+            elif seat.thread:
+                self.codex.call("thread/resume", object, threadId=seat.thread.id, excludeTurns=True)
 
     def killed_server(self):
         with self.during_a_request():

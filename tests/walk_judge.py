@@ -1,6 +1,6 @@
 """Judges each request of a walk, as tests/oracle.py decodes it.
 
-A request must hold its own project's current plan, and no text from elsewhere and no withdrawal. While nothing
+A request must hold its own thread's current plan, and no other plan and no needless withdrawal. While nothing
 changes, our messages must not grow. Only the known gaps of docs/delivery.md are excused, and each is counted.
 """
 
@@ -10,6 +10,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 import oracle
+from planning import APPROVED
 
 from loopx_context.bench import synthetic
 
@@ -24,9 +25,10 @@ EPHEMERAL_REVIEWED = "an ephemeral thread whose reviewer was sent the text, unti
 class Plan:
     """A plan file, and every revision that it has had."""
 
-    def __init__(self, world, folder, seed):
-        self.world, self.folder, self.rng = world, folder, random.Random(seed)
-        self.lines = (folder / "PLAN.md").read_text().splitlines(keepends=True)
+    def __init__(self, world, folder, seed, name="PLAN.md"):
+        self.world, self.folder, self.name, self.rng = world, folder, name, random.Random(seed)
+        self.lines = (folder / name).read_text().splitlines(keepends=True)
+        self.archived = False
         self.revisions = [oracle.digest(self.text.encode())]
 
     @property
@@ -34,9 +36,17 @@ class Plan:
         return "".join(self.lines)
 
     def edit(self):
+        if self.archived:
+            return
         synthetic.edit(self.rng, self.lines)
         self.revisions.append(oracle.digest(self.text.encode()))
-        self.world.write(self.text, self.folder / "PLAN.md")
+        self.world.write(self.text, self.folder / self.name)
+
+    def archive(self):
+        path = self.folder / self.name
+        path.rename(path.parent / "archive" / path.name)
+        self.archived = True
+        self.revisions.append(f"{self.name} withdrawn")  # As the notice's header has it.
 
 
 @dataclass(frozen=True)
@@ -55,11 +65,16 @@ class Thread:
     ephemeral: bool
     role: str = "root"  # Or "subagent", or "reviewer".
     turns: list[str] = field(default_factory=list)
+    approvals: tuple = ()  # For each plan from Plan mode: the number of turns before its approval, and its text.
     compactions_caused: int = 0
     # What the judge knows, from the thread's latest request onwards.
     settled: Settled | None = None
     compacted: bool = False
     lost_calls: dict = field(default_factory=dict)  # Hook calls whose output may be lost, each with its gap.
+
+    @property
+    def approved(self):
+        return self.approvals[-1][1] if self.approvals else None
 
 
 class Judge:
@@ -101,17 +116,26 @@ class Judge:
         messages = oracle.messages(request)
         try:
             captures = [capture for message in messages for capture in oracle.captures(message)]
-            holds_plan = oracle.held(messages).get("PLAN.md") == thread.plan.text
+            in_force = oracle.in_force(request)
         except (ValueError, AssertionError):
             return ["a damaged message"]
-        revisions = {subject.rpartition("..")[2] for kind, _, subject, _ in captures if kind != "notice"}
+        plan = thread.plan
+        texts = [(name, subject.rpartition("..")[2]) for kind, name, subject, _ in captures if kind != "notice"]
+        withdrawn = {name for _, name, topic, _ in captures if topic == "withdrawn"}
+        restored = in_force.get(APPROVED)
+        still_there = restored is None and thread.approved and thread.approved in "".join(request.texts("assistant"))
+        holds_approved = restored == thread.approved or bool(still_there)
+        holds_own = in_force.get(plan.name) == (None if plan.archived else plan.text)
+        holds_plan = holds_own and holds_approved
         found = []
-        if not revisions <= set(thread.plan.revisions):
-            found.append("a plan from another folder")
-        if any(topic == "withdrawn" for topic, _ in oracle.notices(request)):
+        if any(name != APPROVED and (name != plan.name or revision not in plan.revisions) for name, revision in texts):
+            found.append("another thread's plan")
+        if withdrawn - {APPROVED, plan.name if plan.archived else None}:
             found.append("a withdrawal")
-        if not holds_plan and not self.excuse(gap_in_delivery(thread)):
+        if not holds_own and not self.excuse(gap_in_delivery(thread, plan.revisions[-1])):
             found.append("not the current plan")
+        elif holds_own and not holds_approved and not self.excuse(gap_in_delivery(thread, APPROVED)):
+            found.append("not the approved plan")
         if has_grown(thread, messages):
             found.append("more messages, though nothing changed")
 
@@ -138,10 +162,10 @@ def is_prefix(start, whole):
     return whole[: len(start)] == start
 
 
-def gap_in_delivery(thread):
-    """The known gap that explains why the thread lacks its plan, if one does."""
+def gap_in_delivery(thread, missed):
+    """The known gap that explains why a message with the text `missed` did not arrive, if one does."""
     if thread.role == "subagent" and thread.compacted:
         return COMPACTED_SUBAGENT
     if thread.role == "reviewer" and thread.ephemeral:
         return EPHEMERAL_REVIEWER
-    return next((gap for call, gap in thread.lost_calls.items() if call.printed(thread.plan.revisions[-1])), None)
+    return next((gap for call, gap in thread.lost_calls.items() if call.printed(missed)), None)

@@ -36,9 +36,10 @@ def for_thread(event: Event, situation: Situation, survey: Survey | None, reader
     if survey is None:
         return Receipt(folder, real_folder, events, caller)
     scan, selection = survey.subject.scan, survey.plans.selection
-    if selection.awaits_a_prompt:
-        return None
     cues = selection.cues + _approval_words(survey.project)
+    rests_on_this_prompt = any(cue in (event.prompt or "") for cue in cues)
+    if selection.awaits_a_prompt or rests_on_this_prompt:
+        return None
     if isinstance(situation.evidence, Ephemeral):
         return Receipt(folder, real_folder, events, caller, (protocol.NEW_CONTEXT_TOOL,), cues, rests_on_memory=True)
     if scan is None or not trusted_transcript(situation):

@@ -17,21 +17,24 @@ from loopx_context import gate
 from loopx_context.codex.hooks import definitions
 from loopx_context.delivery import hook_call
 from loopx_context.goals import register
+from loopx_context.inputs import Reader
 from loopx_context.sources import files, projects
-from loopx_context.store import binding, registry
+from loopx_context.store import binding, choices, registry
 from loopx_context.store.registry import Goal
 from loopx_context.work import inbox, store
 
 EVENTS = [
-    {"event": "UserPromptSubmit"},
+    {"event": "UserPromptSubmit", "prompt": "Go on."},
     {"event": "PostToolUse"},
     {"event": "PostToolUse", "cwd": "/"},
     {"event": "PostToolUse", "tool_name": "new_context"},
     {"event": "SessionStart", "source": "resume"},
     {"event": "SessionStart", "source": "compact"},
     {"event": "PostCompact"},
+    {"event": "UserPromptSubmit", "prompt": "Do plans/p1.md, and NAMED.md."},
+    {"event": "UserPromptSubmit", "prompt": "Implement the plan."},
 ]
-EVENT_WEIGHTS = [8, 8, 2, 1, 1, 1, 1]
+EVENT_WEIGHTS = [8, 8, 2, 1, 1, 1, 1, 1, 1]
 
 
 class Changes:
@@ -98,6 +101,33 @@ class Changes:
     def move_the_codex_home(self):
         os.environ["CODEX_HOME"] = str(self._desk.home / self._rng.choice([".codex", "elsewhere"]))
 
+    def write_or_delete_a_candidate(self):
+        path = self._desk.write(self._rng.choice(["- [ ] a\n", "- [x] a\n"]), f"plans/p{self._rng.randrange(3)}.md")
+        if self._rng.random() < 0.3:
+            path.unlink()
+
+    def patch_a_candidate(self):
+        path = self._desk.write("- [ ] b\n", f"plans/p{self._rng.randrange(3)}.md")
+        self._thread.complete(
+            {"type": "FileChange", "changes": {str(path): {"type": self._rng.choice(["add", "update"])}}}
+        )
+
+    def move_the_pointer(self):
+        name = f"00{self._rng.randrange(3)}-x"
+        self._desk.write("- [ ] c\n", f"specs/{name}/tasks.md")
+        path = self._desk.write(json.dumps({"feature_directory": f"specs/{name}"}), ".specify/feature.json")
+        if self._rng.random() < 0.5:
+            self._thread.complete({"type": "FileChange", "changes": {str(path): {"type": "update"}}})
+
+    def record_a_prompt_whose_hook_failed(self):
+        self._thread.complete({"type": "UserMessage", "content": [{"text": self._rng.choice(["p2.md", "001-x"])}]})
+
+    def propose_a_plan(self):
+        self._thread.complete({"type": "Plan", "text": f"# Plan {self._rng.random()}"})
+
+    def change_the_shared_file(self):
+        self._desk.write(f"# {self._rng.random()}\n", ".loopx-context.toml")
+
     def configure_the_window(self):
         self._desk.write(f"model_context_window = {self._rng.choice([500, 900_000])}\n", "../home/.codex/config.toml")
 
@@ -140,11 +170,20 @@ def full_run(desk, stdin):
     return b"".join(replies)
 
 
-def assert_nothing_to_do(desk, stdin, story):
-    caches, memories = tree(desk.state.path("cache")), tree(desk.state.path("threads"))
-    assert full_run(desk, stdin) == b"", story
+def choice(desk, thread):
+    record = choices.load(desk.state, Reader(), thread.id)
+    return record and record.choice
+
+
+def assert_nothing_to_do(desk, thread, stdin, story):
+    caches, memories, chosen = tree(desk.state.path("cache")), tree(desk.state.path("threads")), choice(desk, thread)
+    with pytest.MonkeyPatch.context() as patched:  # The next call must meet what the gate alone would have left.
+        stored = []
+        patched.setattr(choices, "replace", lambda *arguments: stored.append(arguments[-1].choice) or True)
+        assert full_run(desk, stdin) == b"", story
     assert tree(desk.state.path("threads")) == memories, story
-    for path, content in caches.items():  # The next call must meet the receipt that the gate alone would have left.
+    assert stored in ([], [chosen]), story
+    for path, content in caches.items():
         Path(path).write_bytes(content)
 
 
@@ -157,6 +196,11 @@ def test_whenever_the_gate_is_silent_the_full_decision_is_empty(desk, monkeypatc
         desk.write(loopx_samples.registry(loopx_samples.row(desk.project)), ".loopx/registry.json")
         desk.ok("goal", "add")
         desk.ok("work", "init")
+    if seed % 3:
+        desk.ok("goal", "follow", "plans/*.md")
+        desk.ok("goal", "follow", "--layout", "speckit")
+        desk.register("Named.\n", "NAMED.md", "--when", "named")
+        registry.set_plan_mode(desk.state, True)
     folder = desk.write("", "sub/file").parent
     monkeypatch.chdir(folder)
     monkeypatch.setenv("HOME", str(desk.home))
@@ -177,7 +221,7 @@ def test_whenever_the_gate_is_silent_the_full_decision_is_empty(desk, monkeypatc
             answers[is_silent] += 1
             story.append(fields)
             if is_silent:
-                assert_nothing_to_do(desk, stdin, story[-20:])
+                assert_nothing_to_do(desk, thread, stdin, story[-20:])
             elif output := json.loads(full_run(desk, stdin) or "{}").get("hookSpecificOutput"):
                 thread.add_message(output["additionalContext"])
     assert min(answers[True], answers[False]) > answers.total() / 10

@@ -14,6 +14,7 @@ from planning import (
 )
 from support import COMPACTS, eventually, warnings
 
+from loopx_context.codex.server.rpc import Refused
 from loopx_context.lab.loopback import shell
 
 TEXT = "# Export 目標\n\n" + '- A step, with `code` and "quotes".\n' * 40
@@ -139,7 +140,6 @@ def test_an_attachment_is_read_only_from_its_one_place(lab, codex, trick):
 
 
 def test_a_quoted_plan_costs_nothing_while_compactions_keep_its_prompt(lab):
-    lab.configure({"features.token_budget": False})
     lab.ok("install", "--yes")
     with lab.driver() as codex:
         codex.turn(thread := codex.new_thread(), f"A previous agent produced the plan below to do it.\n\n{TEXT}")
@@ -148,3 +148,15 @@ def test_a_quoted_plan_costs_nothing_while_compactions_keep_its_prompt(lab):
         for _ in range(3):  # Codex keeps only the latest prompts.
             codex.turn(thread, "A long prompt. " * 4000)
         assert compacted(lab, codex, thread) == {APPROVED: TEXT}
+
+
+def test_a_plan_that_codex_puts_into_a_new_thread_itself_comes_back(lab, codex):
+    thread = codex.new_thread()
+    try:
+        codex.call("thread/prepareApprovedPlan", object, threadId=thread, markdown=TEXT)
+    except Refused:
+        assert codex.version.startswith("0.154."), "only that version has no such flow"
+        return
+    approve(codex, thread)
+    assert oracle.messages(lab.last) == []
+    assert compacted(lab, codex, thread) == {APPROVED: TEXT}

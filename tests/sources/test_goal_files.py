@@ -35,14 +35,15 @@ BAD_FILES = {
 
 
 @pytest.mark.parametrize(("spoil", "cause"), BAD_FILES.values(), ids=BAD_FILES)
-def test_a_bad_file_fails_a_command_and_only_warns_in_a_hook(desk, spoil, cause):
-    desk.register()
+def test_a_bad_file_fails_a_command_and_only_warns_in_a_hook(desk, thread, spoil, cause):
+    thread.hook()
+    thread.compact()
     (desk.project / "PLAN.md").unlink()
     spoil(desk.project / "PLAN.md")
     result = desk.run("goal", "add", "PLAN.md")
     assert (result.returncode, result.stdout, result.stderr.count(b"\n")) == (1, b"", 1)
     assert cause in result.stderr.decode()
-    thread = desk.thread()
+    assert desk.thread().sent() == ["unreadable"]
     assert (thread.sent(), thread.sent()) == (["full", "unreadable"], [])
     assert thread.holds == {"PLAN.md": PLAN}
     [warning] = thread.warnings
@@ -147,13 +148,14 @@ def test_an_emptied_goal_is_announced_and_its_text_never_comes_back(desk, thread
     assert "PLAN.md is empty" in thread.warnings[0]
     assert "complete and current" not in desk.thread().hook()
     path.unlink()
-    cold = desk.thread()
-    assert (thread.sent(), cold.sent()) == (["unreadable"], ["full", "unreadable"])
-    assert thread.holds == cold.holds == {"PLAN.md": ""}
+    thread.compact()
+    assert (thread.sent(), thread.holds) == (["full", "unreadable"], {"PLAN.md": ""})
 
 
 @pytest.mark.parametrize("command", [["read", "--all"], ["status"], ["goal", "list"]], ids=" ".join)
 def test_a_command_that_reads_keeps_no_last_good_text(desk, thread, command):
+    thread.hook()
+    thread.compact()
     path = desk.write("x" * 300_000)
     desk.ok(*command)
     path.unlink()

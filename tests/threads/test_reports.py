@@ -8,10 +8,10 @@ from loopx_context.codex.server import config
 def test_the_keys_of_each_report(lab):
     lab.write("# Plan\n")
     init = lab.ok("init", "PLAN.md", "--yes")
-    assert set(init) == {"goal", "install"}
-    assert set(init["install"]) == {"hooks_file", "changed", "hooks", "codex", "warnings"}
+    assert set(init) == {"goal", "install", "goals", "rules", "not_accepted", "shared"}
+    assert set(init["install"]) == {"hooks_file", "changed", "hooks", "codex", "warnings", "plan_mode"}
 
-    sent = {"thread", "captures", "notices", "review_answers", "warnings"}
+    sent = {"thread", "captures", "notices", "review_answers", "warnings", "plans"}
     delivery = lab.ok("deliver")
     assert set(delivery) == sent | {"continuation", "resume"}
     assert set(delivery["captures"][0]) == {"goal", "kind", "reason", "revision", "bytes", "receipt"}

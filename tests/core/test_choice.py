@@ -1,0 +1,143 @@
+"""Which plan a thread has, row by row; and what counts as naming or writing one."""
+
+import pytest
+
+from loopx_context.core import commands, mentions, patterns, tasks
+from loopx_context.core.choice import (
+    MAX_PLANS,
+    Candidates,
+    Choice,
+    Chosen,
+    Created,
+    Edited,
+    PointerMoved,
+    Prompted,
+    Renamed,
+    choose,
+)
+
+SHELF = Candidates(("a", "b", "c", "done"), unfinished={"a", "b", "c"})
+ON_A = [Prompted(("a",))]
+ROWS = {
+    "a first prompt names none": ([Prompted()], ()),
+    "a prompt names one": (ON_A, ("a",)),
+    "a mention keeps its own": ([*ON_A, Prompted(("b",))], ("a", "b")),
+    "a finished one gives way": ([Prompted(("done",)), Prompted(("b",))], ("b",)),
+    "it creates one": ([*ON_A, Created("b")], ("a", "b")),
+    "it moves the pointer": ([*ON_A, Created("b"), PointerMoved("b")], ("b",)),
+    "it breaks the pointer": ([*ON_A, PointerMoved(None)], ()),
+    "it has none, and edits one": ([Prompted(), Edited("b")], ("b",)),
+    "it has one, and edits another": ([*ON_A, Edited("b")], ("a",)),
+    "its own is gone, and it edits another": ([Prompted(("gone",)), Edited("b")], ("b",)),
+    "by hand": ([*ON_A, Chosen("b"), Prompted(("c",)), Created("a"), PointerMoved("c")], ("b",)),
+    "by hand, and renamed": ([Chosen("a"), Renamed("a", "c")], ("c",)),
+}
+
+
+@pytest.mark.parametrize(("cues", "plans"), ROWS.values(), ids=ROWS)
+def test_each_row(cues, plans):
+    assert choose(Choice(), cues, SHELF).plans == plans
+
+
+@pytest.mark.parametrize(
+    ("candidates", "plans"),
+    [
+        (Candidates(("a", "done"), {"a"}), ("a",)),
+        (Candidates(("done",)), ()),
+        (Candidates(("a", "b"), {"a", "b"}, "b", has_pointer=True), ("b",)),
+        (Candidates(("a", "done"), {"a"}, "done", has_pointer=True), ()),
+        (Candidates(("a",), {"a"}, None, has_pointer=True), ()),
+    ],
+    ids=["the-only-unfinished", "all-finished", "pointer", "pointer-at-a-finished-one", "damaged-pointer"],
+)
+def test_only_the_first_prompt_takes_the_default(candidates, plans):
+    assert choose(Choice(), [Prompted()], candidates).plans == plans
+    assert choose(Choice(decided=True), [Prompted()], candidates).plans == ()
+
+
+def test_a_subagents_prompt_names_nothing():
+    assert choose(Choice(("a",)).inherited(helper=True), [Prompted(("b",))], SHELF).plans == ("a",)
+
+
+def test_many_mentions_never_cost_a_thread_its_first_plan():
+    names = tuple(map(str, range(20)))
+    chosen = choose(Choice(), [Prompted((name,)) for name in names], Candidates(names, names))
+    assert chosen.plans == ("0", *names[1 - MAX_PLANS :])
+
+
+AUTH, FEATURE, WORD, SPACED = "docs/plans/auth.md", "specs/002-export", "changes/search", "my docs/the plan.md"
+
+
+@pytest.mark.parametrize(
+    ("prompt", "plans"),
+    [
+        ("Do docs/plans/auth.md.", [AUTH]),
+        ("(see @docs/plans/auth.md:12)", [AUTH]),
+        ("[auth](/project/docs/plans/auth.md)", [AUTH]),
+        ("../plans/auth.md and `auth.md`", [AUTH]),
+        ("请看docs/plans/auth.md吧", [AUTH]),
+        ("002-export, then @auth", [FEATURE, AUTH]),
+        ("Do specs/002-export/tasks.md", [FEATURE]),
+        ("#spec:search or changes/search/", [WORD]),
+        ('Do "my docs/the plan.md"', [SPACED]),
+        ("Fix auth and search", []),
+        ("src/auth.md, src/search and docs/plans/auth.md.bak", []),
+        ("/elsewhere/docs/plans/auth.md or old/specs/002-export", []),
+        ("002-export-v2, 2026-002-export and oauth.md", []),
+    ],
+)
+def test_what_a_prompt_names(prompt, plans):
+    assert list(mentions.named(prompt, [AUTH, FEATURE, WORD, SPACED], ["/project"])) == plans
+
+
+def test_a_name_that_two_plans_share_names_neither():
+    plans = ["api/specs/001-init", "web/specs/001-init"]
+    assert [mentions.named(prompt, plans, []) for prompt in ("001-init", "web/specs/001-init")] == [(), (plans[1],)]
+
+
+@pytest.mark.parametrize(
+    ("command", "writes"),
+    [
+        ("cat a.md | grep x 2>&1; ls a.md >/dev/null", False),
+        ("sed -n 1,9p a.md && git diff a.md", False),
+        ("npm test; cat a.md", False),
+        ("cat > a.md <<EOF\nx\nEOF", True),
+        ("echo x >> a.md", True),
+        ("sed -Ei s/a/b/ a.md", True),
+        ("echo x | tee a.md", True),
+        ("python - <<EOF\nopen('a.md', 'w')\nEOF", True),
+    ],
+)
+def test_whether_a_command_can_write_the_file_that_it_names(command, writes):
+    assert ("a.md" in commands.writing_part(command)) == writes
+
+
+@pytest.mark.parametrize(
+    ("pattern", "path", "matches"),
+    [
+        ("a/*.md", "a/x.md", True),
+        ("a/*.md", "a/b/x.md", False),
+        ("a/*", "a/.env", False),
+        ("a/**/x.md", "a/x.md", True),
+        ("a/**/x.md", "a/b/c/x.md", True),
+        ("a/**/x.md", "a/.git/x.md", False),
+        ("a/*/x.md", "a/../x.md", False),
+        (patterns.literal("a/[id]*.md"), "a/[id]*.md", True),
+    ],
+)
+def test_patterns(pattern, path, matches):
+    assert patterns.matches(pattern, path) == matches
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "done", "still_open"),
+    [
+        ("a.md", "- [x] a\r\n  * [X] b\r\n1. [ ] c\r\n- [-] d\r\n- [x](link)\r\n", 2, 2),
+        ("a.md", "~~~\n- [ ] an example\n~~~\n- [x] a\n", 1, 0),
+        ("a.md", "---\nstatus: done\n---\n- **Status:** in_progress\n", 0, 1),
+        ("a.json", '{"tasks": [{"id": 1, "status": "done", "subtasks": [{"id": 1, "status": "pending"}]}]}', 1, 1),
+        ("a.json", "{broken", 0, 0),
+    ],
+)
+def test_counting_tasks(name, text, done, still_open):
+    assert tasks.count(name, text) == tasks.Tasks(done, still_open)
