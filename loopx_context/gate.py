@@ -208,9 +208,9 @@ def _check(home: str, event: "dict[str, Any]") -> bool:
         return False
     if receipt["caller"] not in (None, (event.get("session_id"), event.get("agent_id"))):
         return False
-    if receipt["cues"]:
+    if receipt["trigger_words"]:
         said = f"{event.get('prompt', '')} {event.get('tool_input', '')}"
-        if any(cue in said for cue in receipt["cues"]):
+        if any(word in said for word in receipt["trigger_words"]):
             return False
     for look, arguments, seen in receipt["looks"]:
         if LOOKS[look](*arguments) != seen:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import posixpath
 
 import click
 from msgspec import Struct
@@ -75,8 +74,7 @@ def _agree(question: str, problem: str) -> None:
 
 
 def _follow_command(rule: Rule) -> str:
-    what = ["--layout", rule.layout] if rule.layout else [rule.pattern or ""]
-    return output.pasteable(["loopx-context", "goal", "follow", *what])
+    return output.pasteable(["loopx-context", "goal", "follow", *rule.words])
 
 
 def _rule(project: Project, rules: list[Rule], settings: goals.Settings, *, yes: bool) -> Adopted:
@@ -95,11 +93,10 @@ def _rule(project: Project, rules: list[Rule], settings: goals.Settings, *, yes:
 
 
 def _described(entry: Entry) -> str:
-    scope = f", for threads in {entry.scope}" if entry.scope else ""
+    settings = "".join(f", {name} = {value}" for name, value in sharing.settings_of(entry).items())
     if isinstance(entry, Goal):
-        return f"the file {entry.path}{scope}"
-    place = posixpath.join(".", entry.folder)
-    return f"the layout {entry.layout} in {place}{scope}" if entry.layout else f"all that matches {entry.id}{scope}"
+        return f"the file {entry.path}{settings}"
+    return f"the layout {entry.layout}{settings}" if entry.layout else f"all that matches {entry.pattern}{settings}"
 
 
 def _shared(project: Project, offered: Proposal, *, yes: bool) -> Adopted:

@@ -128,7 +128,7 @@ def _discover(project: Project, named: str | None) -> Goal:
         return register.loopx_goal(root, listed[named or ids[0]], pinned=bool(named))
     likely = [os.path.relpath(os.path.join(root, plan)) for plan in register.likely_plans(root)]
     if not likely:
-        fix = "give your plan's path, or follow a folder of plans with `loopx-context goal follow 'docs/plans/*.md'`"
+        fix = "give your plan's path, or run `loopx-context goal follow` with a pattern, or with --layout and --scope"
         raise ContextError("no_goal", f"{root} has no LoopX Goal and no likely plan file", fix)
     problem = f"no plan was named; likely ones are {', '.join(likely)}"
     fix = f"run `loopx-context init {output.pasteable(likely[:1])}`"

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import os
-
 import click
 from msgspec import Struct
 from msgspec.structs import replace
 
 from loopx_context.cli import output
+from loopx_context.core import patterns
 from loopx_context.core.layouts import LAYOUTS
 from loopx_context.errors import ContextError
 from loopx_context.goals import follow as following
@@ -34,8 +33,9 @@ def show_rule(report: RuleReport, opening: str, *, err: bool = False) -> None:
         output.say(f"  {plan}{' (a new thread starts with this)' if plan == report.default else ''}", err=err)
     if len(unfinished) > _PLANS_SHOWN:
         output.say(f"  and {len(unfinished) - _PLANS_SHOWN} more unfinished", err=err)
-    if len(report.plans) > len(unfinished):
-        output.say(f"  Finished: {len(report.plans) - len(unfinished)}", err=err)
+    if finished := [plan.plan for plan in report.plans if plan.finished]:
+        earlier = f", and {len(finished) - 3} more" if len(finished) > 3 else ""
+        output.say(f"  Finished: {', '.join(finished[-3:])}{earlier}", err=err)
     if not report.plans:
         output.say("  There is no plan yet. Those that are written later count too.", err=err)
     elif not report.default:
@@ -79,7 +79,7 @@ def follow(pattern: tuple[str, ...], layout: str | None, scope: str | None, **se
     report = reports.of_rule(following.add(state, project, rule), rule)
     if not output.reported(report):
         show_rule(report, "Following")
-    if pattern and os.path.lexists(pattern[0]):
+    if pattern and not patterns.has_wildcard(pattern[0]):
         output.warn(f"{pattern[0]} has no wildcard, so it is one plan. For several, quote a pattern: 'docs/plans/*.md'")
 
 

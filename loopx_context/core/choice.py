@@ -5,13 +5,15 @@ prompts and tool calls move it, and never what another thread does.
 
 | Cue                                | The thread's plans become                                            |
 |------------------------------------|----------------------------------------------------------------------|
-| `goal use` or `--plan` chooses     | exactly that one. No cue below changes it, but a new name            |
+| `goal use` or `--plan` chooses     | exactly that one. Only a rename changes that                         |
 | its first prompt names none        | the pointer's, else the only unfinished one; if that is unfinished   |
 | a prompt names some                | those, beside its own unfinished ones                                |
 | its tool call creates one          | that one, beside its own unfinished ones                             |
 | its tool call moves the pointer    | that one alone                                                       |
-| its tool call edits one            | that one, if it has none. An edit of its own moves it to that copy   |
+| its tool call edits one            | that one, if none of its own is unfinished                           |
 | one of its plans is renamed        | the same, under the new name                                         |
+
+A thread that creates or edits its plan in another checkout follows that copy from then on.
 """
 
 from __future__ import annotations
@@ -36,6 +38,7 @@ class Choice(Struct, frozen=True, omit_defaults=True):
     helper: bool = False  # A subagent or reviewer, whose prompts are not the user's.
     copies: dict[str, str] = {}  # By plan or Goal: the checkout whose copy it works on, if that is not its own.
     approved: Approval | None = None  # From Plan mode.
+    objective: str = ""  # The digest of its /goal objective, which Codex records again and again.
     on_offer: tuple[str, ...] = ()  # What the index lists, while it has no plan.
     first_seen: dict[str, float] = {}  # When it first saw each candidate, and each pointer at its present value.
     binding: str | None = None  # The file of the binding that `deliver` last served it through.
@@ -50,14 +53,14 @@ class Candidates(Struct, frozen=True):
     pointed_at: str | None = None
     has_pointer: bool = False  # Also where it is damaged, or names nothing.
     named_only: tuple[str, ...] = ()  # The Goals that were added with `--when named`.
-    links: frozenset[str] = frozenset()  # Other names for some of them.
+    not_by_default: frozenset[str] = frozenset()  # Links to others, and the plans of the folders around a package.
 
     def __contains__(self, plan: str) -> bool:
         return plan in self.names or plan in self.named_only
 
     def latest_unfinished(self, limit: int) -> tuple[str, ...]:
         """Plans are mostly numbered or dated, so the last names are the likeliest."""
-        found = (name for name in reversed(self.names) if name not in self.links and name in self.unfinished)
+        found = (name for name in reversed(self.names) if name not in self.not_by_default and name in self.unfinished)
         return tuple(islice(found, limit))
 
     @property
@@ -74,6 +77,7 @@ class Chosen(Struct, frozen=True):
 
 class Prompted(Struct, frozen=True):
     plans: tuple[str, ...] = ()
+    names_one_to_write: bool = False  # So the thread needs no default.
 
 
 class Created(Struct, frozen=True):
@@ -89,6 +93,7 @@ class Edited(Struct, frozen=True):
 
 class PointerMoved(Struct, frozen=True):
     plan: str | None
+    checkout: str | None = None
 
 
 class Renamed(Struct, frozen=True):
@@ -122,14 +127,15 @@ def _follow(choice: Choice, cue: Cue, candidates: Candidates) -> Choice:
         case Prompted() if choice.decided:
             return choice
         case Prompted():
-            default = () if choice.approved else choice.plans or candidates.default
+            default = () if choice.approved or cue.names_one_to_write else choice.plans or candidates.default
             return replace(choice, plans=default, decided=True)
         case Created(plan=plan):
             return _with_copy(_beside(choice, (plan,), candidates), plan, cue.checkout)
         case PointerMoved(plan=plan):
-            return replace(choice, plans=(plan,) if plan else (), decided=True)
+            moved = replace(choice, plans=(plan,) if plan else (), decided=True)
+            return _with_copy(moved, plan, cue.checkout) if plan else moved
         case Edited(plan=plan):
-            if any(own in candidates for own in choice.plans) or plan in candidates.named_only:
+            if any(own in candidates.unfinished for own in choice.plans) or plan in candidates.named_only:
                 return choice
             return _with_copy(replace(choice, plans=(plan,), decided=True), plan, cue.checkout)
         case _:
@@ -141,7 +147,7 @@ def _beside(choice: Choice, new: tuple[str, ...], candidates: Candidates) -> Cho
         return choice
     kept = [plan for plan in choice.plans if plan in new or plan in candidates.unfinished]
     first, *others = dict.fromkeys([*kept, *new])
-    return replace(choice, plans=(first, *others[1 - MAX_PLANS :]), decided=True)
+    return replace(choice, plans=(first, *others[-(MAX_PLANS - 1) :]), decided=True)
 
 
 def _with_copy(choice: Choice, plan: str, checkout: str | None) -> Choice:

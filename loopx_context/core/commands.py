@@ -1,4 +1,4 @@
-"""What a shell command can have done, judged from its text. It errs towards "can write"."""
+"""What a shell command can have done, judged from its text."""
 
 from __future__ import annotations
 
@@ -9,16 +9,29 @@ _REDIRECTION = re.compile(r">(?!>|\s*/dev/null|&)")
 _ONLY_READS = re.compile(
     r"\s*(?:(?:do|then|else|if|while|until|!)\s+)*"
     r"(?:(?:cat|cd|cut|diff|done|echo|fi|grep|head|jq|less|ls|nl|printf|pwd|rg|sleep|stat|tail|test|tree|true|wc|\[)"
-    r"|git (?:diff|grep|log|ls-files|show|status)|sed(?!.*\s(?:-\w*i|--in-place))|find(?!.*\s-(?:exec|delete)))(?:\s|$)"
+    r"|git(?! mv)|sed(?!.*\s(?:-\w*i|--in-place))|find(?!.*\s-(?:exec|delete)))(?:\s|$)"
 )
-_SCRIPT = re.compile(r"\.(?:sh|py|[cm]?js|ps1)\b|^\s*(?:make\b|just\b|\./)", re.MULTILINE)
+_SCRIPT_ARGUMENTS = re.compile(
+    r"^\s*(?:(?:bash|sh|python3?|node|pwsh)\s+\S+\.\w+|\S*/\S+|make|just)[ \t]+(.+)", re.MULTILINE
+)
+_WORD = re.compile(r"[^\W\d_]{4,}")
 
 
 def writing_part(command: str) -> str:
-    """The steps of `command` that can write a file, each on a line. `cat PLAN.md` has none."""
+    """The steps of `command` that can write a file, each on a line.
+
+    `cat PLAN.md` has none. Nor has `git merge`: what git brings is not the agent's own writing.
+    """
     steps = [step for step in _STEP_END.split(command) if step.strip()]
     return "\n".join(step for step in steps if _REDIRECTION.search(step) or not _ONLY_READS.match(step))
 
 
-def runs_a_script(command: str) -> bool:
-    return _SCRIPT.search(writing_part(command)) is not None
+def has_name(text: str, name: str) -> bool:
+    """Whether `text` has this name of a file or folder, and not as a part of a longer one."""
+    return name in text and re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)", text) is not None
+
+
+def gives_a_script(writing: str, name: str) -> bool:
+    """Whether a script's arguments share a word with `name`, as `./new.sh "CSV export"` does with 002-export."""
+    arguments = " ".join(_SCRIPT_ARGUMENTS.findall(writing))
+    return not set(_WORD.findall(name.lower())).isdisjoint(_WORD.findall(arguments.lower()))

@@ -12,8 +12,8 @@ from msgspec import Struct
 from loopx_context.core.wording import Role
 
 SignOfDone = Literal[
-    "tasks",  # It has tasks, and all are done.
-    "status",  # Its front matter says `status: done`. Where that has no status, its tasks decide.
+    "tasks",  # Its front matter says that it is done; or it has tasks, and all are done.
+    "status",  # As "tasks", but any other status in its front matter means that it is unfinished.
     "summaries",  # Each of its PLAN files has a SUMMARY beside it.
 ]
 
@@ -26,6 +26,7 @@ class Pointer(Struct, frozen=True):
     names: str = "{}"  # The pattern for the plan, with the value put in.
     digits: int = 0  # A number is padded with zeros to this many.
     folder: Pointer | None = None  # If this one names a folder, `file` and `names` lie in that, in place of its own.
+    command: str | None = None  # The end of a prompt's command that is followed by a value, as in $gsd-plan-phase 2.
 
 
 class Layout(Struct, frozen=True, kw_only=True):
@@ -94,6 +95,7 @@ LAYOUTS = {
             "current_phase",
             ".planning/phases/{}-*",
             digits=2,
+            command="-phase ",
             folder=Pointer(".planning/active-workstream", names=".planning/workstreams/{}"),
         ),
         done="summaries",

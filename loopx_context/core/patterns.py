@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from itertools import takewhile
 
 ANY_FOLDERS = "**"
+MAX_DEPTH = 64  # A longer path matches nothing.
 _WILDCARD = re.compile(r"[*?[]")
 
 
@@ -30,7 +31,8 @@ def part_matches(part: str, name: str) -> bool:
 
 
 def matches(pattern: str, path: str) -> bool:
-    return _parts_match(pattern.rstrip("/").split("/"), path.split("/"))
+    names = path.split("/")
+    return len(names) <= MAX_DEPTH and _parts_match(pattern.rstrip("/").split("/"), names)
 
 
 def _parts_match(parts: list[str], names: list[str]) -> bool:

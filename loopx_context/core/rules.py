@@ -13,9 +13,8 @@ from loopx_context.core.wording import Role
 
 TEXT_SUFFIXES = (".md", ".markdown", ".mdx", ".txt", ".rst", ".org", ".json", ".yaml", ".yml", ".graphql", ".proto")
 # No wildcard makes a plan of these. PLANS.md is ExecPlans' rule book.
-_NOT_A_PLAN = re.compile(
-    r"_?(archived?|archives|completed|done|templates?)|(_?template|readme|index|agents|plans)\.\w+", re.IGNORECASE
-)
+_ARCHIVE = re.compile(r"_?(archived?|archives|completed|done|templates?)", re.IGNORECASE)
+_NOT_A_PLAN = re.compile(rf"{_ARCHIVE.pattern}|(_?template|readme|index|agents|plans)\.\w+", re.IGNORECASE)
 _DATE = re.compile(r"^\d{4}-\d\d-\d\d-")
 
 
@@ -41,11 +40,7 @@ class Reach(Struct, frozen=True):
         return [self.placed(pattern) for pattern in self.layout.plans]
 
     def is_plan(self, path: str) -> bool:
-        for pattern in self.plan_patterns:
-            by_wildcard = set(path.split("/")) - set(pattern.split("/"))
-            if patterns.matches(pattern, path) and not any(map(_NOT_A_PLAN.fullmatch, by_wildcard)):
-                return True
-        return False
+        return any(patterns.matches(each, path) and not _skips(each, path, _NOT_A_PLAN) for each in self.plan_patterns)
 
     def document_patterns(self, plan: str, *, is_folder: bool) -> dict[str, Role | None]:
         stem = posixpath.splitext(posixpath.basename(plan))[0]
@@ -76,9 +71,16 @@ class Reach(Struct, frozen=True):
         return self.plan_of(path) is not None or any(admits(self.placed(each), path) for each in self.layout.standing)
 
 
+def _skips(pattern: str, path: str, unwanted: re.Pattern[str]) -> bool:
+    """Whether `path` has an unwanted name that the pattern does not spell out."""
+    return any(unwanted.fullmatch(name) for name in path.split("/") if name not in pattern.split("/"))
+
+
 def admits(pattern: str, path: str) -> bool:
-    """Whether the file `path` matches. A pattern that leaves the extension open takes only text files."""
-    return patterns.matches(pattern, path) and (not pattern.endswith("*") or path.lower().endswith(TEXT_SUFFIXES))
+    """Whether the file `path` matches. A pattern that leaves the extension open takes only text, and no archive."""
+    if not patterns.matches(pattern, path):
+        return False
+    return not pattern.endswith("*") or (path.lower().endswith(TEXT_SUFFIXES) and not _skips(pattern, path, _ARCHIVE))
 
 
 def role_of(path: str, given: Role | None) -> Role:

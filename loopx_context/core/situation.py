@@ -67,6 +67,7 @@ class Planning(Struct, frozen=True):
     index: tuple[str, ...] = ()  # The plans to list, for a thread that has none.
     dropped: frozenset[str] = frozenset()  # Documents that it may hold, of plans that it no longer has.
     problems: tuple[Problem, ...] = ()  # For the user alone.
+    has_failed: bool = False  # Its plans are unknown, so none is withdrawn.
 
 
 class Situation(Struct, frozen=True):

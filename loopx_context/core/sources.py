@@ -79,6 +79,7 @@ class OverLimit(_Source, frozen=True):
 
     name: str
     limit: int
+    command: str = "goal add"  # The one that raises it.
 
 
 class Stopped(_Source, frozen=True):

@@ -164,6 +164,8 @@ def _withdrawal(situation: Situation, name: str) -> tuple[str, tuple[Problem, ..
 
 
 def _withdrawn(situation: Situation, history: History) -> list[str]:
+    if situation.planning.has_failed:
+        return []
     standing = situation.not_for_subagents.union(source.name for source in situation.sources)
     return sorted(name for name in history.maybe_held - standing if not is_answer(name))
 

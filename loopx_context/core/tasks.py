@@ -34,6 +34,12 @@ def count(path: str, text: str) -> Tasks:
     return Tasks(states.count(True), states.count(False))
 
 
+def is_marked_done(text: str) -> bool | None:
+    """What the `status` in its front matter says. None where it has none."""
+    status = front_matter(text, "status")
+    return status.lower() in _DONE if status else None
+
+
 def _line_states(text: str) -> list[bool]:
     states = []
     header = _FRONT_MATTER.match(text)

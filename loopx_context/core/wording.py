@@ -80,7 +80,7 @@ def problems_of(source: Source, program: str) -> tuple[Problem, ...]:
             first = _unreadable(fault, "Any copy in this thread may be out of date.")
         case OverLimit(name=name, limit=limit):
             text = (
-                f"{name} is over the limit of {limit:,} bytes (`goal add --max-bytes` raises it), so it is not "
+                f"{name} is over the limit of {limit:,} bytes (`{source.command} --max-bytes` raises it), so it is not "
                 "delivered and any copy in this thread is out of date."
             )
             first = _problem("too-large", f"{text} {_read_it(program, f'--goal={name}')}")
@@ -149,12 +149,16 @@ APPROVED_PLAN_ENDED = "This copy of an approved plan no longer stands. Go by any
 
 
 def retired(plan: str) -> Problem:
-    text = f"The plan {plan} has left its place, so it is retired. If it was renamed, name its new path in a prompt."
-    return _problem("withdrawn", text)
+    return _problem("withdrawn", f"The plan {plan} has left its place, so it is retired.")
 
 
 def about_the_project(fault: Fault) -> Problem:
     return _problem("unreadable", f"{_quoted(fault.problem)}.", fault.fix)
+
+
+def choice_failed(reason: str) -> Problem:
+    text = f"This thread's own plan could not be found ({_quoted(reason)}), so any copy of it may be out of date."
+    return _problem("unreadable", text, "run `loopx-context doctor`")
 
 
 def plans_taken(plans: Sequence[str]) -> str:

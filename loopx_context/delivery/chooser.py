@@ -8,10 +8,11 @@ import time
 from msgspec.structs import replace
 
 from loopx_context import gate
+from loopx_context.codec.frame import digest
 from loopx_context.codex.transcript import activity as transcript_activity
 from loopx_context.core import mentions, patterns, wording
 from loopx_context.core.choice import MAX_ON_OFFER, Candidates, Choice, Chosen, Cue, Prompted, Renamed, choose
-from loopx_context.core.records import Activity, Prompt
+from loopx_context.core.records import Activity, Command, Prompt
 from loopx_context.core.situation import Call, Planning
 from loopx_context.core.sources import Fault
 from loopx_context.deadline import Deadline
@@ -28,12 +29,14 @@ from loopx_context.store.choices import Earlier, Record
 from loopx_context.store.registry import Project
 
 _SECONDS = 4.0
+_MAX_COMMANDS = 100
 
 
 class Chooser:
     def __init__(self, state: State, reader: Reader, project: Project, others: list[str], deadline: Deadline) -> None:
         self._state, self._reader, self._project, self._others = state, reader, project, others
-        self._shelf = Shelf(reader, project, deadline.at_most(_SECONDS))
+        self._deadline = deadline.at_most(_SECONDS)
+        self._shelf = Shelf(reader, project, self._deadline)
         self._cues = Cues(self._shelf, others)
 
     def _candidates(self, choice: Choice) -> Candidates:
@@ -47,17 +50,26 @@ class Chooser:
         return replace(record, choice=new, earlier=(*record.earlier, Earlier(when, replace(old, first_seen={}))))
 
     def _after_activity(self, record: Record, activity: Activity) -> Record:
+        if isinstance(activity, Prompt) and activity.is_objective:
+            objective = digest(activity.text.encode(errors="replace"))
+            if objective == record.choice.objective:
+                return record
+            record = replace(record, choice=replace(record.choice, objective=objective))
         return self._after(record, self._cues.of(activity, record.choice), activity.time)
 
     def catch_up(self, record: Record, end: int | None = None, until: float = float("inf")) -> Record:
         """`record`, after what its transcript shows up to the offset `end` and the time `until`."""
         try:
             end = os.path.getsize(record.transcript or "") if end is None else end
-            found = transcript_activity.since(record.transcript or "", min(record.offset, end), end)
+            found = transcript_activity.since(record.transcript or "", min(record.offset, end), end, time.time())
         except OSError:
             return record
-        for activity in found:
-            if activity.time <= until:
+        for number, activity in enumerate(found):
+            # The gate has let the older commands pass, so they are the ones to skip.
+            is_skipped = isinstance(activity, Command) and (
+                number < len(found) - _MAX_COMMANDS or self._deadline.passed
+            )
+            if activity.time <= until and not is_skipped:
                 record = self._after_activity(record, activity)
         return replace(record, offset=end)
 
@@ -67,13 +79,13 @@ class Chooser:
         copies = {plan: place for plan, place in start.copies.items() if place in self._others}
         record = replace(record, choice=replace(start, copies=copies))
         if is_first:
-            record = replace(record, choice=self._as_held(record.choice, subject))
-            record = replace(record, choice=replace(record.choice, first_seen=self._seen({}, 0.0)))
+            record = replace(record, choice=self._at_first_sight(record.choice, subject))
         record = self._after(record, self._renames(record.choice), now)
         record = self.catch_up(record, scan.offset if scan else None)
         if call.plan:
             record = self._after(record, [Chosen(call.plan)], now)
-        if call.activity and (isinstance(call.activity, Prompt) or not (scan and scan.records_commands)):
+        transcript_lacks_it = isinstance(call.activity, Prompt) or not (scan and scan.records_commands)
+        if call.activity and transcript_lacks_it:
             record = self._after_activity(record, call.activity)
         if call.occasion == "tool":  # Its prompt's hook has failed, and no transcript has the prompt.
             record = self._after(record, [] if record.choice.decided else [Prompted()], now)
@@ -91,8 +103,9 @@ class Chooser:
         keys = [*self._shelf.names, *map(pointer_key, self._shelf.pointers)]
         return {key: first_seen.get(key, now) for key in keys}
 
-    def _as_held(self, choice: Choice, subject: Subject) -> Choice:
-        """Where our record of a thread is lost, the plans that it holds are its own."""
+    def _at_first_sight(self, choice: Choice, subject: Subject) -> Choice:
+        """No candidate is new to it. And where our record of it was lost, the plans that it holds are its own."""
+        choice = replace(choice, first_seen=self._seen({}, 0.0))
         held = [self._shelf.plan_with(name) or name for name in subject.in_force]
         plans = tuple(dict.fromkeys(plan for plan in held if plan in (*self._shelf.names, *self._shelf.named_only)))
         return replace(choice, plans=plans, decided=True) if plans else choice
@@ -146,7 +159,8 @@ class Chooser:
         if is_ready and not (has_plan or gone or choice.approved):
             faults += [pointed.fault for pointed in shelf.pointers if pointed.fault]
         plain = [goal.path for goal in self._project.goals]
-        self._watch_copies([*plain, *(part.file.path for part in parts if part.file.role != "standing")])
+        own = [part.file.path for part in parts if part.file.role != "standing"]
+        self._watch_copies([*plain, *own, *shelf.fixed_folders, *shelf.pointer_files])
         planning = Planning(
             index=() if has_plan or choice.approved else tuple(plan for plan in choice.on_offer if plan in candidates),
             dropped=frozenset(name for name in subject.ever_held if name not in plain or name in shelf.named_only),
@@ -155,18 +169,28 @@ class Chooser:
         if not self._project.rules:
             planning = replace(planning, dropped=planning.dropped.intersection(shelf.named_only))
         copies = tuple((path, choice.copies[path]) for path in plain if path in choice.copies)
-        return Selection(tuple(parts), copies, planning, tuple(gone), self._words(choice), not choice.decided)
+        return Selection(
+            parts=tuple(parts),
+            copies=copies,
+            planning=planning,
+            gone=tuple(gone),
+            trigger_words=self._trigger_words(choice),
+            awaits_a_prompt=not choice.decided,
+        )
 
     def _watch_copies(self, paths: list[str]) -> None:
-        """So that the gate notices when the agent edits one of its documents in another checkout."""
+        """So that the gate notices when the agent writes a plan or a pointer in another checkout."""
         for checkout in [self._project.root, *self._others] if self._others else []:
             for path in paths:
                 self._reader.look(gate.stamp, f"{checkout}/{path}")
 
-    def _words(self, choice: Choice) -> tuple[str, ...]:
-        if choice.pinned:
-            return ()
+    def _trigger_words(self, choice: Choice) -> tuple[str, ...]:
         shelf = self._shelf
-        names = [mentions.last_name(plan) for plan in (*shelf.names, *shelf.named_only) if plan not in choice.plans]
-        elsewhere = [os.path.join(other, folder) for other in self._others for folder in shelf.fixed_folders]
-        return tuple(dict.fromkeys([*names, *elsewhere]))
+        words = [f"{os.path.basename(other)}/{folder}" for other in self._others for folder in shelf.fixed_folders]
+        if not choice.pinned:
+            words += [
+                mentions.last_name(plan) for plan in (*shelf.names, *shelf.named_only) if plan not in choice.plans
+            ]
+            words += [pointer.command or "" for rule in shelf.rules if (pointer := rule.reach.layout.pointer)]
+            words += [os.path.basename(file) for file in shelf.pointer_files if not file.endswith(".md")]
+        return tuple(dict.fromkeys(filter(None, words)))

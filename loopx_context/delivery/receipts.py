@@ -23,7 +23,7 @@ def _approval_words(project: Project) -> tuple[str, ...]:
 
 
 def for_unregistered(folder: str, project: Project) -> Receipt:
-    return Receipt(folder, folder, protocol.EVENTS, cues=_approval_words(project))
+    return Receipt(folder, folder, protocol.EVENTS, trigger_words=_approval_words(project))
 
 
 def for_thread(event: Event, situation: Situation, survey: Survey | None, reader: Reader) -> Receipt | None:
@@ -36,22 +36,24 @@ def for_thread(event: Event, situation: Situation, survey: Survey | None, reader
     if survey is None:
         return Receipt(folder, real_folder, events, caller)
     scan, selection = survey.subject.scan, survey.plans.selection
-    cues = selection.cues + _approval_words(survey.project)
-    rests_on_this_prompt = any(cue in (event.prompt or "") for cue in cues)
+    trigger_words = selection.trigger_words + _approval_words(survey.project)
+    rests_on_this_prompt = any(word in (event.prompt or "") for word in trigger_words)
     if selection.awaits_a_prompt or rests_on_this_prompt:
         return None
     if isinstance(situation.evidence, Ephemeral):
-        return Receipt(folder, real_folder, events, caller, (protocol.NEW_CONTEXT_TOOL,), cues, rests_on_memory=True)
+        return Receipt(
+            folder, real_folder, events, caller, (protocol.NEW_CONTEXT_TOOL,), trigger_words, rests_on_memory=True
+        )
     if scan is None or not trusted_transcript(situation):
         return None
     for path, (ranges, checksums) in scan.spans_by_file().items():
         reader.note(gate.spans, (path, ranges), checksums)
     history = scan.history
-    words: tuple[bytes, ...] = (*parse.CHANGE_WORDS, *map(_as_in_a_transcript, cues))
+    words: tuple[bytes, ...] = (*parse.CHANGE_WORDS, *map(_as_in_a_transcript, trigger_words))
     if history.loop.ceiling is not None:  # The end of a turn can lift it.
         words += parse.TURN_END_WORDS
     bookmark = Bookmark(scan.path, scan.offset, scan.anchor, words, history.window, history.turns, RECENT_TURNS)
-    return Receipt(folder, real_folder, events, caller, cues=cues, bookmark=bookmark)
+    return Receipt(folder, real_folder, events, caller, trigger_words=trigger_words, bookmark=bookmark)
 
 
 def _as_in_a_transcript(text: str) -> bytes:

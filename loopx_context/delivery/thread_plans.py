@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,9 +13,10 @@ from loopx_context.core import wording
 from loopx_context.core.choice import Choice
 from loopx_context.core.plan_mode import PlanMode
 from loopx_context.core.records import Prompt
-from loopx_context.core.situation import Call
+from loopx_context.core.situation import Call, Planning
 from loopx_context.deadline import Deadline
 from loopx_context.delivery.subject import Subject
+from loopx_context.errors import cause
 from loopx_context.inputs import Reader
 from loopx_context.sources import projects
 from loopx_context.sources.selection import Selection
@@ -22,6 +24,9 @@ from loopx_context.state import State
 from loopx_context.store import choices
 from loopx_context.store.choices import Record
 from loopx_context.store.registry import Project
+
+if TYPE_CHECKING:
+    from loopx_context.delivery.chooser import Chooser
 
 _MAX_EARLIER = 20
 
@@ -48,7 +53,7 @@ def find(
     state: State, reader: Reader, project: Project, call: Call, subject: Subject, folder: str | None, deadline: Deadline
 ) -> ThreadPlans:
     """With no `folder`, the thread is in every scope."""
-    thread, scan = subject.thread, subject.scan
+    thread = subject.thread
     stored = choices.load(state, reader, thread.lineage[0]) if thread.lineage else None
     parent = None if stored else _parent(state, reader, subject)
     record = stored or parent or Record(1, project.origin, Choice())
@@ -57,27 +62,47 @@ def find(
         record = replace(record, origin=project.origin, choice=kept, earlier=())
 
     if folder:
-        by_hand = (call.plan,) if call.plan else record.choice.plans if record.choice.pinned else ()
-        project = projects.in_scope(project, folder, reader, by_hand)
+        project = projects.in_scope(project, folder, reader, _chosen_by_hand(call, record.choice))
     others = checkouts.others(reader, project.root) if project.goals or project.rules else []
-    chooser = None
-    if others or project.rules or call.plan or any(goal.when == "named" for goal in project.goals):
-        from loopx_context.delivery.chooser import Chooser  # Slow to import, and a plain Goal needs no choice.
+    if not (others or project.rules or call.plan or any(goal.when == "named" for goal in project.goals)):
+        return _advanced(project, call, subject, stored, record, None)
 
+    from loopx_context.delivery.chooser import Chooser  # Slow to import, and a plain Goal needs no choice.
+
+    try:
         chooser = Chooser(state, reader, project, others, deadline)
-    if not stored:
-        born = scan.started if scan and scan.started and not thread.is_helper else time.time()
-        choice = _as_of(born, record)
-        if chooser and choice is record.choice:  # No hook follows some tool calls, so its record can be behind.
-            choice = chooser.catch_up(record, until=born).choice
-        record = Record(1, project.origin, choice.inherited(helper=thread.is_helper))
-    if scan and scan.path != record.transcript:
-        record = replace(record, transcript=scan.path, offset=0)
+        return _advanced(project, call, subject, stored, record, chooser, is_first=not stored and not parent)
+    except (OSError, ValueError, RecursionError) as error:  # No file of the project's may take its other Goals down.
+        reader.is_repeatable = False
+        planning = Planning(problems=(wording.choice_failed(cause(error)),), has_failed=True)
+        return ThreadPlans(project, stored, stored or Record(1, project.origin, Choice()), Selection(planning=planning))
 
+
+def _chosen_by_hand(call: Call, choice: Choice) -> tuple[str, ...]:
+    if call.plan:
+        return (call.plan,)
+    return choice.plans if choice.pinned else ()
+
+
+def _advanced(
+    project: Project,
+    call: Call,
+    subject: Subject,
+    stored: Record | None,
+    record: Record,
+    chooser: Chooser | None,
+    *,
+    is_first: bool = False,
+) -> ThreadPlans:
+    """`record` is the stored one; or for a thread that has none, its parent's."""
+    if not stored:
+        record = Record(1, project.origin, _inherited(record, subject, chooser))
+    if subject.scan and subject.scan.path != record.transcript:
+        record = replace(record, transcript=subject.scan.path, offset=0)
     before = record.choice
     record, in_context = _with_approval(record, project, call, subject)
     if chooser:
-        record = chooser.advance(record, call, subject, is_first=not stored and not parent)
+        record = chooser.advance(record, call, subject, is_first=is_first)
     record = replace(record, earlier=record.earlier[-_MAX_EARLIER:])
     selection = chooser.select(record.choice, call, subject) if chooser else Selection()
     return ThreadPlans(project, stored, record, selection, _news(before, record.choice, project), in_context)
@@ -89,9 +114,14 @@ def _parent(state: State, reader: Reader, subject: Subject) -> Record | None:
     return next(filter(None, found), None)
 
 
-def _as_of(moment: float, record: Record) -> Choice:
-    """A fork's first hook can come long after the fork was made."""
-    return next((earlier.choice for earlier in record.earlier if earlier.until > moment), record.choice)
+def _inherited(parent: Record, subject: Subject, chooser: Chooser | None) -> Choice:
+    """The parent's choice when this thread was made. A fork's first hook can come long after that."""
+    is_helper, scan = subject.thread.is_helper, subject.scan
+    born = scan.started if scan and scan.started and not is_helper else time.time()
+    choice = next((earlier.choice for earlier in parent.earlier if earlier.until > born), None)
+    if choice is None:  # No hook follows some tool calls, so the parent's record can be behind.
+        choice = chooser.catch_up(parent, until=born).choice if chooser else parent.choice
+    return choice.inherited(helper=is_helper)
 
 
 def _with_approval(record: Record, project: Project, call: Call, subject: Subject) -> tuple[Record, bool]:

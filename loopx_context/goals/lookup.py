@@ -79,6 +79,8 @@ def find_text(state: State, directory: str, thread: str | None, goal: str | None
     if revision:
         return by_revision(state, readable(unlimited(state, projects.find(state, directory), thread)), revision)
     project = projects.find(state, directory)
+    if thread is None and goal is None:
+        project = replace(project, rules=projects.in_scope(project, os.path.abspath(directory), Reader()).rules)
     names = {source.name for source in unlimited(state, project, thread)} if goal else set()
     if goal and goal not in names:
         paths = {entry.id: entry.path for entry in project.goals}

@@ -18,6 +18,7 @@ from loopx_context.goals import follow, register
 from loopx_context.inputs import Reader
 from loopx_context.sources import files, invitations
 from loopx_context.sources.invitations import SHARED_FILE
+from loopx_context.sources.text import to_utf8
 from loopx_context.state import State
 from loopx_context.store import registry
 from loopx_context.store.registry import Goal, Project, Rule, Shared
@@ -55,7 +56,7 @@ def proposal(project: Project) -> Proposal | None:
         entries: list[Entry] = [*content.goal, *content.rule]
         for entry in entries:
             _check(entry)
-    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+    except (msgspec.DecodeError, ValueError, RecursionError, ContextError) as error:
         raise ContextError(
             "bad_shared_file", f"{SHARED_FILE} cannot be used ({error})", "mend it, or delete it"
         ) from None
@@ -69,6 +70,9 @@ def _check(entry: Entry) -> None:
         raise ValueError("a rule needs either a pattern or a layout")
     if isinstance(entry, Rule) and entry.layout and entry.layout not in LAYOUTS:
         raise ValueError(f"there is no layout {entry.layout}, only {', '.join(LAYOUTS)}")
+    if entry.max_bytes < 1:
+        raise ValueError("max_bytes must be positive")
+    to_utf8(b" " * 4, entry.id, entry.encoding)  # This refuses an unknown encoding.
     paths = [entry.path] if isinstance(entry, Goal) else [entry.pattern, entry.folder]
     for path in filter(None, [*paths, entry.scope]):
         is_plain = posixpath.normpath(path) == path.rstrip("/") and "\0" not in path
@@ -130,6 +134,11 @@ def write(state: State, project: Project) -> str:
     shared = Shared(invitations.shared_digest(text), tuple(entry.id for entry in entries))
     registry.update(state, project, lambda current: replace(current, shared=shared))
     return path
+
+
+def settings_of(entry: Entry) -> dict[str, object]:
+    """Those that are not the usual ones."""
+    return _without_defaults(entry, Goal(entry.path) if isinstance(entry, Goal) else Rule(entry.pattern, entry.layout))
 
 
 def _without_defaults(entry: Entry, defaults: Entry) -> dict[str, object]:

@@ -34,6 +34,12 @@ class File(Struct, frozen=True):
     elsewhere: bool = False  # `root` is not the thread's own checkout.
     named_by_loopx: bool = False
     is_loopx_state: bool = False  # It is the Goal file that LoopX itself writes.
+    rule_words: tuple[str, ...] = ()  # Of the rule that delivers it.
+
+    @property
+    def command(self) -> str:
+        """The one that changes its settings. `goal add` would send a rule's file to every thread."""
+        return shlex.join(["goal", "follow", *self.rule_words] if self.rule_words else ["goal", "add", self.path])
 
 
 class Text(Struct, frozen=True):
@@ -68,9 +74,9 @@ def read_bytes(reader: Reader, root: str, path: str, limit: int, check: Callable
 def read(reader: Reader, file: File) -> Text:
     longest = _UTF32_GROWTH * (file.limit + 1)
     saved = read_bytes(reader, file.root, file.path, longest, lambda inside: _require_accepted(file, inside))
-    if len(saved) > longest or len(text := to_utf8(saved, file.path, file.encoding)) > file.limit:
+    if len(saved) > longest or len(text := to_utf8(saved, file.path, file.encoding, file.command)) > file.limit:
         problem = f"{file.path} is over the limit of {file.limit:,} bytes"
-        raise ContextError("too_large", problem, "shorten it, or raise the limit with `goal add --max-bytes`")
+        raise ContextError("too_large", problem, f"shorten it, or raise the limit with `{file.command} --max-bytes N`")
     return Text(text, saved)
 
 

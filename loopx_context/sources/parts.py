@@ -25,7 +25,7 @@ MAX_DOCUMENTS = 100  # Of one plan; and again of one layout's standing documents
 _UNTAGGED = "master"  # Task Master's name for the tasks of a file that has no tags.
 
 
-class Parts:
+class RuleFiles:
     """What one rule finds in one checkout. `faults` collects what it had to refuse."""
 
     def __init__(self, rule: Rule, tree: Tree, own_root: str) -> None:
@@ -33,8 +33,8 @@ class Parts:
         self.reach = Reach.of(rule.pattern, rule.layout, rule.folder)
         self.faults: list[Fault] = []
 
-    def unrecorded(self) -> Parts:
-        return Parts(self.rule, self.tree.unrecorded(), self._own_root)
+    def unrecorded(self) -> RuleFiles:
+        return RuleFiles(self.rule, self.tree.unrecorded(), self._own_root)
 
     def plans(self) -> dict[str, str]:
         """The kind of each candidate, by its name."""
@@ -82,7 +82,10 @@ class Parts:
     def paths(self, plan: str) -> dict[str, Role]:
         """Each of the plan's files, also its logs."""
         path = rules.file_of(plan, self.reach.layout)
-        return self._matching(self.reach.document_patterns(path, is_folder=self._kind(path) == FOLDER), plan)
+        is_folder = self._kind(path) == FOLDER
+        if not self.reach.is_plan(path) or not (is_folder or self.reach.admits_as_file(path)):
+            return {}
+        return self._matching(self.reach.document_patterns(path, is_folder=is_folder), plan)
 
     def own_paths(self, plan: str) -> list[str]:
         return [path for path, role in self.paths(plan).items() if role not in ("standing", "log")]
@@ -123,7 +126,16 @@ class Parts:
         target = self._target(path) if self._kind(path) == LINK else path
         accepted = frozenset([target] if target else [])
         elsewhere = root != self._own_root
-        return File(root, path, self.rule.encoding, self.rule.max_bytes, accepted, role=role, elsewhere=elsewhere)
+        return File(
+            root,
+            path,
+            self.rule.encoding,
+            self.rule.max_bytes,
+            accepted,
+            role=role,
+            elsewhere=elsewhere,
+            rule_words=self.rule.words,
+        )
 
     def _has_summary(self, path: str, paths: Iterable[str]) -> bool:
         is_a_plan = self.reach.layout.done == "summaries" and path.endswith("PLAN.md")
@@ -145,8 +157,13 @@ class Parts:
                 text = tagged(files.read(self.tree.reader, part.file).text, part).decode()
             except ContextError:
                 return True
-            status = tasks.front_matter(text, "status") if self.reach.layout.done == "status" else None
-            total += tasks.Tasks(status == "done", status != "done") if status else tasks.count(part.file.path, text)
+            is_marked_done = tasks.is_marked_done(text)
+            if is_marked_done:
+                total += tasks.Tasks(done=1)
+            elif is_marked_done is False and self.reach.layout.done == "status":
+                return True
+            else:
+                total += tasks.count(part.file.path, text)
         return not total.all_done
 
 
@@ -167,7 +184,7 @@ def offer(part: Part, reading: Reading) -> Offer | None:
                 source, document=replace(source.document, name=part.name, text=tagged(source.document.text, part))
             )
         elif isinstance(source, OverLimit):
-            source = OverLimit(part.name, source.limit)
+            source = replace(source, name=part.name)
         elif reading.fault:
             source = Unreadable(part.name, reading.fault)
     except ContextError as error:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import posixpath
+import re
 
 from msgspec import Struct
 
@@ -19,7 +20,7 @@ from loopx_context.sources.tree import Tree
 
 _MAX_BYTES = 1 << 20
 _MAX_VALUE = 1024
-FIX = "mend it, or name a plan in your prompt"
+FIX = "name a plan in your prompt, or correct that file"
 
 
 class Pointed(Struct, frozen=True):
@@ -34,12 +35,9 @@ def read(tree: Tree, reach: Reach) -> Pointed | None:
     pointer = reach.layout.pointer
     if pointer is None:
         return None
-    file, names = posixpath.join(reach.folder, pointer.file), pointer.names
+    file = posixpath.join(reach.folder, pointer.file)
     try:
-        if pointer.folder and (inner := _value(tree, posixpath.join(reach.folder, pointer.folder.file), None)):
-            usual, folder = posixpath.dirname(pointer.file), pointer.folder.names.format(posixpath.basename(inner))
-            file = posixpath.join(reach.folder, pointer.file.replace(usual, folder, 1))
-            names = names.replace(usual, patterns.literal(folder).replace("{", "{{").replace("}", "}}"), 1)
+        file, names = _in_active_folder(tree, reach, pointer)
         value = _value(tree, file, pointer.key)
         if value is None:
             return None
@@ -47,6 +45,29 @@ def read(tree: Tree, reach: Reach) -> Pointed | None:
     except ContextError as error:
         problem = f"The pointer {file} gives no plan, because {error.problem}"
         return Pointed(file, fault=Fault("bad_pointer", problem, FIX), is_borrowed=_is_borrowed(tree, file))
+
+
+def in_prompt(tree: Tree, reach: Reach, prompt: str) -> list[str]:
+    """The plan that one of the tool's own commands in `prompt` names."""
+    pointer = reach.layout.pointer
+    found = re.search(rf"[$/][\w:-]+{pointer.command}(\d[\d.]*)", prompt) if pointer and pointer.command else None
+    if not pointer or not found:
+        return []
+    try:
+        return [_plan(tree, reach, _in_active_folder(tree, reach, pointer)[1], _padded(found[1].rstrip("."), pointer))]
+    except ContextError:
+        return []
+
+
+def _in_active_folder(tree: Tree, reach: Reach, pointer: Pointer) -> tuple[str, str]:
+    """The pointer's file and pattern. In the workstream "app", .planning/ becomes .planning/workstreams/app/."""
+    name = _value(tree, posixpath.join(reach.folder, pointer.folder.file), None) if pointer.folder else None
+    if not pointer.folder or not name:
+        return posixpath.join(reach.folder, pointer.file), pointer.names
+    if not re.fullmatch(r"\w[\w .-]{0,200}", name):
+        raise ContextError("bad_pointer", f"{pointer.folder.file} holds no folder's name")
+    usual, active = posixpath.dirname(pointer.file), pointer.folder.names.format(name)
+    return posixpath.join(reach.folder, pointer.file.replace(usual, active, 1)), pointer.names.replace(usual, active, 1)
 
 
 def _is_borrowed(tree: Tree, file: str) -> bool:
@@ -82,6 +103,8 @@ def _plan(tree: Tree, reach: Reach, names: str, value: str) -> str:
         raise ContextError("bad_pointer", "it holds no path")
     if patterns.has_wildcard(names):
         plan = next(iter(tree.find(reach.placed(names.format(patterns.literal(value).replace("/", ""))))), "")
+        if not plan:
+            raise ContextError("bad_pointer", f"there is no {names.format(value)} yet")
     else:
         plan = _from_root(tree, posixpath.join(reach.folder, names.format(value)))
     if not reach.is_plan(rules.file_of(plan, reach.layout)):
@@ -92,6 +115,9 @@ def _plan(tree: Tree, reach: Reach, names: str, value: str) -> str:
 def _from_root(tree: Tree, path: str) -> str:
     if not posixpath.isabs(path):
         return posixpath.normpath(path)
-    resolved = tree.reader.resolve(path)
+    try:
+        resolved = tree.reader.resolve(path)
+    except OSError:
+        return ""
     inside = (tree.reader.relative(resolved, root) for root in (tree.root, tree.main) if root)
     return next(filter(None, inside), "")

@@ -27,5 +27,5 @@ class Selection(Struct, frozen=True):
     copies: tuple[tuple[str, str], ...] = ()  # Each plain Goal that is read from another checkout, with that checkout.
     planning: Planning = Planning()
     gone: tuple[tuple[str, tuple[str, ...]], ...] = ()  # Each plan that has no file, with the documents that it had.
-    cues: tuple[str, ...] = ()  # Any prompt or tool call that could change the choice has one of these words.
+    trigger_words: tuple[str, ...] = ()  # Any prompt or tool call that could change the choice has one of these.
     awaits_a_prompt: bool = False

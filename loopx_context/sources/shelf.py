@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import posixpath
+
+from msgspec.structs import replace
+
 from loopx_context.core import patterns, rules
 from loopx_context.core.choice import Candidates
 from loopx_context.core.sources import Fault
 from loopx_context.deadline import Deadline
 from loopx_context.errors import ContextError
-from loopx_context.gate import LINK
+from loopx_context.gate import ABSENT, LINK
 from loopx_context.inputs import Reader
 from loopx_context.sources import pointers
-from loopx_context.sources.parts import Parts
+from loopx_context.sources.parts import RuleFiles
 from loopx_context.sources.pointers import Pointed
 from loopx_context.sources.tree import Tree
 from loopx_context.store.registry import Project
@@ -33,7 +37,15 @@ class Shelf:
                 self._kinds |= _within_limit(rule)
             except ContextError as error:
                 self._listing_faults.append(Fault.of(error))
-        self.pointers = [pointed for rule in self.rules if (pointed := self._pointed(rule))]
+        self._pointers = [(rule, pointed) for rule in self.rules if (pointed := self._pointed(rule))]
+        self.pointers = [pointed for _, pointed in self._pointers]
+
+    def __contains__(self, plan: str) -> bool:
+        return plan in self._kinds
+
+    def in_checkout(self, checkout: str) -> Shelf:
+        """Another checkout's own files. The gate does not look at them again."""
+        return Shelf(Reader(), replace(self.project, root=checkout, main=None), self._deadline)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -43,13 +55,13 @@ class Shelf:
     def faults(self) -> list[Fault]:
         return list(dict.fromkeys([*self._listing_faults, *(fault for rule in self.rules for fault in rule.faults)]))
 
-    def rules_in(self, checkout: str | None) -> list[Parts]:
+    def rules_in(self, checkout: str | None) -> list[RuleFiles]:
         """None stands for the thread's own checkout."""
         project = self.project
         tree = Tree(self._reader, checkout or project.root, None if checkout == project.main else project.main)
-        return [Parts(rule, tree, project.root) for rule in project.rules]
+        return [RuleFiles(rule, tree, project.root) for rule in project.rules]
 
-    def rule_of(self, plan: str, checkout: str | None = None) -> Parts | None:
+    def rule_of(self, plan: str, checkout: str | None = None) -> RuleFiles | None:
         """The rule whose pattern matches `plan`, whether or not that exists."""
         candidates = self.rules_in(checkout) if checkout else self.rules
         return next((each for each in candidates if each.reach.is_plan(rules.file_of(plan, each.reach.layout))), None)
@@ -75,8 +87,11 @@ class Shelf:
     def is_unfinished(self, plan: str, checkout: str | None = None) -> bool:
         """This matters only when a thread chooses, so the gate does not look at it again."""
         rule = self.rule_of(plan, checkout)
-        if rule is None or self._deadline.passed:
-            return rule is not None or plan in self.named_only
+        if rule is None:
+            return plan in self.named_only
+        is_pointed_at = any(pointed.plan == plan for pointed in self.pointers)
+        if self._deadline.passed and not is_pointed_at:
+            return True  # So that no other plan passes for the only unfinished one.
         if plan not in self._unfinished:
             try:
                 self._unfinished[plan] = rule.unrecorded().is_unfinished(plan)
@@ -87,25 +102,41 @@ class Shelf:
     def candidates(self, own: dict[str, str | None]) -> Candidates:
         """`own` has a thread's plans, each with its checkout. They count even where a rule is over its limit."""
         present = [plan for plan, place in own.items() if (rule := self.rule_of(plan, place)) and rule.has(plan)]
-        pointed = self.pointers[0] if self.pointers else None
+        # A package's own layout comes before that of the repository around it.
+        depth = max((len(rule.reach.folder) for rule in self.rules), default=0)
+        outer = [rule for rule in self.rules if len(rule.reach.folder) < depth]
+        pointers_here = [pointed for rule, pointed in self._pointers if rule not in outer]
+        targets = {None if pointed.fault else pointed.plan for pointed in pointers_here}
+        around = {name for name in self._kinds if outer and self.rule_of(name) in outer}
         return Candidates(
             names=tuple(dict.fromkeys([*self._kinds, *present])),
             unfinished=_Unfinished(self, own),
-            pointed_at=pointed.plan if pointed and not pointed.fault else None,
-            has_pointer=pointed is not None,
+            pointed_at=targets.pop() if len(targets) == 1 else None,
+            has_pointer=bool(pointers_here),
             named_only=self.named_only,
-            links=frozenset(name for name, kind in self._kinds.items() if kind == LINK),
+            not_by_default=frozenset(name for name, kind in self._kinds.items() if kind == LINK or name in around),
         )
 
-    def _pointed(self, rule: Parts) -> Pointed | None:
+    def _pointed(self, rule: RuleFiles) -> Pointed | None:
         pointed = pointers.read(rule.tree, rule.reach)
         if pointed and pointed.plan and not rule.has(pointed.plan):
             problem = f"The pointer {pointed.file} gives no plan, because {pointed.plan} does not exist"
             pointed = Pointed(
                 pointed.file, pointed.plan, Fault("bad_pointer", problem, pointers.FIX), pointed.is_borrowed
             )
-        # The main checkout may be at work on a branch whose plan this worktree does not have.
-        return None if pointed and pointed.is_borrowed and pointed.fault else pointed
+        if pointed and pointed.is_borrowed and (pointed.fault or self._has_plans_of_its_own()):
+            return None  # The main checkout is at work on another branch.
+        return pointed
+
+    def _has_plans_of_its_own(self) -> bool:
+        """Whether this worktree has a plan that the main checkout lacks."""
+        paths = (name.partition("#")[0] for name in self._kinds)
+        return any(self._reader.entry(f"{self.project.main}/{path}") == ABSENT for path in paths)
+
+    @property
+    def pointer_files(self) -> list[str]:
+        found = [(rule.reach.folder, rule.reach.layout.pointer) for rule in self.rules]
+        return [posixpath.join(folder, pointer.file) for folder, pointer in found if pointer]
 
     @property
     def fixed_folders(self) -> list[str]:
@@ -122,7 +153,7 @@ class _Unfinished:
         return isinstance(plan, str) and self._shelf.is_unfinished(plan, self._checkouts.get(plan))
 
 
-def _within_limit(rule: Parts) -> dict[str, str]:
+def _within_limit(rule: RuleFiles) -> dict[str, str]:
     found = rule.plans()
     if len(found) > MAX_CANDIDATES:
         problem = f"the rule {rule.rule.id} matches {len(found):,} plans, and the limit is {MAX_CANDIDATES:,}"

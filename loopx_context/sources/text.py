@@ -17,11 +17,11 @@ _BOMS = (
 _CONTROL_BYTES = bytes(range(8))
 
 
-def to_utf8(data: bytes, name: str, declared: str | None) -> bytes:
+def to_utf8(data: bytes, name: str, declared: str | None, command: str | None = None) -> bytes:
     """The encoding is that of a BOM, else the declared one, else UTF-8. It is never guessed."""
     encoding = next((marked for bom, marked in _BOMS if data.startswith(bom)), declared or "utf-8")
-    command = f"loopx-context goal add {shlex.quote(name)} --encoding NAME"
-    fix = f"save it as {declared or 'UTF-8'}, or name its encoding with `{command}`"
+    command = command or f"goal add {shlex.quote(name)}"
+    fix = f"save it as {declared or 'UTF-8'}, or name its encoding with `loopx-context {command} --encoding NAME`"
     try:
         text = data.decode(encoding).removeprefix("\ufeff").encode()
     except UnicodeError as error:

@@ -31,7 +31,7 @@ class Receipt(Struct, frozen=True):
     events: tuple[str, ...]
     caller: tuple[str | None, str | None] | None = None  # The session and agent; None for any.
     except_tools: tuple[str, ...] = ()
-    cues: tuple[str, ...] = ()  # A prompt or a tool call with one of these in it is not covered.
+    trigger_words: tuple[str, ...] = ()  # A prompt or a tool call with one of these is not covered.
     bookmark: Bookmark | None = None
     rests_on_memory: bool = False
 

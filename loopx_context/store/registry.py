@@ -64,6 +64,11 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True):
         return self.pattern or posixpath.join(self.folder, self.layout or "")
 
     @property
+    def words(self) -> tuple[str, ...]:
+        """What `goal follow` is given to make it."""
+        return ("--layout", self.layout) if self.layout else (self.pattern or "",)
+
+    @property
     def mark(self) -> str:
         """A file or folder that a project with this rule is likely to have."""
         from loopx_context.core import layouts, patterns  # Slow to import, and this is seldom asked.

@@ -166,3 +166,27 @@ def test_stale_entries_can_be_removed(desk, thread):
     assert b"--stale" in desk.run("goal", "list", "--all").stdout
     assert desk.ok("goal", "remove", "--stale") == {"removed_projects": [str(gone.parent)]}
     assert [goal["project"] for goal in desk.ok("goal", "list", "--all")["goals"]] == [str(desk.project)]
+
+
+def test_a_worktree_with_a_feature_of_its_own_does_not_borrow_the_pointer(desk):
+    add_feature(desk, "001-login")
+    commit(desk, "specs")
+    desk.write(pointer("001-login"), ".specify/feature.json")
+    desk.ok("goal", "follow", "--layout", "speckit")
+    branch = worktree(desk)
+    assert len(desk.thread(branch).prompt()) == 3
+    desk.write(plan("export"), branch / "specs/002-export/tasks.md")
+    assert desk.thread(branch).prompt() == set()
+
+
+def test_a_feature_that_the_agent_starts_in_a_worktree_is_its_plan_and_can_be_named(lab, codex):
+    add_feature(lab, "001-login")
+    make = "mkdir specs/002-x; echo '- [ ] New' > specs/002-x/tasks.md"
+    lab.write(f"{make}; echo '{pointer('002-x')}' > .specify/feature.json", ".specify/create-new-feature.sh")
+    commit(lab, "specs", ".specify")
+    lab.ok("goal", "follow", "--layout", "speckit")
+    steps = ["git worktree add .worktrees/x", "true", "true", "cd .worktrees/x && sh .specify/create-new-feature.sh"]
+    lab.model.script.extend(map(shell, steps))
+    for prompt in ("Start a feature.", "Do .worktrees/x/specs/002-x."):
+        codex.turn(codex.new_thread(), prompt)
+        assert oracle.in_force(lab.last) == {"specs/002-x/tasks.md": "- [ ] New\n"}

@@ -207,3 +207,10 @@ def test_standing_and_supporting_documents_give_way_to_a_list_of_paths(desk):
     assert (thread.prompt(), thread.sent(prompt="Go on.")) == (names, [])
     *_, (_, _, topic, listed) = oracle.captures(thread.messages[0])
     assert (topic, listed.decode().endswith(f"specs/001-a/research.md, {CONSTITUTION}")) == ("too-large", True)
+
+
+def test_a_gsd_command_names_its_phase(desk):
+    write(desk, *PROJECTS["gsd"])
+    desk.ok("goal", "follow", "--layout", "gsd")
+    held = desk.thread().prompt("$gsd-execute-phase 3")
+    assert [name for name in held if "phases" in name] == [".planning/phases/03-c/03-01-PLAN.md"]

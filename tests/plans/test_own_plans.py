@@ -1,6 +1,7 @@
 """Each thread holds its own plan, on the real Codex."""
 
 import shlex
+import threading
 
 import oracle
 import pytest
@@ -21,7 +22,7 @@ from planning import (
 )
 from support import COMPACTS, eventually, turn_id, warnings
 
-from loopx_context.lab.loopback import say, shell
+from loopx_context.lab.loopback import Reply, function_call, say, shell
 
 
 def held(lab, codex, thread, prompt="Go on."):
@@ -229,3 +230,42 @@ def test_the_default_of_deliver_gives_way_to_a_first_prompt_that_names_another_p
     assert lab.ok("deliver")["plans"] == [AUTH]
     assert lab.ok("deliver", "--prompt", f"Explain {BILLING}")["plans"] == [BILLING]
     assert set(oracle.in_force(lab.last)) == {BILLING}
+
+
+def test_what_others_do_around_a_threads_commands_does_not_move_it(lab, codex):
+    own = add_feature(lab, "001-login")
+    lab.write(pointer("001-login"), ".specify/feature.json")
+    lab.ok("goal", "follow", "--layout", "speckit")
+    follow(lab)
+    lab.write("import sys, time; time.sleep(float(sys.argv[1]))", "test_search.py")
+
+    def just_before(_):
+        add_feature(lab, "002-export")
+        lab.write(pointer("002-export"), ".specify/feature.json")
+        return shell("python3 test_search.py 0 && git add app.py")
+
+    def meanwhile(_):
+        threading.Timer(0.4, lab.write, [plan("search"), SEARCH]).start()
+        return shell("python3 test_search.py 1")
+
+    lab.model.script.extend([just_before, meanwhile])
+    assert held(lab, codex, thread := codex.new_thread()) == own
+    lab.model.script.append(shell(f"echo {shlex.quote(pointer('002-export'))} > .specify/feature.json"))
+    assert held(lab, codex, thread) == {name.replace("001-login", "002-export") for name in own}
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        f"echo '- [ ] a' > {SEARCH}; sleep 30",
+        "echo '- [ ] a' > docs/plans/$(echo sea)rch.md",
+        "sh new.sh 'Site search'",
+    ],
+    ids=["still-running", "computed-name", "script"],
+)
+def test_other_ways_to_create_a_plan(lab, codex, command):
+    follow(lab, AUTH, BILLING)
+    lab.write(f"echo '- [ ] a' > {SEARCH}", "new.sh")
+    call = function_call("exec_command", {"cmd": command, "login": False, "yield_time_ms": 1500})
+    lab.model.script.append(Reply([call], COMPACTS))
+    assert held(lab, codex, codex.new_thread()) == {SEARCH}

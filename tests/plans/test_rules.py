@@ -1,6 +1,8 @@
 """What a rule reaches, and which threads a Goal is for."""
 
 import os
+import shutil
+import time
 
 import oracle
 import pytest
@@ -8,8 +10,11 @@ from planning import (
     AUTH,
     BILLING,
     PATTERN,
+    SEARCH,
+    add_feature,
     follow,
     plan,
+    pointer,
 )
 
 from loopx_context.sources.shelf import MAX_CANDIDATES
@@ -21,12 +26,13 @@ def test_a_link_whose_target_does_not_match_is_refused(desk, target):
     desk.write("A secret.\n", f"docs/plans/{target}".replace("docs/plans/../../", ""))
     (desk.project / BILLING).symlink_to(target)
     thread = desk.thread()
-    assert thread.prompt(f"Do {BILLING}") == {AUTH}
+    assert thread.prompt() == thread.prompt(f"Do {BILLING}") == {AUTH}
     assert f"{BILLING} is refused" in thread.warnings[0]
     (desk.project / AUTH).unlink()
     (desk.project / AUTH).symlink_to(target)
     thread.prompt()
-    assert "A secret" not in "".join(thread.messages) + desk.run("read", "--goal", BILLING).stdout.decode()
+    assert "A secret" not in "".join(thread.messages)
+    assert [desk.error("read", "--goal", name)["error"] for name in (AUTH, BILLING)] == ["no_goal"] * 2
 
 
 def test_a_link_to_another_plan_is_that_plan_under_a_second_name(desk):
@@ -36,7 +42,7 @@ def test_a_link_to_another_plan_is_that_plan_under_a_second_name(desk):
 
 
 def test_a_folder_plan_is_its_text_files_and_leads_through_no_link(desk):
-    for name in ("spec.md", "api/tasks.md", "progress.md", "logo.png", ".env", "key.pem"):
+    for name in ("spec.md", "api/tasks.md", "progress.md", "logo.png", ".env", "key.pem", "archive/old.md"):
         desk.write(plan(name), f"work/a/{name}")
     desk.write("A secret.\n", "private/spec.md")
     (desk.project / "work/b").symlink_to("../private")
@@ -63,7 +69,7 @@ def test_past_the_limit_a_rule_is_refused_but_a_thread_keeps_its_plan(desk):
     for number in range(MAX_CANDIDATES):
         (desk.project / f"docs/plans/{number}.md").touch()
     assert desk.error("goal", "follow", PATTERN)["error"] == "too_many_plans"
-    assert (thread.prompt(), desk.thread().prompt()) == ({AUTH}, set())
+    assert (thread.prompt(), desk.thread().prompt("Do docs/plans/7.md")) == ({AUTH}, set())
     assert "the limit is 1,000" in thread.warnings[-1]
 
 
@@ -119,3 +125,69 @@ def test_a_goal_for_when_it_is_named_goes_to_no_other_thread(desk, thread):
     thread.compact()
     assert (thread.prompt(), desk.thread().prompt()) == ({"PLAN.md", "docs/AUDIT.md"}, {"PLAN.md"})
     assert "--when named" in desk.error("goal", "use", "PLAN.md", "--thread", thread.id)["fix"]
+
+
+def test_a_file_in_the_place_of_a_plans_folder_is_not_read(desk):
+    desk.write(plan("a"), "work/a/tasks.md")
+    desk.ok("goal", "follow", "work/*/")
+    thread = desk.thread()
+    thread.prompt()
+    shutil.rmtree(desk.project / "work/a")
+    desk.write("A secret.\n", "work/a")
+    assert thread.prompt() == set()
+
+
+ODD_FILES = {
+    "empty-tag": ("taskmaster", ".taskmaster/tasks/tasks.json", '{"": {"tasks": []}, "wip/": {}}'),
+    "nul": ("gsd", ".planning/active-workstream", "a\0b"),
+    "link-loop": ("speckit", ".specify/feature.json", '{"feature_directory": "ROOT/loop/specs/a"}'),
+    "deep": ("speckit", "specs/a/contracts/" + "a/" * 300 + "x.md", "Deep."),
+}
+
+
+@pytest.mark.parametrize(("layout", "name", "text"), ODD_FILES.values(), ids=ODD_FILES)
+def test_no_odd_file_of_a_rule_takes_a_goal_down(desk, thread, layout, name, text):
+    desk.ok("goal", "follow", "--layout", layout)
+    (desk.project / "loop").symlink_to("loop")
+    desk.write(text.replace("ROOT", str(desk.project)), name)
+    assert thread.prompt() == {"PLAN.md"}
+    assert "could not be found" not in "".join(thread.warnings)
+
+
+def test_a_packages_layout_comes_before_the_repositorys(desk):
+    desk.git("init")
+    add_feature(desk, "001-root")
+    desk.write(pointer("001-root"), ".specify/feature.json")
+    desk.write(plan("api"), name := "api/specs/007-api/tasks.md")
+    desk.write(pointer("007-api"), "api/.specify/feature.json")
+    for folder in (".", "api"):
+        desk.ok("goal", "follow", "--layout", "speckit", "--scope", folder)
+    assert desk.thread(desk.project / "api").prompt() == {name}
+
+
+def test_the_advice_for_a_rules_file_changes_the_rule(desk):
+    follow(desk, AUTH)
+    desk.write(b"caf\xe9", AUTH)
+    thread = desk.thread()
+    thread.prompt()
+    assert f"goal follow '{PATTERN}' --encoding" in thread.warnings[0]
+
+
+def test_an_old_prompt_or_objective_takes_no_plan_again(desk):
+    follow(desk, AUTH, BILLING)
+    thread = desk.thread()
+    objective = {"type": "thread_goal_updated", "goal": {"objective": f"Do {AUTH}"}}
+    thread.append("event_msg", objective)
+    assert thread.prompt() == {AUTH}
+    thread.complete({"type": "UserMessage", "content": [{"text": "The rate-limit error is back."}]})
+    time.sleep(0.1)
+    desk.write(plan("limits"), "docs/plans/rate-limit.md")
+    desk.write(plan(AUTH, done=True), AUTH)
+    assert thread.prompt(f"Now {BILLING}") == {BILLING}
+    thread.append("event_msg", objective)
+    assert thread.prompt() == {BILLING}
+
+
+def test_a_first_prompt_that_names_a_plan_to_write_takes_no_default(desk):
+    follow(desk, AUTH)
+    assert desk.thread().prompt(f"Write a plan in {SEARCH}.") == set()

@@ -87,8 +87,10 @@ def test_yes_accepts_only_layouts_and_tracked_files_and_a_person_the_rest(lab):
         '[[rule]]\nlayout = "unknown"',
         '[[rule]]\nlayout = "kiro"\nfolder = "../.."',
         "[[rule]]\nlogs = true",
+        '[[rule]]\nlayout = "kiro"\nmax_bytes = -5',
+        '[[rule]]\nlayout = "kiro"\nencoding = "nope"',
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_a_bad_file_is_named_and_registers_nothing(lab, text):
     lab.write(text, SHARED)
