@@ -40,7 +40,7 @@ def _serve(home: str, stdin: bytes) -> None:
     import gc
 
     gc.disable()  # This process is about to end, and its imports would set off many collections.
-    if "site" not in sys.modules:  # The installed command starts without it, since the gate needs no library.
+    if "site" not in sys.modules and not _libraries_are_beside_us():  # The installed command starts without it.
         import site
 
         site.main()
@@ -49,6 +49,14 @@ def _serve(home: str, stdin: bytes) -> None:
     from loopx_context.state import State
 
     hook_call.serve(State(home), stdin, _emit)
+
+
+def _libraries_are_beside_us() -> bool:
+    """As in most installs. Then they are on the path already, and `site` would only cost time."""
+    import posix
+
+    folder = __file__.rsplit("/", 2)[0]
+    return all(posix.access(f"{folder}/{name}", 0) for name in ("blake3", "msgspec", "xxhash"))
 
 
 def _import_msgspec_alone() -> None:

@@ -18,6 +18,11 @@ def key(*parts: str) -> str:
     return xxh3_128_hexdigest("\0".join(parts).encode(errors="surrogatepass"))
 
 
+def binding_file(root: str, plan: str | None = None) -> str:
+    """It is named here so that a hook can see that there is none, without importing all that one holds."""
+    return f"bindings/{key(root, plan) if plan else key(root)}.json"
+
+
 def check_format(found: object, known: int, path: str) -> None:
     if found != known:
         raise ContextError("unknown_format", f"{path} has format {found!r}, not {known}", "upgrade loopx-context")

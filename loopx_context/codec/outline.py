@@ -48,7 +48,7 @@ def outside_fences(lines: list[str]) -> Iterator[tuple[int, str]]:
     """Each line that is not part of a fenced code block, with its index."""
     fence = ""
     for index, line in enumerate(lines):
-        marks = _FENCE.match(line)
+        marks = _FENCE.match(line) if "```" in line or "~~~" in line else None
         if fence:
             if marks and marks[1].startswith(fence) and not marks[2].strip():
                 fence = ""

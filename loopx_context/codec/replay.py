@@ -1,7 +1,5 @@
 """What a reader holds after a sequence of messages. This is the only judge of integrity."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from msgspec import Struct
@@ -33,7 +31,7 @@ class Holdings(Struct, frozen=True):
     documents: dict[str, Held] = {}
     notices: dict[str, Notice] = {}
 
-    def accept(self, capture: Capture) -> Holdings:
+    def accept(self, capture: Capture) -> "Holdings":
         """The holdings after `capture`. Raises if it lacks its base, or does not give the text that it promises."""
         name = capture.name
         if capture.kind != "notice":
@@ -43,7 +41,7 @@ class Holdings(Struct, frozen=True):
             notices[name] = Notice(capture.subject, capture.body)
         return Holdings(self.documents, notices)
 
-    def without(self, name: str) -> Holdings:
+    def without(self, name: str) -> "Holdings":
         return Holdings({other: held for other, held in self.documents.items() if other != name}, self.notices)
 
 

@@ -16,8 +16,6 @@ prompts and tool calls move it, and never what another thread does.
 A thread that creates or edits its plan in another checkout follows that copy from then on.
 """
 
-from __future__ import annotations
-
 from collections.abc import Container, Iterable
 from itertools import islice
 from typing import assert_never
@@ -43,7 +41,7 @@ class Choice(Struct, frozen=True, omit_defaults=True):
     first_seen: dict[str, float] = {}  # When it first saw each candidate, and each pointer at its present value.
     binding: str | None = None  # The file of the binding that `deliver` last served it through.
 
-    def inherited(self, *, helper: bool) -> Choice:
+    def inherited(self, *, helper: bool) -> "Choice":
         return replace(self, helper=helper, decided=self.decided or helper, on_offer=() if helper else self.on_offer)
 
 

@@ -1,7 +1,5 @@
 """What a thread's model holds: a fold over the records of its transcript."""
 
-from __future__ import annotations
-
 from typing import Literal, assert_never
 
 from msgspec import Struct

@@ -5,8 +5,6 @@ alone passes that limit, the thread does nothing but compact. No hook is told th
 signs. A compaction that the user or the model asked for is never one of them.
 """
 
-from __future__ import annotations
-
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -26,16 +24,16 @@ class LoopByTranscript(Struct, frozen=True):
     tight_stretches: int = 0
     ceiling: int | None = None  # The size, in tokens, at which Codex compacted again and again.
 
-    def after_request(self, tokens: int) -> LoopByTranscript:
+    def after_request(self, tokens: int) -> "LoopByTranscript":
         sizes = self.request_sizes
         if sizes is None or tokens == 0 or tokens in sizes:  # Codex repeats a request's count.
             return self
         return replace(self, request_sizes=(*sizes, tokens) if len(sizes) < _REQUESTS_IN_A_TIGHT_STRETCH else None)
 
-    def after_asking_for_new_context(self) -> LoopByTranscript:
+    def after_asking_for_new_context(self) -> "LoopByTranscript":
         return replace(self, request_sizes=None)
 
-    def after_compaction(self, held_bytes: int) -> LoopByTranscript:
+    def after_compaction(self, held_bytes: int) -> "LoopByTranscript":
         size = max(self.request_sizes or [0])
         # A provider's count that the documents alone would exceed says nothing about them.
         was_tight = size * _MAX_BYTES_PER_TOKEN > held_bytes
@@ -43,7 +41,7 @@ class LoopByTranscript(Struct, frozen=True):
         ceiling = max(self.ceiling or 0, size) if tight_stretches >= _TIGHT_STRETCHES else self.ceiling
         return LoopByTranscript((), tight_stretches, ceiling)
 
-    def forgotten(self) -> LoopByTranscript:
+    def forgotten(self) -> "LoopByTranscript":
         return LoopByTranscript(self.request_sizes)
 
 
@@ -59,10 +57,10 @@ class LoopByClock(Struct, frozen=True):
     def ceiling(self) -> int | None:
         return _LOOPING_CEILING if self.looping else None
 
-    def after_prompt(self) -> LoopByClock:
+    def after_prompt(self) -> "LoopByClock":
         return replace(self, prompts=min(self.prompts + 1, 2)) if self.compactions else self
 
-    def after_compaction(self, now: float, *, may_loop: bool) -> LoopByClock:
+    def after_compaction(self, now: float, *, may_loop: bool) -> "LoopByClock":
         if not may_loop or self.new_context_asked:
             return LoopByClock((now,))
         a_turn_had_none = self.prompts > 1

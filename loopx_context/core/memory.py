@@ -1,7 +1,5 @@
 """What hooks remember about a thread, because its transcript cannot tell."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 from loopx_context.codec.replay import Holdings

@@ -4,8 +4,6 @@ The agent proposes a plan, and the user approves it in a menu. Codex records no 
 three fixed prompts, and so only those count. The plan then lives in the conversation, until a compaction drops it.
 """
 
-from __future__ import annotations
-
 import re
 
 from msgspec import Struct
@@ -32,10 +30,10 @@ class PlanMode(Struct, frozen=True):
     approved: Approval | None = None
     approved_in_context: bool = False
 
-    def after_proposal(self, text: str) -> PlanMode:
+    def after_proposal(self, text: str) -> "PlanMode":
         return replace(self, proposal=text, proposal_in_context=True)
 
-    def after_prompt(self, prompt: str) -> PlanMode:
+    def after_prompt(self, prompt: str) -> "PlanMode":
         state = replace(self, proposal=None, proposal_in_context=False)
         if self.is_planning:
             return state
@@ -45,10 +43,10 @@ class PlanMode(Struct, frozen=True):
             return replace(state, approved=approval, approved_in_context=True)
         return state
 
-    def after_loss(self) -> PlanMode:
+    def after_loss(self) -> "PlanMode":
         return replace(self, proposal_in_context=False, approved_in_context=False)
 
-    def after_keeping(self, prompt: str) -> PlanMode:
+    def after_keeping(self, prompt: str) -> "PlanMode":
         """A compaction has kept this prompt. It holds the plan only if it quotes it whole."""
         still_there = self.approved is not None and self.approved.text and self.approved == _carried_by(prompt)
         return replace(self, approved_in_context=True) if still_there else self

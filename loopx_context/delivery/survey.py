@@ -30,10 +30,10 @@ from loopx_context.sources.catalog import Catalog
 from loopx_context.sources.selection import Selection
 from loopx_context.state import State
 from loopx_context.store import cache, snapshots
-from loopx_context.store.binding import Binding
 from loopx_context.store.registry import Project
 
 if TYPE_CHECKING:
+    from loopx_context.store.binding import Binding
     from loopx_context.work.agenda import Contents
 
 _SECONDS_FOR_SOURCES = 6.0  # A long transcript must leave this much of the deadline.

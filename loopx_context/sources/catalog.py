@@ -19,7 +19,6 @@ from loopx_context.sources import files, loopx
 from loopx_context.sources.files import File
 from loopx_context.sources.goal_files import GoalFiles, Reading
 from loopx_context.sources.selection import Selection
-from loopx_context.sources.tree import Tree
 from loopx_context.state import State
 from loopx_context.store import accepted, cache
 from loopx_context.store.loopx_goals import LoopxGoal
@@ -59,7 +58,7 @@ def read(
     state: State, reader: Reader, project: Project, deadline: Deadline, selection: Selection | None = None
 ) -> Catalog:
     selection = selection or Selection()
-    tree, copies = Tree(reader, project.root, project.main), dict(selection.copies)
+    copies = dict(selection.copies)
     wanted: list[_Wanted] = []
     listings = {}
     first_accepted = {}
@@ -79,7 +78,7 @@ def read(
         if listing:
             wanted += _loopx_files(reader, goal, file, listing)
         else:
-            root = copies.get(goal.path) or tree.checkout_with(goal.path)
+            root = copies.get(goal.path) or _checkout_with(reader, project, goal.path)
             role = _role(goal, project)
             wanted.append(
                 _Wanted(replace(file, root=root, link_may_move=True, role=role, elsewhere=root != project.root), goal)
@@ -96,6 +95,14 @@ def read(
         offers += filter(None, found)
     unreadable = frozenset(reading.source.name for reading in readings if reading.fault)
     return Catalog(offers, choice, readings, listings, first_accepted, unreadable, unreadable != known_unreadable)
+
+
+def _checkout_with(reader: Reader, project: Project, path: str) -> str:
+    if project.main is None:
+        return project.root
+    from loopx_context.sources.tree import Tree  # Slow to import, and only a worktree needs it.
+
+    return Tree(reader, project.root, project.main).checkout_with(path)
 
 
 def _role(goal: Goal, project: Project) -> Role:

@@ -2,21 +2,30 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from loopx_context.core import documents
 from loopx_context.core.audience import Thread
 from loopx_context.core.choice import Choice
 from loopx_context.core.history import History
 from loopx_context.core.sources import Current
 from loopx_context.errors import ContextError
+from loopx_context.gate import ABSENT
 from loopx_context.inputs import Reader
-from loopx_context.state import State
-from loopx_context.store import binding as bindings
-from loopx_context.store.binding import Binding
+from loopx_context.state import State, binding_file
+
+if TYPE_CHECKING:
+    from loopx_context.store.binding import Binding
 
 
 def read(state: State, reader: Reader, root: str, choice: Choice) -> Binding | None:
+    name = choice.binding or binding_file(root)
+    if reader.entry(state.path(name)) == ABSENT:
+        return None
+    from loopx_context.store import binding
+
     try:
-        return bindings.load_file(state, reader, choice.binding or bindings.binding_file(root))
+        return binding.load_file(state, reader, name)
     except ContextError:
         return None  # It must not stop the Goal. `deliver` and `doctor` report it.
 

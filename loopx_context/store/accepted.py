@@ -3,8 +3,6 @@
 Those can be changed by an agent or by `git pull`, so they are followed only as far as the user has accepted.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Literal
 

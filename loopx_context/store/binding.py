@@ -10,7 +10,7 @@ import msgspec
 from loopx_context.codex.server.settings import Settings
 from loopx_context.errors import ContextError, cause
 from loopx_context.inputs import Reader
-from loopx_context.state import State, check_format, key
+from loopx_context.state import State, binding_file, check_format
 
 FORMAT = 1
 _MAX_LINEAGE = 100
@@ -68,10 +68,6 @@ class Binding(msgspec.Struct):
 
 class _Versioned(msgspec.Struct):
     format: int
-
-
-def binding_file(root: str, plan: str | None = None) -> str:
-    return f"bindings/{key(root, plan) if plan else key(root)}.json"
 
 
 def load(state: State, root: str, plan: str | None = None) -> Binding:

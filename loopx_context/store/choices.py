@@ -1,7 +1,5 @@
 """Each thread's plan. It is kept by the thread's id, so it outlives compactions, reverts and restarts."""
 
-from __future__ import annotations
-
 import os
 from contextlib import suppress
 from typing import Literal

@@ -1,7 +1,5 @@
 """The registry of projects and their Goals. It lives in the state directory, so no repository can add to it."""
 
-from __future__ import annotations
-
 import os
 import posixpath
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """The file that holds what hooks remember about a thread."""
 
-from __future__ import annotations
-
 import marshal
 import os
 from typing import Literal

@@ -21,9 +21,8 @@ from loopx_context.codex.transcript import sessions
 from loopx_context.codex.utf8 import require_utf8
 from loopx_context.errors import ContextError
 from loopx_context.sources import projects
-from loopx_context.state import State
+from loopx_context.state import State, binding_file
 from loopx_context.store import binding
-from loopx_context.store.binding import binding_file
 from loopx_context.store.registry import Project
 
 _BUSY_PATIENCE = 10.0

@@ -24,8 +24,8 @@ from loopx_context.delivery.subject import Subject
 from loopx_context.delivery.survey import Surveyor
 from loopx_context.errors import ContextError
 from loopx_context.sources import projects
-from loopx_context.state import State
-from loopx_context.store.binding import Answer, binding_file
+from loopx_context.state import State, binding_file
+from loopx_context.store.binding import Answer
 from loopx_context.store.thread_memory import MemoryFile
 from loopx_context.threads.provenance import receipt
 from loopx_context.threads.reports import SentAnswer, SentCapture, SentNotice

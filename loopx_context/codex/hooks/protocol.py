@@ -1,7 +1,5 @@
 """What Codex gives a hook on stdin, and what it accepts on stdout."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

@@ -1,7 +1,5 @@
 """From a line of a transcript to typed records, and the words that mark the lines worth parsing."""
 
-from __future__ import annotations
-
 from datetime import datetime
 from typing import TypeVar
 

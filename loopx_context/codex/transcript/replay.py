@@ -1,7 +1,5 @@
 """Replaying a transcript, and those that it continues, into what its model holds."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from msgspec import Struct
