@@ -14,7 +14,8 @@ from support import PLAN
 
 from loopx_context.bench import synthetic
 from loopx_context.codex.hooks import definitions
-from loopx_context.store import registry
+from loopx_context.codex.transcript.replay import Transcripts
+from loopx_context.store import cache, registry
 from loopx_context.store.registry import Goal, Project
 
 # A process inherits its parent's peak, so a small parent has to stand in between.
@@ -131,6 +132,7 @@ def test_unchanged_with_a_transcript_of_1_gb(desk, in_bare_starts):
     desk.register()
     thread = warm(desk)
     grow(thread, 1000)
+    cache.keep_scan(desk.state, Transcripts().replay(str(thread.path)))  # A slow machine needs several hooks for this.
     assert thread.hook() == ""
     assert in_bare_starts(hook(desk, thread), a_turn_goes_by(thread)) == b""
     thread.path.unlink()

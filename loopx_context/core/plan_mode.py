@@ -10,10 +10,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 IMPLEMENT = "Implement the plan."  # The plan is the one that was just proposed.
-_ATTACHED = "Read the approved plan at "  # In a new thread.
+ATTACHED = "Read the approved plan at "  # In a new thread.
 QUOTED = "A previous agent produced the plan below "  # In a new thread of Codex 0.154.0.
-OPENINGS = (IMPLEMENT, _ATTACHED, QUOTED)
-_ATTACHMENT = re.compile(rf"{_ATTACHED}(/.*/attachments/[0-9a-f-]{{36}}/approved-plan\.md) and implement it\.")
+OPENINGS = (IMPLEMENT, ATTACHED, QUOTED)
+_ATTACHMENT = re.compile(rf"{ATTACHED}(/.*/attachments/[0-9a-f-]{{36}}/approved-plan\.md) and implement it\.")
 
 
 class Approval(Struct, frozen=True, omit_defaults=True):

@@ -19,8 +19,9 @@ TEXT_CHANGE_WORDS = (MARKER.encode(), COMPACTION_WORD, b'"thread_rolled_back"')
 CHANGE_WORDS = (*TEXT_CHANGE_WORDS, ANSWER_PREFIX.encode())
 TURN_END_WORDS = (b'"task_complete"', b'"turn_aborted"')
 PROMPT_WORDS = (b'"UserMessage"', b'"user_message"')
-APPROVAL_WORDS = tuple(opening.encode() for opening in plan_mode.OPENINGS)
-_PROPOSAL_WORDS = (b'"Plan"', b'"proposed_plan"')
+# Each word costs a pass over the file. The first ends both "Plan" and "proposed_plan". The prompt that approves a
+# proposal needs none, since every prompt is read while there is one.
+_PLAN_MODE_WORDS = (b'lan"', plan_mode.ATTACHED.encode(), plan_mode.QUOTED.encode())
 _TURN_START_WORDS = (b'"task_started"', b'"turn_context"')
 _REVIEW_WORDS = (b'"EnteredReviewMode"', b'"entered_review_mode"')
 _MODEL_OUTPUT_WORDS = (b'_call"', b'"assistant"', b'"AgentMessage"', b'"agent_message"')
@@ -34,7 +35,7 @@ _NULL = Raw(b"null")
 
 def words_of_interest(history: History) -> tuple[bytes, ...]:
     """A line with none of these cannot change `history`."""
-    words: tuple[bytes, ...] = CHANGE_WORDS + _TURN_START_WORDS + _PROPOSAL_WORDS + APPROVAL_WORDS
+    words: tuple[bytes, ...] = CHANGE_WORDS + _TURN_START_WORDS + _PLAN_MODE_WORDS
     if history.plan_mode.proposal:
         words += PROMPT_WORDS
     if history.awaits_model_output:
