@@ -23,9 +23,10 @@ from loopx_context.state import State
 from loopx_context.store import registry
 from loopx_context.store.registry import Goal, Project, Rule, Shared
 
-_HEADER = (
-    b"# This project's plans, for loopx-context. It has no effect until you accept it with `loopx-context init`.\n"
-)
+_HEADER = b"""\
+# This project's plans, for loopx-context. It has no effect until you accept it with `loopx-context init`.
+format = 1
+"""
 
 Entry = Goal | Rule
 
@@ -120,12 +121,10 @@ def write(state: State, project: Project) -> str:
     goals = [goal for goal in project.goals if not goal.loopx]
     if not goals and not project.rules:
         raise ContextError("no_goal", f"{project.root} has no plain Goal and no rule to share", "add one first")
-    tables = {
-        "goal": [_without_defaults(goal, Goal("")) for goal in goals],
-        "rule": [_without_defaults(rule, Rule()) for rule in project.rules],
-    }
+    tables = [(b"goal", _without_defaults(goal, Goal(""))) for goal in goals]
+    tables += [(b"rule", _without_defaults(rule, Rule())) for rule in project.rules]
     try:
-        text = _HEADER + msgspec.toml.encode({"format": 1, **{name: rows for name, rows in tables.items() if rows}})
+        text = _HEADER + b"".join(b"\n[[%b]]\n%b" % (name, msgspec.toml.encode(row)) for name, row in tables)
     except UnicodeError:
         raise ContextError("bad_encoding", "a path that is not UTF-8 cannot be shared", "rename that file") from None
     path = f"{project.root}/{SHARED_FILE}"
