@@ -46,7 +46,7 @@ def _sources(state: State, project: Project, thread: str | None, goal: str | Non
     if goal and all(source.name != goal for source in sources):
         shelf = follow.shelf_of(project)
         if plan := goal if goal in (*shelf.names, *shelf.named_only) else shelf.plan_with(goal):
-            return unlimited(state, project, None, plan)
+            sources = unlimited(state, project, None, plan) or sources
     if not sources and thread is None and project.plan_mode:
         sources = unlimited(state, project, _latest_with_an_approved_plan(state, project))
     if not sources and project.rules:
