@@ -187,7 +187,8 @@ def nothing_changed(home: str, stdin: bytes) -> bool:
 def _check(home: str, event: "dict[str, Any]") -> bool:
     name = event["hook_event_name"]
     # In a tool's hook, `cwd` is that one call's folder. The hook itself runs in the thread's.
-    folder = posix.getcwd() if name == "PostToolUse" else event["cwd"]
+    is_about_a_tool = name in ("PreToolUse", "PostToolUse")
+    folder = posix.getcwd() if is_about_a_tool else event["cwd"]
     key = thread_key(event.get("transcript_path"), event.get("session_id"), event.get("agent_id"))
     if _is_absent(f"{home}/{memory_file(key)}"):  # We have not served it, so only its folder matters.
         if _is_absent(f"{home}/{REGISTRY}"):
@@ -204,11 +205,13 @@ def _check(home: str, event: "dict[str, Any]") -> bool:
         return False
     if name not in receipt["events"] or event.get("tool_name") in receipt["except_tools"]:
         return False
-    if folder != receipt["real_folder" if name == "PostToolUse" else "folder"]:
+    if folder != receipt["real_folder" if is_about_a_tool else "folder"]:
         return False
     if receipt["caller"] not in (None, (event.get("session_id"), event.get("agent_id"))):
         return False
-    if receipt["trigger_words"]:
+    if receipt["turn"] not in (None, event.get("turn_id")):
+        return False
+    if receipt["trigger_words"] and name != "PreToolUse":
         said = f"{event.get('prompt', '')} {event.get('tool_input', '')}"
         if any(word in said for word in receipt["trigger_words"]):
             return False
@@ -244,7 +247,7 @@ def can_write(path: str) -> bool:
     """Whether a file could be written beside `path` just now."""
     probe = f"{path}.{posix.getpid()}"
     try:
-        _write(probe, b"probe")
+        write(probe, b"probe")
         posix.unlink(probe)
     except OSError:
         return False
@@ -315,11 +318,11 @@ def _load(path: str) -> "Any":
 def _save(path: str, receipt: object) -> None:
     """A receipt holds all that it depends on, so it does no harm if this one replaces a newer one."""
     temporary = f"{path}.{posix.getpid()}"
-    _write(temporary, seal(receipt))
+    write(temporary, seal(receipt))
     posix.replace(temporary, path)
 
 
-def _write(path: str, data: bytes) -> None:
+def write(path: str, data: bytes) -> None:
     handle = posix.open(path, posix.O_WRONLY | posix.O_CREAT | posix.O_TRUNC, 0o600)
     try:
         posix.write(handle, data)

@@ -2,6 +2,10 @@
 
 import sys
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 NEEDS_WSL = "loopx-context: Windows is not supported: install and run it, with Codex, inside WSL"
 
 
@@ -18,8 +22,9 @@ def main() -> None:
     try:
         stdin = sys.stdin.buffer.read()
         home = sys.argv[1] if len(sys.argv) > 1 else gate.default_state_home()
+        stdin = stdin or _take_over(home)
         is_off = posix.environ.get(b"LOOPX_CONTEXT_DELIVERY", b"").lower() == b"off"
-        if not is_off and not gate.nothing_changed(home, stdin):
+        if stdin and not is_off and not gate.nothing_changed(home, stdin):
             _serve(home, stdin)
     except ImportError:
         raise  # A broken installation must show, and the installed command makes that harmless.
@@ -36,7 +41,52 @@ def use_utf8() -> None:
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
 
 
+def _input_file(home: str) -> str:
+    """The installed command is `hook || hook`. A first run keeps its input here, in case it is killed."""
+    import posix
+
+    return f"{home}/cache/input-{posix.getppid()}"
+
+
+def _take_over(home: str) -> bytes:
+    from loopx_context import gate
+
+    try:
+        kept = gate.read(_input_file(home), 1 << 30)
+    except OSError:
+        return b""
+    return kept if isinstance(kept, bytes) else b""
+
+
+def _keep_input(home: str, stdin: bytes | None) -> None:
+    """None removes it. Without it the hook only loses its second try."""
+    import posix
+
+    from loopx_context import gate
+
+    try:
+        if stdin is None:
+            posix.unlink(_input_file(home))
+        else:
+            gate.write(_input_file(home), stdin)
+    except OSError:
+        pass
+
+
 def _serve(home: str, stdin: bytes) -> None:
+    def emit(reply: bytes) -> None:
+        _keep_input(home, None)  # A second reply would spoil this one.
+        sys.stdout.buffer.write(reply)
+        sys.stdout.buffer.flush()
+
+    _keep_input(home, stdin)
+    try:
+        _serve_in_full(home, stdin, emit)
+    finally:
+        _keep_input(home, None)
+
+
+def _serve_in_full(home: str, stdin: bytes, emit: "Callable[[bytes], None]") -> None:
     import gc
 
     gc.disable()  # This process is about to end, and its imports would set off many collections.
@@ -48,7 +98,7 @@ def _serve(home: str, stdin: bytes) -> None:
     from loopx_context.delivery import hook_call
     from loopx_context.state import State
 
-    hook_call.serve(State(home), stdin, _emit)
+    hook_call.serve(State(home), stdin, emit)
 
 
 def _libraries_are_beside_us() -> bool:
@@ -65,8 +115,3 @@ def _import_msgspec_alone() -> None:
         sys.modules["typing_extensions"] = None  # type: ignore[assignment]
         __import__("msgspec")
         del sys.modules["typing_extensions"]
-
-
-def _emit(reply: bytes) -> None:
-    sys.stdout.buffer.write(reply)
-    sys.stdout.buffer.flush()

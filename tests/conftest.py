@@ -20,7 +20,14 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(autouse=True)
 def throwaway_home(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
-    for name in ("CODEX_HOME", "CODEX_THREAD_ID", "LOOPX_CONTEXT_HOME", "LOOPX_REGISTRY", "XDG_STATE_HOME"):
+    for name in (
+        "CODEX_HOME",
+        "CODEX_THREAD_ID",
+        "CODEX_TOOL_CALL_ID",
+        "LOOPX_CONTEXT_HOME",
+        "LOOPX_REGISTRY",
+        "XDG_STATE_HOME",
+    ):
         monkeypatch.delenv(name, raising=False)
 
 

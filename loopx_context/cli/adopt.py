@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 
-import click
 from msgspec import Struct
 
 from loopx_context.cli import goals, output, plans
@@ -16,7 +15,7 @@ from loopx_context.goals.sharing import Entry, Proposal
 from loopx_context.inputs import Reader
 from loopx_context.sources import projects
 from loopx_context.sources.invitations import SHARED_FILE
-from loopx_context.store import registry
+from loopx_context.store import chronicles, registry
 from loopx_context.store.registry import Goal, Project, Registry, Rule
 
 
@@ -63,14 +62,12 @@ def moved_from(typed: str) -> Adopted:
         problem = f"{old} still exists" if os.path.lexists(old) else f"{project.root} has Goals of its own"
         raise ContextError("usage", f"{problem}, so this is no move", "run `loopx-context init` without --from")
     registry.move(state, old, project.root)
+    chronicles.move(state, old, project.root)
     return registered(projects.find(state, "."))
 
 
 def _agree(question: str, problem: str) -> None:
-    if not output.is_interactive():
-        raise ContextError("not_confirmed", problem, "run this again with --yes to agree")
-    if not click.confirm(question, default=True, err=True):
-        raise ContextError("not_confirmed", problem, "give your plan's path, or use `loopx-context goal follow`")
+    output.confirm(question, problem, "give your plan's path, or use `loopx-context goal follow`")
 
 
 def _follow_command(rule: Rule) -> str:

@@ -10,7 +10,7 @@ import click
 from msgspec import Struct
 from msgspec.structs import replace
 
-from loopx_context.cli import output, plans
+from loopx_context.cli import changes, output, plans, protect
 from loopx_context.core.documents import goal_name
 from loopx_context.errors import ContextError
 from loopx_context.goals import follow, register, reports
@@ -20,6 +20,7 @@ from loopx_context.store import registry
 from loopx_context.store.registry import Goal, Project, Rule
 
 _Entry = TypeVar("_Entry", Goal, Rule)
+_SECTIONS_SHOWN = 6
 
 
 class GoalList(Struct, frozen=True):
@@ -56,6 +57,7 @@ def goal() -> None:
 
 goal.add_command(plans.follow)
 goal.add_command(plans.use)
+goal.add_command(changes.approve)
 
 
 class Settings(Struct, frozen=True):
@@ -67,10 +69,13 @@ class Settings(Struct, frozen=True):
     subagents: bool | None = None
     scope: str | None = None
     when: Literal["always", "named"] | None = None
+    protect: tuple[str, ...] = ()
+    no_protect: bool = False
 
     def applied_to(self, entry: _Entry, project: Project) -> _Entry:
         named = {"encoding": self.encoding, "max_bytes": self.max_bytes, "subagents": self.subagents}
         entry = replace(entry, **{name: value for name, value in named.items() if value is not None})
+        entry = protect.applied_to(entry, self.protect, off=self.no_protect)
         if self.scope is not None:
             entry = replace(entry, scope=follow.scope_in(project, self.scope) or None)
         if self.when and (not isinstance(entry, Goal) or entry.loopx):
@@ -90,6 +95,7 @@ def goal_options(command: Callable[..., None]) -> Callable[..., None]:
             "--when", type=click.Choice(["always", "named"]), help="named: only if a thread's prompt names it."
         ),
     ]
+    command = protect.options(command)
     for option in reversed(options):
         command = option(command)
     return command
@@ -109,6 +115,8 @@ def register_goals(paths: Sequence[str], settings: Settings) -> list[GoalReport]
     for each in wanted:
         accepted = register.add(state, project, each)
         report = reports.of_goal(state, project, each)
+        for heading in protect.missing(settings.protect, report):
+            output.warn(f"{each.path} has no heading with {heading!r} yet, so that protects nothing for now")
         shown = {document.goal for document in report.documents}
         added.append(replace(report, also_accepted=[path for path in accepted if goal_name(path) not in shown]))
     return added
@@ -145,6 +153,9 @@ def show_registered(report: GoalReport) -> None:
     for document in report.documents:
         size = "" if document.bytes is None else f" ({document.bytes:,} bytes)"
         output.say(f"Registered {document.goal}{size} for {_audience(report) or report.project}.")
+        if sections := document.protected:
+            more = ", …" if len(sections) > _SECTIONS_SHOWN else ""
+            output.say(f"You are warned if an agent changes: {', '.join(sections[:_SECTIONS_SHOWN])}{more}.")
         for problem in document.problems:
             output.warn(problem)
     if report.also_accepted:

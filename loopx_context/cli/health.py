@@ -7,12 +7,15 @@ import os
 import click
 
 from loopx_context.cli import output, plans
+from loopx_context.core.change_wording import AUTHORS
+from loopx_context.health.log import Delivery, Edit
 from loopx_context.health.log import log as read_log
 from loopx_context.health.status import HeldReport
 from loopx_context.health.status import status as read_status
 
 _HOLDS_STYLES = {"current": "green", "last-good": "yellow", "stale": "yellow", "none": "red", "unknown": "dim"}
 _DELTA_STYLES = {"+": "green", "-": "red", "@": "cyan", "m": "yellow"}
+_EDIT_LINES = 20
 _LEVEL_STYLES = {"ok": "green", "warning": "yellow", "problem": "red"}
 
 
@@ -34,6 +37,9 @@ def status(limit: int) -> None:
         size = f"{goal.bytes:,} bytes, revision {goal.revision}" if goal.revision else "not available"
         output.say(f"  {goal.goal}: {size}")
         output.styled((f"    {problem}", "yellow") for problem in goal.problems)
+        if goal.unapproved:
+            places = ", ".join(dict.fromkeys(change.section or "its tasks" for change in goal.unapproved))
+            output.styled([(f"    Unapproved changes by an agent in {places}: see `loopx-context diff`", "yellow")])
     output.say("")
     if not report.threads:
         output.say("No thread has been served yet. Start `codex` here; if it stays so, run `loopx-context doctor`.")
@@ -65,7 +71,7 @@ def _why(held: HeldReport) -> str:
 @click.option("--limit", "-n", type=click.IntRange(min=1), default=20, show_default=True, help="How many captures.")
 @output.json_option
 def log(thread: str | None, limit: int) -> None:
-    """Show what was sent, when and why."""
+    """Show who changed each Goal, and what was sent."""
     report = read_log(output.state(), output.served_project(), thread, limit)
     if output.reported(report):
         return
@@ -73,14 +79,27 @@ def log(thread: str | None, limit: int) -> None:
     if not rows:
         output.say(f"Nothing has been sent to a thread {thread}." if thread else "Nothing has been sent yet.")
     shown = None
-    for row in rows:
-        if row.thread != shown:
-            shown = row.thread
+    in_deltas = {row.revision for row in rows if row.kind == "delta" and row.text}
+    events: list[Delivery | Edit] = [*report.revisions, *rows]
+    for event in sorted(events, key=lambda event: event.time):
+        if isinstance(event, Edit):
+            where = f" in thread {event.thread}" if event.thread else ""
+            what = f"{event.goal}: revision {event.revision[:8]} by {AUTHORS[event.author]}{where}"
+            output.styled([(f"{output.when(event.time)}  {what}", "magenta")])
+            lines = [] if event.revision in in_deltas else (event.text or "").splitlines()
+            more = [f"… {len(lines) - _EDIT_LINES} more lines"] if len(lines) > _EDIT_LINES else []
+            _show_indented(lines[:_EDIT_LINES] + more, _DELTA_STYLES)
+            continue
+        if event.thread != shown:
+            shown = event.thread
             output.styled([(f"Thread {shown}", "bold")])
-        what = f"{row.goal}: {row.kind} ({row.reason}), {row.bytes:,} bytes, by {row.carrier}"
-        output.say(f"{output.when(row.time)}  {what}{'' if row.confirmed else ', unconfirmed'}")
-        styles = _DELTA_STYLES if row.kind == "delta" else {}
-        output.styled((f"    {line}", styles.get(line[:1], "dim")) for line in (row.text or "").splitlines())
+        what = f"{event.goal}: {event.kind} ({event.reason}), {event.bytes:,} bytes, by {event.carrier}"
+        output.say(f"{output.when(event.time)}  {what}{'' if event.confirmed else ', unconfirmed'}")
+        _show_indented((event.text or "").splitlines(), _DELTA_STYLES if event.kind == "delta" else {})
+
+
+def _show_indented(lines: list[str], styles: dict[str, str]) -> None:
+    output.styled((f"    {line}", styles.get(line[:1], "dim")) for line in lines)
 
 
 @click.command()

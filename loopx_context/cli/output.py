@@ -142,6 +142,14 @@ def is_interactive() -> bool:
     return sys.stdin.isatty() and sys.stderr.isatty()
 
 
+def confirm(question: str, problem: str, fix: str = "", *, default: bool = True) -> None:
+    """Raises `problem` unless the user agrees."""
+    if not is_interactive():
+        raise ContextError("not_confirmed", problem, "run this again with --yes to agree")
+    if not click.confirm(question, default=default, err=True):
+        raise ContextError("not_confirmed", problem, fix)
+
+
 def choose(question: str, options: list[str], otherwise: ContextError) -> str:
     if not is_interactive():
         raise otherwise

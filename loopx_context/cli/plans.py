@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import click
 from msgspec import Struct
 from msgspec.structs import replace
 
-from loopx_context.cli import output
+from loopx_context.cli import output, protect
 from loopx_context.core import patterns
 from loopx_context.core.layouts import LAYOUTS
 from loopx_context.errors import ContextError
@@ -55,8 +57,9 @@ def show_rule(report: RuleReport, opening: str, *, err: bool = False) -> None:
 @click.option("--encoding", help="The files' encoding, such as cp1252 or gbk. UTF-8 and a BOM need none.")
 @click.option("--max-bytes", type=click.IntRange(min=1), help="Raise the limit on each file's size from 262144.")
 @click.option("--subagents/--no-subagents", default=None, help="Whether subagents get the plan. By default they do.")
+@protect.options
 @output.json_option
-def follow(pattern: tuple[str, ...], layout: str | None, scope: str | None, **settings: object) -> None:
+def follow(pattern: tuple[str, ...], layout: str | None, scope: str | None, **settings: Any) -> None:
     """Let each thread take its own plan from those that match.
 
     Each match of PATTERN, a file or a folder of files, is a plan, also one that is written later. Put PATTERN in
@@ -73,6 +76,7 @@ def follow(pattern: tuple[str, ...], layout: str | None, scope: str | None, **se
     else:
         rule = following.pattern_rule(project, pattern[0])
     registered: Rule = next((each for each in project.rules if each.id == rule.id), rule)
+    registered = protect.applied_to(registered, settings.pop("protect"), off=settings.pop("no_protect"))
     rule = replace(registered, **{name: value for name, value in settings.items() if value is not None})
     if folder is not None:
         rule = replace(rule, scope=folder or None)

@@ -29,6 +29,7 @@ COMMANDS = {
     "read": "captures",
     "decode": "captures",
     "status": "health",
+    "diff": "changes",
     "log": "health",
     "doctor": "health",
     "work": "work",

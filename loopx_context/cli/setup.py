@@ -10,6 +10,7 @@ import msgspec
 from loopx_context.cli import adopt, goals, output, plans
 from loopx_context.codex.hooks import install as installer
 from loopx_context.codex.hooks.hooks_file import JsonObject
+from loopx_context.codex.hooks.protocol import GUARD
 from loopx_context.errors import ContextError
 from loopx_context.goals import sharing
 from loopx_context.goals.reports import GoalReport, RuleReport
@@ -25,6 +26,11 @@ _plan_mode = click.option(
     default=None,
     help="Whether a plan that you approve in Codex's Plan mode is kept, in every folder. By default it is.",
 )
+_guard = click.option(
+    "--guard/--no-guard",
+    default=None,
+    help="Whether a tool call that was chosen without the Goal is turned back. By default it is.",
+)
 
 
 class InstallReport(msgspec.Struct, frozen=True):
@@ -34,6 +40,7 @@ class InstallReport(msgspec.Struct, frozen=True):
     codex: str  # Its version.
     warnings: list[str]
     plan_mode: bool
+    guard: bool
 
 
 class InitReport(msgspec.Struct, frozen=True):
@@ -58,14 +65,10 @@ def _show_hooks(installation: installer.Installation, *, err: bool) -> None:
         output.say(f"  {', '.join(events)}:", err=err)
         output.say(f"    {command}", err=err)
     output.say("They run outside Codex's sandbox, and say nothing to a thread that has no Goal.", err=err)
-
-
-def _confirm() -> None:
-    problem = "the hooks were not installed"
-    if not output.is_interactive():
-        raise ContextError("not_confirmed", problem, "run this again with --yes to agree")
-    if not click.confirm("Install and trust these hooks?", default=True, err=True):
-        raise ContextError("not_confirmed", problem, "run `loopx-context install` when ready")
+    if GUARD in installation.handlers:
+        output.say(
+            f"{GUARD} turns back a tool call that was chosen without the Goal (--no-guard leaves it out).", err=err
+        )
 
 
 def _set_plan_mode(wanted: bool | None, dry_run: bool) -> bool:
@@ -96,7 +99,9 @@ def _install(
     if asks or (needed and not as_json):
         _show_hooks(installation, err=as_json)
     if asks:
-        _confirm()
+        output.confirm(
+            "Install and trust these hooks?", "the hooks were not installed", "run `loopx-context install` when ready"
+        )
     if applies:
         installation.apply()
     for warning in installation.warnings:
@@ -111,6 +116,7 @@ def _install(
         codex=installation.codex_version,
         warnings=installation.warnings,
         plan_mode=_set_plan_mode(plan_mode, dry_run),
+        guard=GUARD in installation.handlers,
     )
 
 
@@ -119,10 +125,17 @@ def _install(
 @click.option("--share", is_flag=True, help=f"Also write the project's Goals and rules to {SHARED_FILE}, to commit.")
 @click.option("--from", "old_root", metavar="DIR", help="Take over the Goals of the project that was moved from DIR.")
 @_plan_mode
+@_guard
 @click.option("--yes", "-y", is_flag=True, help="Agree to follow what is found, and to install and trust the hooks.")
 @output.json_option
 def init(
-    paths: tuple[str, ...], share: bool, old_root: str | None, plan_mode: bool | None, yes: bool, **flags: Any
+    paths: tuple[str, ...],
+    share: bool,
+    old_root: str | None,
+    plan_mode: bool | None,
+    guard: bool | None,
+    yes: bool,
+    **flags: Any,
 ) -> None:
     """Register the project's plans and install the hooks.
 
@@ -131,7 +144,7 @@ def init(
     state, settings = output.state(), goals.Settings(**flags)
     if paths and old_root:
         raise ContextError("usage", "PATH and --from name different Goals", "give one of them")
-    installation = installer.Installation(state)
+    installation = installer.Installation(state, guard)
     project = projects.find(state, ".")
     if share and (offered := sharing.proposal(project)) and not offered.is_accepted_in(project):
         fix = "accept it with `loopx-context init`, or delete it"
@@ -168,10 +181,11 @@ def _show_adopted(adopted: adopt.Adopted, shared: str | None) -> None:
 @_yes
 @click.option("--dry-run", is_flag=True, help="Only show what would be added.")
 @_plan_mode
+@_guard
 @output.json_option
-def install(yes: bool, dry_run: bool, plan_mode: bool | None) -> None:
+def install(yes: bool, dry_run: bool, plan_mode: bool | None, guard: bool | None) -> None:
     """Add our hooks to Codex, and trust them."""
-    output.reported(_install(installer.Installation(output.state()), yes, plan_mode, dry_run))
+    output.reported(_install(installer.Installation(output.state(), guard), yes, plan_mode, dry_run))
 
 
 @click.command()

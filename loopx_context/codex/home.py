@@ -1,10 +1,13 @@
-"""The Codex home, and the one setting in it that hooks read for themselves."""
+"""The Codex home, and what hooks read in it for themselves."""
 
 from __future__ import annotations
 
+import json
 import os
 
 from loopx_context.inputs import Reader
+
+ENTRY = "from loopx_context.hook import main; main()"  # Every command that we have installed has this.
 
 
 def codex_home() -> str:
@@ -13,11 +16,23 @@ def codex_home() -> str:
     return os.path.realpath(named) if named else os.path.abspath(os.path.expanduser("~/.codex"))
 
 
+def _read(reader: Reader, name: str) -> bytes:
+    home = reader.variable("CODEX_HOME") or reader.expand_user("~/.codex")
+    return reader.read(os.path.abspath(f"{home}/{name}"))
+
+
+def has_our_hook(reader: Reader, event: str) -> bool:
+    """Whether the user's hooks.json has one for `event`."""
+    try:
+        return ENTRY in json.dumps(json.loads(_read(reader, "hooks.json"))["hooks"][event])
+    except (OSError, ValueError, LookupError, TypeError, RecursionError):
+        return False
+
+
 def configured_window(reader: Reader) -> int | None:
     """The context window in the user's config.toml, for threads whose transcript cannot tell."""
-    home = reader.variable("CODEX_HOME") or reader.expand_user("~/.codex")
     try:
-        config = reader.read(os.path.abspath(f"{home}/config.toml"))
+        config = _read(reader, "config.toml")
         if b"model_context_window" not in config:
             return None
         import tomllib  # Slow to import, and few configs name a window.

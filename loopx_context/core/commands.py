@@ -6,9 +6,11 @@ import re
 
 _STEP_END = re.compile(r"[;|\n]|&&|(?<![>&])&(?!>)|\$\(")
 _REDIRECTION = re.compile(r">(?!>|\s*/dev/null|&)")
+_REDIRECTED_TO = re.compile(r">\s*(\"[^\"]*\"|'[^']*'|\S+)")
 _ONLY_READS = re.compile(
     r"\s*(?:(?:do|then|else|if|while|until|!)\s+)*"
     r"(?:(?:cat|cd|cut|diff|done|echo|fi|grep|head|jq|less|ls|nl|printf|pwd|rg|sleep|stat|tail|test|tree|true|wc|\[)"
+    r"|cmp|file|md5sum|sha\d+sum|uniq|watch|awk(?!.*inplace)|sort(?!.*\s-o)"
     r"|git(?! mv)|sed(?!.*\s(?:-\w*i|--in-place))|find(?!.*\s-(?:exec|delete)))(?:\s|$)"
 )
 _SCRIPT_ARGUMENTS = re.compile(
@@ -24,6 +26,25 @@ def writing_part(command: str) -> str:
     """
     steps = [step for step in _STEP_END.split(command) if step.strip()]
     return "\n".join(step for step in steps if _REDIRECTION.search(step) or not _ONLY_READS.match(step))
+
+
+def can_write(command: str, name: str) -> bool:
+    """Whether `command` names the file and can write to it. `cat PLAN.md > copy.md` and `cp PLAN.md /tmp` cannot."""
+    for step in _STEP_END.split(command):
+        words = step.split()
+        written = _REDIRECTED_TO.findall(step)
+        if words[:1] == ["cp"]:
+            written.append(words[-1])
+        elif not _ONLY_READS.match(step):
+            written += [step, *words]
+        if any(has_name(word, name) or _is_pattern_for(word, name) for word in written):
+            return True
+    return False
+
+
+def _is_pattern_for(word: str, name: str) -> bool:
+    start, star, end = word.strip("'\"").rpartition("/")[2].partition("*")
+    return bool(star) and "." in end and name.startswith(start) and name.endswith(end)
 
 
 def has_name(text: str, name: str) -> bool:

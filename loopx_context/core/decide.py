@@ -1,20 +1,18 @@
 """The decision: what to send a thread now, what to tell its user, and what to remember.
 
 Codex's transcript shows what the model holds, so we send the difference and remember next to nothing. But an ephemeral
-thread has no transcript, and Codex carries on when it cannot write one. Such a thread is served from our memory of what
-we printed. That may be wrong, so it gets full texts only, which need no base. table.py decides about each document.
+thread has no transcript, and Codex carries on when it cannot write one. by_memory.py serves those.
+table.py decides about each document, and guard.py whether a tool call is turned back.
 """
 
 from __future__ import annotations
 
 from msgspec.structs import replace
 
-from loopx_context.codec.replay import Holdings
-from loopx_context.core import table, wording
-from loopx_context.core.history import History
-from loopx_context.core.memory import LEASE_SECONDS, Lease, Memory
+from loopx_context.core import by_memory, guard, table, wording
+from loopx_context.core.memory import Lease, Memory, Refusals
 from loopx_context.core.room import room
-from loopx_context.core.situation import Call, Decision, Ephemeral, Occasion, Replayed, Situation
+from loopx_context.core.situation import Call, Decision, Ephemeral, Occasion, Replayed, Response, Situation
 
 # A text that keeps failing to show in the transcript is tried again at the next prompt, not at every tool call.
 MAX_TRIES_PER_TURN = 3
@@ -29,21 +27,27 @@ def decide(situation: Situation) -> Decision:
     if situation.paused:
         return Decision(memory)
     memory = replace(memory, served=True)
-    if evidence := trusted_transcript(situation):
+    evidence = trusted_transcript(situation)
+    if occasion == "stop":
+        return Decision(memory if evidence else by_memory.after_stop(situation, memory))
+    if occasion == "guard":
+        return _guarding(situation, evidence, memory) if evidence else Decision(memory)
+    if evidence:
         return _by_transcript(situation, evidence, replace(memory, sent=None))
-    return _by_memory(situation, memory)
+    return by_memory.decide(situation, memory)
 
 
 def quiet_occasions(situation: Situation) -> list[Occasion]:
     """The everyday occasions on which there is nothing to send, tell or remember, at whatever time they come."""
     memory = replace(situation.memory, lease=None)  # Silence under a lease does not last.
+    situation = replace(situation, response=Response(-1))  # Nor does the guard's within one response.
 
     def is_quiet(occasion: Occasion) -> bool:
-        call = Call(occasion, subagent=situation.call.subagent)
+        call = Call(occasion, memory.turn, situation.call.subagent)
         decision = decide(replace(situation, call=call, memory=memory, shell_talks=False, can_remember=True))
         return decision.is_silent and decision.memory == memory
 
-    everyday: tuple[Occasion, ...] = ("start", "prompt", "tool")
+    everyday: tuple[Occasion, ...] = ("start", "prompt", "guard", "tool", "stop")
     return [occasion for occasion in everyday if is_quiet(occasion)]
 
 
@@ -86,8 +90,10 @@ def _after_compaction(situation: Situation, memory: Memory) -> Memory:
     may_loop = not trusted_transcript(situation) and not situation.call.manual_compaction
     loop = memory.loop.after_compaction(situation.now, may_loop=may_loop)
     memory = replace(memory, sent=None, started_at=None, lease=None, loop=loop)
+    memory = replace(memory, turn=None, unconfirmed=frozenset(), doubted=frozenset())
     if isinstance(evidence, Ephemeral):
-        return memory
+        # The recovery hook names no turn, but it belongs to this one unless the user asked for the compaction.
+        return memory if situation.call.manual_compaction else replace(memory, turn=situation.call.turn)
     transcript_shows_it = isinstance(evidence, Replayed) and evidence.history.ends_with_compaction
     return memory if transcript_shows_it else replace(memory, lost_at=max(memory.lost_at, evidence.size))
 
@@ -97,8 +103,8 @@ def _by_transcript(situation: Situation, evidence: Replayed, memory: Memory) -> 
     space = room(history.window or situation.configured_window, history.loop.ceiling)
     outcome = table.look_up(situation, history, space)
     seals = tuple(step.capture.seal for step in outcome.steps if step.capture)
-    if situation.call.occasion != "tool" or not seals:
-        return _decision(situation, outcome, memory)
+    if not situation.call.is_about_a_tool or not seals:
+        return outcome.as_decision(situation.call, memory)
     if situation.shell_talks:  # Codex then ignores whatever a tool's hook prints.
         return Decision(memory)
 
@@ -111,54 +117,29 @@ def _by_transcript(situation: Situation, evidence: Replayed, memory: Memory) -> 
     if in_flight and tries > 0:
         return Decision(memory)
     if tries >= MAX_TRIES_PER_TURN:
-        return _decision(situation, table.Outcome((), (*outcome.problems, wording.GAVE_UP), ()), memory)
+        return table.Outcome((), (*outcome.problems, wording.GAVE_UP), ()).as_decision(situation.call, memory)
     if in_flight:  # Another delta is on its way to the same base, so ours would arrive without one.
         outcome = table.look_up(situation, history, space, deltas=False)
     lease = Lease(turn, history.changes, seals, situation.now, evidence.offset, tries + 1)
-    return _decision(situation, outcome, replace(memory, lease=lease))
+    return outcome.as_decision(situation.call, replace(memory, lease=lease))
 
 
-def _by_memory(situation: Situation, memory: Memory) -> Decision:
-    call, evidence = situation.call, situation.evidence
-    if call.occasion == "prompt":
-        memory = replace(memory, loop=memory.loop.after_prompt())
-    if call.asks_for_new_context:
-        memory = replace(memory, loop=replace(memory.loop, new_context_asked=True))
-    if call.occasion == "tool" and (situation.shell_talks or not situation.can_remember):
-        return Decision(memory)  # Codex would ignore the text, or we would repeat it at every tool call.
-
-    if situation.sources and not isinstance(evidence, Ephemeral):
-        first, *others = situation.sources
-        situation = replace(situation, sources=(first.with_remark(wording.unconfirmed(situation.program)), *others))
-    was_compacted = call.occasion == "recovery" or memory.loop.compactions
-    history = History(_remembered(situation, memory), loss="compacted" if was_compacted else "cold")
-    window = evidence.history.window if isinstance(evidence, Replayed) else None
-    space = room(window or situation.configured_window, memory.loop.ceiling)
-    outcome = table.look_up(situation, history, space, deltas=False)
-
-    sent = history.holdings
-    for step in outcome.steps:
-        if step.capture:
-            sent = sent.accept(step.capture)
-    started_at = situation.now if call.occasion in ("start", "recovery") else None
-    ever_sent = memory.ever_sent.union(sent.documents)
-    return _decision(situation, outcome, replace(memory, sent=sent, ever_sent=ever_sent, started_at=started_at))
-
-
-def _remembered(situation: Situation, memory: Memory) -> Holdings:
-    occasion = situation.call.occasion
-    # Memory that cannot be written now may have missed a compaction.
-    if memory.sent is None or not situation.can_remember or occasion == "start":
-        return Holdings()
-    if occasion == "recovery":
-        # Start hooks queue up, and then follow each other with no request between them.
-        follows_a_start = memory.started_at is not None and abs(situation.now - memory.started_at) < LEASE_SECONDS
-        return memory.sent if follows_a_start else Holdings()
-    return memory.sent
-
-
-def _decision(situation: Situation, outcome: table.Outcome, memory: Memory) -> Decision:
-    untold = [each for each in outcome.problems if situation.call.is_command or each.text not in memory.warned]
-    memory = replace(memory, warned=frozenset(problem.text for problem in outcome.problems))
-    warnings = tuple(dict.fromkeys(map(wording.warning, untold)))
-    return Decision(memory, outcome.steps, warnings, outcome.standings)
+def _guarding(situation: Situation, evidence: Replayed, memory: Memory) -> Decision:
+    """A call that is let through gets no text: the hook after it brings that."""
+    response, earlier = situation.response, memory.refusals
+    if response and earlier and earlier.response == response.id:
+        return Decision(memory, denial=earlier.reason or None)
+    memory = replace(memory, refusals=None)
+    if response is None or response.has_begun or not situation.can_remember:
+        return Decision(memory)
+    # Any hook of an earlier response has ended by now, so no message is on its way.
+    unleased = replace(memory, sent=None, lease=memory.lease and replace(memory.lease, since=0.0))
+    delivery = _by_transcript(situation, evidence, unleased)
+    missed = guard.missed(situation, evidence.history, delivery.steps)
+    if not missed:
+        return Decision(memory)
+    in_a_row = earlier.in_a_row + 1 if earlier else 1
+    if in_a_row > guard.MAX_REFUSALS_IN_A_ROW:
+        return Decision(replace(memory, refusals=Refusals(response.id, 0)))
+    refusals = Refusals(response.id, in_a_row, wording.turned_back(missed))
+    return replace(delivery, memory=replace(delivery.memory, refusals=refusals), denial=refusals.reason)

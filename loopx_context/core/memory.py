@@ -22,12 +22,21 @@ class Lease(Struct, frozen=True):
         return abs(now - self.since) < LEASE_SECONDS
 
 
+class Refusals(Struct, frozen=True):
+    """The guard's decision about its latest response, for that response's other calls."""
+
+    response: int
+    in_a_row: int  # Responses that it has turned back, with this one. 0 if it let this one through after all.
+    reason: str = ""
+
+
 class Memory(Struct, frozen=True, omit_defaults=True):
     served: bool = False
     folder: str | None = None  # The thread's folder at its last hook.
     subagent: bool = False
     warned: frozenset[str] = frozenset()
     lease: Lease | None = None
+    refusals: Refusals | None = None
     # The transcript's size when it was last found to miss a record. Nothing before that counts as held.
     lost_at: int = 0
 
@@ -36,3 +45,8 @@ class Memory(Struct, frozen=True, omit_defaults=True):
     ever_sent: frozenset[str] = frozenset()
     started_at: float | None = None  # When a start hook filled `sent`, if no other hook has run since.
     loop: LoopByClock = LoopByClock()
+    # Codex drops a hook's output when its turn is interrupted, and its own /review has hooks that look like ours.
+    turn: str | None = None
+    unconfirmed: frozenset[str] = frozenset()  # What was sent in that turn, until its Stop hook runs.
+    doubted: frozenset[str] = frozenset()  # What was sent in turns that had no such end.
+    has_stopped: bool = False  # A Stop hook has run.

@@ -111,6 +111,7 @@ class Command(Struct, frozen=True):
     folder: str
     started: float
     time: float
+    is_running: bool = False
 
 
 class Patch(Struct, frozen=True):
@@ -119,6 +120,18 @@ class Patch(Struct, frozen=True):
     written: tuple[str, ...]
     added: tuple[str, ...]
     time: float
+    diffs: dict[str, str] = {}  # By path, for those that it updated.
+    contents: dict[str, str] = {}  # By path, for those that it wrote whole.
+    succeeded: bool = True  # One that failed may still have written some of its files.
+
+
+class Script(Struct, frozen=True):
+    """A call whose text does not tell what it does: a cell of code, or a patch that is under way."""
+
+    text: str
+    started: float
+    time: float
+    is_running: bool = False
 
 
 Activity = Prompt | Command | Patch  # These bear on which plan a thread has.

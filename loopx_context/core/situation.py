@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from loopx_context.codec.encode import Change
 from loopx_context.codec.frame import Capture, Kind
+from loopx_context.core.chronicle import Watch
 from loopx_context.core.history import History, Loss
 from loopx_context.core.memory import Memory
 from loopx_context.core.records import Activity
@@ -17,7 +18,9 @@ Occasion = Literal[
     "start",  # A session or a subagent starts.
     "recovery",  # The first hook after a compaction that can add text.
     "prompt",
+    "guard",  # A tool call is about to run.
     "tool",  # A tool call has ended.
+    "stop",  # A turn has ended, and was not interrupted. This hook can add no text.
     "compaction",  # This hook can add no text.
     "deliver",
     "inspection",  # `status` or `doctor` asks what a prompt would get.
@@ -37,6 +40,17 @@ class Call(Struct, frozen=True):
     @property
     def is_command(self) -> bool:
         return self.occasion in ("deliver", "inspection")
+
+    @property
+    def is_about_a_tool(self) -> bool:
+        return self.occasion in ("guard", "tool")
+
+
+class Response(Struct, frozen=True):
+    """The model's response that a tool call belongs to."""
+
+    id: int  # Where its first call stands in the transcript.
+    has_begun: bool = False  # One of its calls has already run.
 
 
 class Ephemeral(Struct, frozen=True):
@@ -82,6 +96,10 @@ class Situation(Struct, frozen=True):
     configured_window: int | None = None  # In tokens, for where the transcript names none.
     not_for_subagents: frozenset[str] = frozenset()  # A subagent may have inherited these, and they are not wrong.
     planning: Planning = Planning()
+    watches: dict[str, Watch] = {}  # By document.
+    response: Response | None = None  # For the guard.
+    thread: str = ""
+    has_stop_hook: bool = False  # This is looked up only for an ephemeral thread.
     can_remember: bool = True
     shell_talks: bool = False  # The shell that runs hooks prints something of its own.
 
@@ -118,6 +136,7 @@ class Decision(Struct, frozen=True):
     steps: tuple[Step, ...] = ()
     warnings: tuple[str, ...] = ()  # For the user. A hook gives each only once to a thread.
     standings: tuple[Standing, ...] = ()
+    denial: str | None = None  # Why the tool call is turned back.
 
     @property
     def captures(self) -> list[Capture]:
@@ -125,4 +144,4 @@ class Decision(Struct, frozen=True):
 
     @property
     def is_silent(self) -> bool:
-        return not self.captures and not self.warnings
+        return not self.captures and not self.warnings and not self.denial

@@ -11,7 +11,17 @@ from loopx_context.codec.encode import Document
 from loopx_context.errors import ContextError
 
 Topic = Literal[
-    "unreadable", "empty", "too-large", "cut", "unconfirmed", "damaged", "stub", "stopped", "withdrawn", "index"
+    "unreadable",
+    "empty",
+    "too-large",
+    "cut",
+    "unconfirmed",
+    "damaged",
+    "stub",
+    "stopped",
+    "withdrawn",
+    "index",
+    "unapproved",
 ]
 
 

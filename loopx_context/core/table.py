@@ -12,9 +12,9 @@ The first row that fits decides.
 |                         | the thread holds no copy               | the full text            |
 |                         | the thread holds another revision      | a delta or the full text |
 
-Then, for any problem, the thread is sent a notice unless that very notice stands; and an all-clear when a problem
-has gone. A document that it holds, and that has no source any more, is withdrawn. Standing and supporting documents
-that do not fit share one notice, and a thread with no plan gets the index of plans.
+Then, for any problem or unapproved change, the thread is sent a notice unless that very notice stands; and an all-clear
+when all have gone. A document that it holds, and that has no source any more, is withdrawn. Standing and supporting
+documents that do not fit share one notice, and a thread with no plan gets the index of plans.
 """
 
 from __future__ import annotations
@@ -22,6 +22,7 @@ from __future__ import annotations
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from loopx_context.codec import encode
 from loopx_context.codec.encode import Document
@@ -29,7 +30,8 @@ from loopx_context.codec.replay import ALL_CLEAR, Held, Notice
 from loopx_context.core import room, wording
 from loopx_context.core.documents import APPROVED_PLAN, INDEX, LEFT_OUT, is_answer
 from loopx_context.core.history import MAX_FAILURES, History
-from loopx_context.core.situation import Situation, Standing, Step
+from loopx_context.core.memory import Memory
+from loopx_context.core.situation import Call, Decision, Situation, Standing, Step
 from loopx_context.core.sources import (
     Current,
     LastGood,
@@ -46,6 +48,11 @@ class Outcome(Struct, frozen=True):
     steps: tuple[Step, ...]
     problems: tuple[Problem, ...]  # For the user.
     standings: tuple[Standing, ...]
+
+    def as_decision(self, call: Call, memory: Memory) -> Decision:
+        untold = [each for each in self.problems if call.is_command or each.text not in memory.warned]
+        memory = replace(memory, warned=frozenset(problem.text for problem in self.problems))
+        return Decision(memory, self.steps, tuple(dict.fromkeys(map(wording.warning, untold))), self.standings)
 
 
 def look_up(situation: Situation, history: History, space: float, *, deltas: bool = True) -> Outcome:
@@ -71,7 +78,7 @@ def look_up(situation: Situation, history: History, space: float, *, deltas: boo
                 problems, withheld = (*problems, reason), reason.topic
             case None if isinstance(source, Stopped | OverLimit):
                 withheld = problems[0].topic
-        steps += _notices(source, problems, notices.get(source.name))
+        steps += _notices(source, (*problems, *_unapproved(situation, source)), notices.get(source.name))
         told += problems
         standings.append(
             Standing(source.name, _holds(source, held), held.revision if held else None, withheld, problems)
@@ -116,6 +123,16 @@ def _row(
         return Step(name, "changed", revision, encode.full(document))
     capture, change = encode.change(held, document)
     return Step(name, change, revision, capture)
+
+
+def _unapproved(situation: Situation, source: Source) -> tuple[Problem, ...]:
+    """This is for the model alone. The user is warned once for the project, not once in each thread."""
+    watch = situation.watches.get(source.name)
+    if not watch or not watch.chronicle.unapproved or isinstance(source, Stopped):
+        return ()
+    from loopx_context.core import change_wording  # Few calls need it.
+
+    return (Problem("unapproved", change_wording.notice(source.name, watch.chronicle.unapproved, situation.program)),)
 
 
 def _notices(source: Source, problems: tuple[Problem, ...], standing: Notice | None) -> list[Step]:

@@ -13,6 +13,8 @@ _BOX = re.compile(r"[\s>]*(?:[-*+]|\d+[.)])\s+\[([ xX~/-])\](?!\()")
 _STATUS_LINE = re.compile(r"\s*(?:[-*]\s+)?(?:\*\*Status:\*\*|status:)\s*[\"']?([\w-]+)")
 _DONE = {"done", "complete", "completed", "cancelled"}
 _OPEN = {"pending", "in_progress", "in-progress", "todo", "backlog", "blocked", "review"}
+STATUS_WORDS = _DONE | _OPEN
+_ITEM_STARTS = ("#", "- id:", "- title:", "- name:")
 _FRONT_MATTER = re.compile(r"---\r?\n(.*?)\n---[ \t]*(?:\r?\n|$)", re.DOTALL)
 
 
@@ -28,9 +30,19 @@ class Tasks(Struct, frozen=True):
         return self.done > 0 and self.open == 0
 
 
-def count(path: str, text: str) -> Tasks:
+class Task(Struct, frozen=True):
+    text: str  # A box's line; or the heading, id or title of the item that has a status.
+    is_done: bool
+    line: int | None = None  # Its index. JSON's tasks have none.
+
+
+def listed(path: str, text: str) -> list[Task]:
     """Boxes in lists, and `status` lines; in JSON, the items with a `status` or `passes`."""
-    states = _json_states(text) if path.endswith(".json") else _line_states(text)
+    return _in_json(text) if path.endswith(".json") else _in_lines(text)
+
+
+def count(path: str, text: str) -> Tasks:
+    states = [task.is_done for task in listed(path, text)]
     return Tasks(states.count(True), states.count(False))
 
 
@@ -40,31 +52,51 @@ def is_marked_done(text: str) -> bool | None:
     return status.lower() in _DONE if status else None
 
 
-def _line_states(text: str) -> list[bool]:
-    states = []
+def _in_lines(text: str) -> list[Task]:
+    found = []
     header = _FRONT_MATTER.match(text)
-    for _, line in outside_fences(text[header.end() if header else 0 :].splitlines()):
+    body_start = len(header[0].splitlines()) if header else 0
+    item = ""
+    for index, line in outside_fences(text.splitlines()):
+        if index < body_start:
+            continue
         if box := _BOX.match(line):
-            states.append(box[1] in "xX")
-        elif (status := _STATUS_LINE.match(line)) and status[1].lower() in _DONE | _OPEN:
-            states.append(status[1].lower() in _DONE)
-    return states
+            found.append(Task(line.strip(), box[1] in "xX", index))
+        elif (status := _STATUS_LINE.match(line)) and status[1].lower() in STATUS_WORDS:
+            found.append(Task(item or line.strip(), status[1].lower() in _DONE, index))
+        elif line.lstrip().startswith(_ITEM_STARTS):
+            item = line.strip()
+    return found
 
 
-def _json_states(text: str) -> list[bool]:
-    states = []
-
-    def note(item: dict[str, object]) -> None:
+def _in_json(text: str) -> list[Task]:
+    found = []
+    for item in json_objects(text):
         if "passes" in item:
-            states.append(item["passes"] is True)
+            found.append(Task(json_label(item), item["passes"] is True))
         elif "status" in item and "id" in item:
-            states.append(str(item["status"]).lower() in _DONE)
+            found.append(Task(json_label(item), str(item["status"]).lower() in _DONE))
+    return found
+
+
+def json_objects(text: str) -> list[dict[str, object]]:
+    """Every object at any depth. A text that is not JSON has none."""
+    found = []
+
+    def note(item: dict[str, object]) -> dict[str, object]:
+        found.append(item)
+        return item
 
     try:
         json.loads(text, object_hook=note)
     except (ValueError, RecursionError):
         return []
-    return states
+    return found
+
+
+def json_label(item: dict[str, object]) -> str:
+    title = item.get("title") or item.get("description")
+    return " ".join(str(part) for part in (item.get("id"), title) if isinstance(part, str | int))
 
 
 def front_matter(text: str, key: str) -> str | None:

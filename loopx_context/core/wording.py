@@ -218,6 +218,13 @@ def warning(problem: Problem) -> str:
     return f"{problem.text} To mend that, {problem.fix}." if problem.fix else problem.text
 
 
+def turned_back(names: Sequence[str]) -> str:
+    return (
+        f"This call did not run, because you chose it without the current text of {_listed(names, 400)}. That text "
+        "has now been added to your context. Read it, and call again if the call still stands"
+    )
+
+
 def not_delivered(reason: str) -> str:
     return f"The Goal was not delivered: {_quoted(reason, 2 * MAX_QUOTATION)}"
 

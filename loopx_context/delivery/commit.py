@@ -4,13 +4,26 @@ from __future__ import annotations
 
 from contextlib import suppress
 
+from loopx_context.core.chronicle import Chronicle
 from loopx_context.core.situation import Decision
 from loopx_context.core.sources import document_of
 from loopx_context.delivery.survey import Survey
+from loopx_context.delivery.watches import Watched
 from loopx_context.inputs import Reader
 from loopx_context.sources.catalog import Catalog
 from loopx_context.state import State
-from loopx_context.store import accepted, cache, choices, journal, last_good, loopx_goals, prune, snapshots
+from loopx_context.store import (
+    accepted,
+    cache,
+    choices,
+    chronicles,
+    journal,
+    last_good,
+    loopx_goals,
+    prune,
+    roster,
+    snapshots,
+)
 from loopx_context.store.registry import Project
 
 
@@ -41,9 +54,39 @@ def keep_choice(state: State, reader: Reader, survey: Survey) -> bool:
     return choices.replace(state, reader, survey.subject.thread.lineage[0], plans.stored, plans.record)
 
 
+def keep_chronicles(state: State, survey: Survey, *, can_warn: bool) -> list[str]:
+    """Gives the warnings that are now this caller's to show. Each comes once, whichever thread is first."""
+    warnings = []
+    for watched in survey.watched:
+        chronicle = watched.chronicle
+        untold = [change for change in chronicle.unapproved if not change.is_told]
+        due = list(chronicle.untold_accidents) if can_warn else []
+        if can_warn and (untold or due):
+            from loopx_context.core import approval, change_wording  # Few calls need these.
+
+            due += [change_wording.warning(watched.name, untold)] if untold else []
+            chronicle = approval.told(chronicle)
+        if keep_chronicle(state, watched, chronicle):
+            warnings += due
+    return warnings
+
+
+def keep_chronicle(state: State, watched: Watched, chronicle: Chronicle) -> bool:
+    """Tells whether `chronicle` is stored now, in place of the one that the survey found."""
+    if chronicle == watched.stored:
+        return True
+    for text in watched.texts.values():
+        snapshots.save(state, text)
+    approved_text = None
+    if not watched.stored or watched.stored.approved != chronicle.approved:
+        approved_text = watched.texts.get(chronicle.approved) or snapshots.find(state, chronicle.approved)
+    return chronicles.replace(state, watched.file.root, watched.stored, chronicle, approved_text)
+
+
 def keep_survey(state: State, survey: Survey) -> None:
     keep_sources(state, survey.project, survey.catalog)
     if survey.subject.scan:
+        roster.add(state, survey.project.origin, survey.subject.scan.path, survey.subject.thread.lineage[0])
         cache.keep_scan(state, survey.subject.scan)
 
 

@@ -64,7 +64,7 @@ class _HookCall:
         except ImportError:
             raise
         except Exception as error:
-            if self._has_replied or self._call.occasion == "compaction":
+            if self._has_replied or self._call.occasion in ("compaction", "guard", "stop"):
                 raise
             reason = str(error) if isinstance(error, ContextError) else f"{error!r}: run `loopx-context doctor`"
             memory = self._file.load(Reader())
@@ -72,7 +72,7 @@ class _HookCall:
 
     def _stated_folder(self) -> str:
         """In a tool's hook, `cwd` is that one call's folder. The hook itself runs in the thread's."""
-        return os.getcwd() if self._call.occasion == "tool" else os.path.abspath(self._event.cwd or ".")
+        return os.getcwd() if self._call.is_about_a_tool else os.path.abspath(self._event.cwd or ".")
 
     def _turns_away_a_stranger(self) -> bool:
         state, reader, folder = self._state, Reader(), self._stated_folder()
@@ -138,7 +138,7 @@ class _HookCall:
 
     def _thread_folder(self, memory: Memory) -> str:
         stated = self._stated_folder()
-        if self._call.occasion != "tool":
+        if not self._call.is_about_a_tool:
             return stated
         if memory.folder and self._surveyor.reader.resolve(memory.folder) == stated:
             return memory.folder
@@ -149,7 +149,7 @@ class _HookCall:
     def _deliver(self, project: Project, folder: str, memory: Memory) -> None:
         survey = self._surveyor.survey(project, self._call, self._subject(memory), folder)
         situation, scan = survey.situation, survey.subject.scan
-        if not trusted_transcript(situation):
+        if not trusted_transcript(situation) or self._call.occasion == "guard":
             situation = replace(situation, can_remember=self._file.is_writable())
         decision = decide(situation)
         if decision.captures and self._shell_talks(scan):
@@ -158,18 +158,28 @@ class _HookCall:
         reader = self._surveyor.reader
         is_kept = commit.keep_choice(self._state, reader, survey)
         news = [*(survey.plans.news if is_kept else ()), *self._invitations(project, reader)]
+        # Nobody is shown a subagent's warnings.
+        news += commit.keep_chronicles(
+            self._state, survey, can_warn=not survey.subject.thread.is_helper and not self._call.subagent
+        )
         self._reply(decision, memory, news, as_plain_text=situation.shell_talks)
 
         commit.keep_survey(self._state, survey)
         if decision.captures or not memory.served:
             commit.log_delivery(self._state, survey, decision, self._event.transcript_path, self._event.name)
-        has_news = news or survey.catalog.has_news or survey.plans.is_news or decision.memory != memory
+        has_news = (
+            news
+            or any(each.chronicle != each.stored for each in survey.watched)
+            or survey.catalog.has_news
+            or survey.plans.is_news
+            or decision.memory != memory
+        )
         if decision.is_silent and is_kept and not has_news:
             self._leave_receipt(situation, survey)
 
     def _shell_talks(self, scan: Scan | None) -> bool:
         # The transcript may be out of date. Only a plain reply corrects that, and a tool's hook cannot give one.
-        by_transcript = scan is not None and scan.history.shell_talks and self._call.occasion != "tool"
+        by_transcript = scan is not None and scan.history.shell_talks and not self._call.is_about_a_tool
         return by_transcript or shell.interference(self._deadline.sparing(2)) is not None
 
     def _reply(
@@ -183,7 +193,8 @@ class _HookCall:
             self._reply_with(protocol.plain_reply(context))
             warnings += (wording.SHELL_TALKS,) if context else ()
         else:
-            self._reply_with(protocol.reply(self._event.name, context, wording.system_message([*news, *warnings])))
+            message = wording.system_message([*news, *warnings])
+            self._reply_with(protocol.reply(self._event.name, context, message, decision.denial))
         self._remember(decision, memory)
         folder = decision.memory.folder or self._stated_folder()
         for warning in warnings:

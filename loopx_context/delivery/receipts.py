@@ -41,9 +41,11 @@ def for_thread(event: Event, situation: Situation, survey: Survey | None, reader
     if selection.awaits_a_prompt or rests_on_this_prompt:
         return None
     if isinstance(situation.evidence, Ephemeral):
-        return Receipt(
-            folder, real_folder, events, caller, (protocol.NEW_CONTEXT_TOOL,), trigger_words, rests_on_memory=True
-        )
+        memory, tools = situation.memory, (protocol.NEW_CONTEXT_TOOL,)
+        if memory.unconfirmed and not memory.turn:
+            return None
+        turn = memory.turn if memory.unconfirmed else None
+        return Receipt(folder, real_folder, events, caller, tools, trigger_words, rests_on_memory=True, turn=turn)
     if scan is None or not trusted_transcript(situation):
         return None
     for path, (ranges, checksums) in scan.spans_by_file().items():

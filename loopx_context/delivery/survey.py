@@ -11,19 +11,22 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
-from loopx_context.codex.home import configured_window
+from loopx_context.codex.home import configured_window, has_our_hook
+from loopx_context.codex.hooks.protocol import STOP
 from loopx_context.codex.transcript.replay import OutOfTime, Scan, Transcripts, Watcher, model_was_asked_since
 from loopx_context.core import audience, wording
 from loopx_context.core.audience import Offer, Thread
+from loopx_context.core.chronicle import Watch
 from loopx_context.core.decide import trusted_transcript
 from loopx_context.core.history import History
 from loopx_context.core.memory import Memory
-from loopx_context.core.situation import Call, Ephemeral, Planning, Replayed, Situation, Unread
+from loopx_context.core.situation import Call, Ephemeral, Planning, Replayed, Response, Situation, Unread
 from loopx_context.core.sources import Fault, LastGood, Source, Unreadable
 from loopx_context.deadline import Deadline
-from loopx_context.delivery import thread_plans
+from loopx_context.delivery import thread_plans, watches
 from loopx_context.delivery.subject import Subject
 from loopx_context.delivery.thread_plans import ThreadPlans
+from loopx_context.delivery.watches import Watched
 from loopx_context.inputs import Reader
 from loopx_context.sources import agenda, approved, catalog, reviews
 from loopx_context.sources.catalog import Catalog
@@ -47,6 +50,7 @@ class Survey(Struct, frozen=True):
     offers: list[Offer]  # Those that are for this thread.
     plans: ThreadPlans
     binding: Binding | None
+    watched: list[Watched]
 
     def require_goals(self) -> None:
         """Raise if a Goal that the user registered cannot be read. A command does that where a hook only warns."""
@@ -120,6 +124,8 @@ class Surveyor:
         if ledger := self.ledger(project):
             sources.append(agenda.source(ledger, program, thread.lineage))
 
+        watchman = watches.Watchman(self._state, self.reader, project, subject, call.activity, self._deadline)
+        watched = watchman.watch(project_catalog.readings)
         situation = Situation(
             call=replace(call, activity=None),
             now=time.time(),
@@ -129,6 +135,9 @@ class Surveyor:
             folder=folder,
             program=program,
             planning=_planning(plans.selection, sources),
+            watches=_by_document(watched, plans.selection),
+            thread=next(iter(thread.lineage), ""),
+            has_stop_hook=isinstance(subject.evidence, Ephemeral) and has_our_hook(self.reader, STOP),
         )
         if thread.subagent:
             kept_back = frozenset(offer.source.name for offer in project_catalog.offers if not offer.for_subagents)
@@ -136,9 +145,11 @@ class Surveyor:
         trusted = trusted_transcript(situation)
         if trusted and binding and not call.is_command:  # `deliver` injects answers itself.
             situation = replace(situation, sources=(*sources, *reviews.lost_answers(binding, thread, trusted.history)))
+        if trusted and subject.scan and call.occasion == "guard":
+            situation = replace(situation, response=_latest_response(subject.scan))
         if not (trusted and trusted.history.window):
             situation = replace(situation, configured_window=configured_window(self.reader))
-        return Survey(situation, project, subject, project_catalog, offers, plans, binding)
+        return Survey(situation, project, subject, project_catalog, offers, plans, binding, watched)
 
     def overview(
         self, project: Project, thread: str | None = None, *, plan: str | None = None, folder: str | None = None
@@ -158,6 +169,22 @@ class Surveyor:
         if source.name in subject.ever_held and not may_be_newer:
             return source
         return Unreadable(source.name, source.fault, may_be_stopped=source.may_be_stopped)
+
+
+def _by_document(watched: list[Watched], selection: Selection) -> dict[str, Watch]:
+    """Where one file has several plans, each is a document of its own."""
+    by_path = {each.file.path: each.watch for each in watched}
+    tagged = {part.name: by_path[part.file.path] for part in selection.parts if part.tag and part.file.path in by_path}
+    return {each.name: each.watch for each in watched} | tagged
+
+
+def _latest_response(scan: Scan) -> Response | None:
+    from loopx_context.codex.transcript import activity, places  # Slow to import.
+
+    first = places.first_call_of_latest_response(scan.path, scan.offset)
+    if first is None:
+        return None
+    return Response(first.offset, activity.has_run_a_call(scan.path, first.offset, first.time, scan.offset))
 
 
 def _planning(selection: Selection, sources: list[Source]) -> Planning:

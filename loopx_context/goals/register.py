@@ -10,13 +10,14 @@ from msgspec.structs import replace
 
 from loopx_context.deadline import Deadline
 from loopx_context.delivery import commit
+from loopx_context.delivery.survey import Surveyor
 from loopx_context.errors import ContextError
 from loopx_context.inputs import Reader
 from loopx_context.sources import catalog, files, loopx, loopx_registry
 from loopx_context.sources.files import File
 from loopx_context.sources.tree import Tree
 from loopx_context.state import State
-from loopx_context.store import accepted, last_good, registry
+from loopx_context.store import accepted, chronicles, last_good, registry
 from loopx_context.store.loopx_goals import LoopxGoal
 from loopx_context.store.registry import Goal, LoopxLink, Project
 
@@ -103,8 +104,9 @@ def add(state: State, project: Project, goal: Goal) -> list[str]:
         return replace(current, goals=(*kept[:place], goal, *kept[place:]))
 
     registry.update(state, project, change)
-    alone = replace(project, goals=(goal,))
-    commit.keep_sources(state, alone, catalog.read(state, Reader(), alone, Deadline()))  # Its first good text.
+    survey = Surveyor(state).overview(replace(project, goals=(goal,), rules=(), work=False))
+    commit.keep_chronicles(state, survey, can_warn=False)
+    commit.keep_survey(state, survey)  # With its first good text.
     return paths
 
 
@@ -126,4 +128,5 @@ def remove(state: State, project: Project, wanted: str) -> str:
     for goal in project.goals:
         if goal.id == removed:
             last_good.forget(state, project.root, goal.path)
+            chronicles.forget(state, project.root, goal.path)
     return removed

@@ -7,10 +7,14 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from loopx_context.core import wording
+from loopx_context.codec.frame import digest
+from loopx_context.core import sections, wording
+from loopx_context.core.chronicle import Watch
 from loopx_context.core.sources import Source, document_of
 from loopx_context.deadline import Deadline
-from loopx_context.delivery.survey import Surveyor
+from loopx_context.delivery.survey import Survey, Surveyor
+from loopx_context.delivery.watches import Watched
+from loopx_context.goals.diffs import ChangeReport
 from loopx_context.inputs import Reader
 from loopx_context.sources.shelf import Shelf
 from loopx_context.state import State
@@ -22,6 +26,9 @@ class DocumentReport(Struct, frozen=True):
     revision: str | None
     bytes: int | None
     problems: list[str]
+    unapproved: list[ChangeReport] = []
+    protected: list[str] = []  # The headings of its protected sections.
+    draft: bool = False
 
 
 class GoalReport(Struct, frozen=True):
@@ -57,11 +64,31 @@ class RuleReport(Struct, frozen=True):
     problems: list[str]
 
 
-def of_source(state: State, source: Source) -> DocumentReport:
+def of_survey(state: State, survey: Survey) -> list[DocumentReport]:
+    situation = survey.situation
+    return [_of_source(state, source, situation.watches.get(source.name)) for source in situation.sources]
+
+
+def _of_source(state: State, source: Source, watch: Watch | None) -> DocumentReport:
     problems = [wording.warning(problem) for problem in wording.problems_of(source, state.command())]
-    if document := document_of(source):
-        return DocumentReport(source.name, document.revision, len(document.text), problems)
-    return DocumentReport(source.name, None, None, problems)
+    return _of_text(source.name, document.text if (document := document_of(source)) else None, problems, watch)
+
+
+def of_watched(watched: Watched, label: str) -> DocumentReport:
+    return _of_text(label, watched.texts.get(watched.chronicle.latest.revision), [], watched.watch)
+
+
+def _of_text(name: str, text: bytes | None, problems: list[str], watch: Watch | None) -> DocumentReport:
+    report = DocumentReport(name, None, None, problems)
+    if text is not None:
+        report = replace(report, revision=digest(text), bytes=len(text))
+    if watch:
+        unapproved = [ChangeReport.of(change) for change in watch.chronicle.unapproved]
+        report = replace(report, unapproved=unapproved, draft=watch.chronicle.is_draft)
+    if watch and watch.protection and text:
+        clauses = sections.clauses(watch.chronicle.path, text.decode(), watch.protection)
+        report = replace(report, protected=list(dict.fromkeys(filter(None, (clause.section for clause in clauses)))))
+    return report
 
 
 def of_goal(state: State, project: Project, goal: Goal) -> GoalReport:
@@ -74,7 +101,7 @@ def of_goal(state: State, project: Project, goal: Goal) -> GoalReport:
         max_bytes=goal.max_bytes,
         subagents=goal.subagents,
         paused=project.paused,
-        documents=[of_source(state, source) for source in survey.situation.sources],
+        documents=of_survey(state, survey),
         scope=goal.scope,
         when=goal.when,
     )

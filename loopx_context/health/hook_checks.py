@@ -11,7 +11,7 @@ from loopx_context.codex.hooks import definitions, shell
 from loopx_context.codex.hooks.definitions import ListedHook
 from loopx_context.codex.hooks.hooks_file import HooksFile
 from loopx_context.codex.hooks.install import SWITCH_ON, repair_is_pending
-from loopx_context.codex.hooks.protocol import COMPACTED, EVENTS
+from loopx_context.codex.hooks.protocol import COMPACTED, NEEDED_EVENTS, STOP
 from loopx_context.codex.server import config
 from loopx_context.deadline import Deadline
 from loopx_context.errors import ContextError
@@ -35,13 +35,13 @@ def installed(state: State, settings: config.Config, listing: definitions.Listin
     running = [hook for hook in ours if hook.runs]
     idle = [hook for hook in ours if all(other.event != hook.event for other in running)]
     faults = {
-        "missing": [event for event in EVENTS if all(hook.event != event for hook in ours)],
+        "missing": [event for event in NEEDED_EVENTS if all(hook.event != event for hook in ours)],
         "untrusted": [hook.event for hook in idle if hook.trust_status == "untrusted"],
         "modified since they were trusted": [hook.event for hook in idle if hook.trust_status == "modified"],
         "switched off": [hook.event for hook in idle if not hook.enabled],
         "modified to run for some events only": [hook.event for hook in running if hook.matcher not in (None, "", "*")],
         "modified, so that Codex cuts their output": [
-            hook.event for hook in running if hook.event != COMPACTED and hook.additional_context_limit != 0
+            hook.event for hook in running if hook.event not in (COMPACTED, STOP) and hook.additional_context_limit != 0
         ],
         f"set to another state directory than {state.home}": [hook.event for hook in running if not hook.serves(state)],
     }
@@ -56,6 +56,10 @@ def installed(state: State, settings: config.Config, listing: definitions.Listin
         yield Finding("hooks", "problem", f"doubled, in {places}", f"keep them in one place, then {INSTALL}")
     if any(hook.starts_slowly for hook in running):
         yield Finding("hooks", "warning", "their command is an earlier release's, which starts more slowly", INSTALL)
+    events = [hook.event for hook in ours]
+    if ours and (lacking := [e for e in definitions.wanted_events(events) if e not in (*events, *NEEDED_EVENTS)]):
+        problem = f"there is none for {' or '.join(lacking)}, so a tool may run without the Goal"
+        yield Finding("hooks", "warning", problem, f"{INSTALL}; or, for the plugin, add it again")
     if interference := shell.interference(Deadline()):
         yield Finding("hooks", "problem", interference.problem, interference.fix)
     for argv in {hook.argv for hook in ours}:

@@ -1,17 +1,21 @@
-"""`log`: what was sent, when and why, and whether it arrived."""
+"""`log`: who changed each Goal; and what was sent, when and why, and whether it arrived."""
 
 from __future__ import annotations
 
 from collections import defaultdict
+from itertools import pairwise
 
 from msgspec import Struct
 
 from loopx_context.codec.frame import Capture
+from loopx_context.core import comparison
+from loopx_context.core.chronicle import Author
+from loopx_context.core.documents import goal_name
 from loopx_context.delivery.survey import Surveyor
 from loopx_context.health.audit import audit
 from loopx_context.sources import projects
 from loopx_context.state import State
-from loopx_context.store import journal
+from loopx_context.store import chronicles, journal, snapshots
 from loopx_context.store.registry import Project
 
 
@@ -29,8 +33,22 @@ class Delivery(Struct, frozen=True):
     text: str | None  # Of a delta or a notice that arrived.
 
 
+class Edit(Struct, frozen=True):
+    """A revision of a Goal, however it was carried, and even if no thread has got it."""
+
+    time: float
+    goal: str
+    revision: str
+    author: Author
+    thread: str | None
+    text: str | None  # What it changed, if both texts are still kept.
+
+
 class LogReport(Struct, frozen=True):
-    deliveries: list[Delivery]  # Oldest first.
+    """Both lists have the oldest first."""
+
+    deliveries: list[Delivery]
+    revisions: list[Edit]
 
 
 def log(state: State, project: Project, thread: str | None, limit: int) -> LogReport:
@@ -50,7 +68,36 @@ def log(state: State, project: Project, thread: str | None, limit: int) -> LogRe
         for sent in reversed(entry.sent):
             copies = unclaimed[entry.transcript][sent.seal]
             deliveries.append(_delivery(entry, sent, copies.pop() if copies else None))
-    return LogReport(deliveries[:limit][::-1])
+    deliveries = deliveries[:limit][::-1]
+    names = {delivery.goal.partition("#")[0] for delivery in deliveries} if thread else None
+    return LogReport(deliveries, _edits(state, project, names, limit))
+
+
+def _edits(state: State, project: Project, names: set[str] | None, limit: int) -> list[Edit]:
+    steps = [
+        (goal_name(chronicle.path), earlier, revision)
+        for root in sorted(projects.roots(project))
+        for chronicle in chronicles.of_checkout(state, root)
+        for earlier, revision in pairwise(chronicle.revisions)
+        if names is None or goal_name(chronicle.path) in names
+    ]
+    steps.sort(key=lambda step: step[2].time)
+    return [
+        Edit(new.time, name, new.revision, new.author, new.thread, _what_changed(state, old.revision, new.revision))
+        for name, old, new in steps[-limit:]
+    ]
+
+
+def _what_changed(state: State, earlier: str, revision: str) -> str | None:
+    old, new = snapshots.find(state, earlier), snapshots.find(state, revision)
+    if old is None or new is None:
+        return None
+    compared = comparison.compare(old.decode(), new.decode())
+    lines = []
+    for hunk in compared.hunks:
+        lines.append(f"@@ {hunk.line} in {hunk.section}" if hunk.section else f"@@ {hunk.line}")
+        lines += [f"- {line}" for line in hunk.removed] + [f"+ {line}" for line in hunk.added]
+    return "".join(f"{line}\n" for line in [*lines, *(f"tick: {line}" for line in compared.ticks)])
 
 
 def _delivery(entry: journal.Entry, sent: journal.Sent, arrived: Capture | None) -> Delivery:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from loopx_context.codex.server import config
+from loopx_context.core import change_wording
 from loopx_context.core.decide import decide
 from loopx_context.core.documents import AGENDA
 from loopx_context.core.room import BYTES_PER_TOKEN
@@ -16,6 +17,7 @@ from loopx_context.core.sources import Problem, document_of
 from loopx_context.deadline import Deadline
 from loopx_context.delivery.survey import Surveyor
 from loopx_context.errors import ContextError
+from loopx_context.goals import changes
 from loopx_context.health.findings import Finding, failed
 from loopx_context.inputs import Reader
 from loopx_context.sources import invitations
@@ -33,6 +35,7 @@ def examine(state: State, project: Project, settings: config.Config) -> list[Fin
     surveyor = Surveyor(state)
     return [
         *_goals(state, surveyor, project, settings),
+        *_unapproved(state, surveyor, project),
         *_rules(project),
         *_invitations(state, project),
         *_ledger(surveyor, project),
@@ -66,6 +69,13 @@ def _goals(state: State, surveyor: Surveyor, project: Project, settings: config.
             problem = f"about {tokens:,} tokens is too large for {setting} = {limit:,}"
             fix = f"shorten the Goals to a third of that, or raise {setting} in Codex's config.toml"
             yield Finding("goals", "problem", f"{problem}, which leaves no room for {', '.join(too_large)}", fix)
+
+
+def _unapproved(state: State, surveyor: Surveyor, project: Project) -> Iterator[Finding]:
+    for watched in changes.with_unapproved(state, project, surveyor.overview(project)):
+        if unapproved := watched.chronicle.unapproved:
+            label = changes.label(project, watched)
+            yield Finding("goals", "warning", change_wording.summary(label, unapproved), change_wording.way_out(label))
 
 
 def _rules(project: Project) -> Iterator[Finding]:

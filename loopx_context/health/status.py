@@ -10,7 +10,7 @@ from loopx_context.core.decide import decide
 from loopx_context.core.situation import Call, Replayed, Standing
 from loopx_context.delivery.subject import Subject
 from loopx_context.delivery.survey import Surveyor
-from loopx_context.goals import reports
+from loopx_context.goals import changes, reports
 from loopx_context.goals.reports import DocumentReport, RuleReport
 from loopx_context.health.audit import audit
 from loopx_context.sources import projects
@@ -56,7 +56,11 @@ def status(state: State, project: Project, limit: int) -> StatusReport:
         by_thread[entry.thread] = by_thread.pop(entry.thread, [])
         by_thread[entry.thread].append(entry)
     surveyor = Surveyor(state)
-    goals = [reports.of_source(state, source) for source in surveyor.overview(project).situation.sources]
+    overview = surveyor.overview(project)
+    goals = reports.of_survey(state, overview)
+    for watched in changes.with_unapproved(state, project, overview):
+        if watched not in overview.watched:
+            goals.append(reports.of_watched(watched, changes.label(project, watched)))
     threads = [_thread(state, surveyor, project, entries) for entries in list(by_thread.values())[::-1][:limit]]
     return StatusReport(
         project.root, project.paused, goals, threads, [reports.of_rule(project, rule) for rule in project.rules]

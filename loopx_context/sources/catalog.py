@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from loopx_context.core import documents, wording
 from loopx_context.core.audience import LoopxChoice, Offer
+from loopx_context.core.chronicle import Protection
 from loopx_context.core.sources import Fault, Source, Stopped, document_of
 from loopx_context.core.wording import Role
 from loopx_context.deadline import Deadline
@@ -75,6 +76,7 @@ def read(
             if listing is None or listing.every_path is not None:
                 first_accepted[goal] = sorted(paths)
         file = File(project.root, goal.path, goal.encoding, goal.max_bytes, paths | {goal.path})
+        file = replace(file, protection=Protection(goal.protect) if goal.protected else None)
         if listing:
             wanted += _loopx_files(reader, goal, file, listing)
         else:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
+from loopx_context.core.chronicle import Protection
 from loopx_context.core.sources import Fault
 from loopx_context.core.wording import Role
 from loopx_context.deadline import Deadline
@@ -35,6 +36,8 @@ class File(Struct, frozen=True):
     named_by_loopx: bool = False
     is_loopx_state: bool = False  # It is the Goal file that LoopX itself writes.
     rule_words: tuple[str, ...] = ()  # Of the rule that delivers it.
+    protection: Protection | None = None
+    draft_of: str | None = None  # The plan that a rule found it in. Nothing is protected until work on that begins.
 
     @property
     def command(self) -> str:

@@ -27,6 +27,7 @@ class Reading(Struct, frozen=True):
     view: View | None = None
     new_good_text: bytes | None = None  # To be kept as the last good one.
     lost_text: bytes | None = None  # What LoopX's stub replaced. A notice tells how to read it.
+    text: bytes | None = None  # The file's, as UTF-8, unless it is that stub.
 
     @property
     def fault(self) -> Fault | None:
@@ -70,7 +71,7 @@ class GoalFiles:
         if not views.is_stub(result.text):
             new_good_text = None if self._is_last_good(file, result.text) else result.text
             source = Current(_document(file, view.text), remarks=remarks)
-            return Reading(file, source, result.saved, view, new_good_text)
+            return Reading(file, source, result.saved, view, new_good_text, text=result.text)
 
         lost = self._last_good(file) or None
         text = view.text

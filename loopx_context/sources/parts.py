@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from loopx_context.core import patterns, rules, tasks
 from loopx_context.core.audience import Offer
+from loopx_context.core.chronicle import Protection
 from loopx_context.core.rules import Reach
 from loopx_context.core.sources import Current, Fault, OverLimit, Unreadable, document_of
 from loopx_context.core.wording import Role
@@ -110,7 +111,7 @@ class RuleFiles:
                 paths[name] = "plan"
         tag = plan.removeprefix(f"{path}#") if plan != path else None
         return [
-            Part(self._file(each, role), self.rule.subagents, tag)
+            Part(self._file(each, role, plan), self.rule.subagents, tag)
             for each, role in paths.items()
             if (role != "log" or self.rule.logs) and not self._has_summary(each, paths)
         ]
@@ -121,7 +122,7 @@ class RuleFiles:
         only_if = self.reach.layout.standing_only_if
         return [Part(self._file(path, role), self.rule.subagents, only_if=only_if) for path, role in paths.items()]
 
-    def _file(self, path: str, role: Role) -> File:
+    def _file(self, path: str, role: Role, plan: str | None = None) -> File:
         root = self.tree.checkout_with(path)
         target = self._target(path) if self._kind(path) == LINK else path
         accepted = frozenset([target] if target else [])
@@ -135,7 +136,15 @@ class RuleFiles:
             role=role,
             elsewhere=elsewhere,
             rule_words=self.rule.words,
+            protection=self._protection(path, role),
+            draft_of=None if role == "standing" else plan,
         )
+
+    def _protection(self, path: str, role: Role) -> Protection | None:
+        if role == "log" or not self.rule.protected:
+            return None
+        is_kept_by_agents = path.rpartition("/")[2] in self.reach.layout.kept_by_agents
+        return Protection(self.rule.protect, whole=role == "standing" and not is_kept_by_agents)
 
     def _has_summary(self, path: str, paths: Iterable[str]) -> bool:
         is_a_plan = self.reach.layout.done == "summaries" and path.endswith("PLAN.md")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from loopx_context import gate
 from loopx_context.codec.frame import digest
 from loopx_context.disk import remove_file
 from loopx_context.inputs import Reader
@@ -34,6 +35,11 @@ def load(state: State, reader: Reader, root: str, path: str) -> bytes | None:
         return None
     text = data[_OPENING_BYTES:]
     return text if data.startswith(_opening(text)) else None
+
+
+def saved_at(state: State, root: str, path: str) -> float:
+    stamp = gate.stamp(state.path(_name(root, path)))
+    return stamp[0] / 1e9 if stamp else 0.0
 
 
 def save(state: State, root: str, path: str, text: bytes) -> None:

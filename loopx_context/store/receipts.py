@@ -34,6 +34,7 @@ class Receipt(Struct, frozen=True):
     trigger_words: tuple[str, ...] = ()  # A prompt or a tool call with one of these is not covered.
     bookmark: Bookmark | None = None
     rests_on_memory: bool = False
+    turn: str | None = None  # The only turn that it covers.
 
 
 def save(state: State, key: str, receipt: Receipt, reader: Reader) -> None:

@@ -39,6 +39,8 @@ class Goal(Struct, frozen=True, forbid_unknown_fields=True):
     loopx: LoopxLink | None = None
     scope: str | None = None  # It is only for threads in this folder.
     when: Literal["always", "named"] = "always"
+    protected: bool = True
+    protect: tuple[str, ...] = ()  # Headings, besides the usual ones.
 
     @property
     def id(self) -> str:
@@ -56,6 +58,8 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True):
     encoding: str | None = None
     max_bytes: int = DEFAULT_MAX_BYTES
     subagents: bool = True
+    protected: bool = True
+    protect: tuple[str, ...] = ()
 
     @property
     def id(self) -> str:

@@ -33,6 +33,13 @@ def exists(state: State, reader: Reader, revision: str) -> bool:
     return reader.exists(state.path(_name(revision)))
 
 
+def find(state: State, revision: str) -> bytes | None:
+    try:
+        return load(state, revision)
+    except ContextError:
+        return None
+
+
 def load(state: State, revision: str) -> bytes:
     fix = "`loopx-context read` gives the current text"
     try:

@@ -125,9 +125,10 @@ class Update:
             except ContextError as error:
                 raise UnknownOutcome(thread.id, error.problem, session.deliver_command()) from None
             self._confirm()
+        news = commit.keep_chronicles(session.state, self._survey, can_warn=True)
         commit.keep_survey(session.state, self._survey)
         commit.log_delivery(session.state, self._survey, self._decision, thread.transcript, "deliver")
-        for warning in self._decision.warnings:
+        for warning in (*self._decision.warnings, *news):
             session.warn(warning)
 
     def _confirm(self) -> None:

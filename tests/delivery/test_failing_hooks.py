@@ -1,14 +1,18 @@
 """A hook that fails, or whose output is lost, does no harm and is made up for."""
 
 import json
+import os
 import shlex
+import signal
+from pathlib import Path
 
 import oracle
 import pytest
-from support import LARGE, PLAN, editing, warnings
+from support import LARGE, PLAN, editing, eventually, warnings
 
 from loopx_context.codex.hooks import definitions
 from loopx_context.lab.loopback import shell
+from loopx_context.store.thread_memory import MemoryFile
 
 
 @pytest.mark.parametrize("event", ["SessionStart", "PostToolUse"])
@@ -85,3 +89,22 @@ def test_a_project_cannot_choose_the_code_that_a_hook_runs(lab, codex):
 def test_nonsense_on_stdin_never_fails_a_turn(desk, thread, stdin):
     result = desk.program(*definitions.hook_argv(desk.state), stdin=stdin)
     assert (result.returncode, result.stdout) == (0, b"")
+
+
+def test_a_hook_that_is_killed_runs_again_before_the_same_request(lab, codex):
+    codex.turn(thread := codex.new_thread())
+    lab.edit()
+    with MemoryFile(lab.state, str(lab.transcript(thread))).lock() as lock:
+        lock.wait()  # The hook waits for this, so it can be killed in the middle of its work.
+        codex.call("turn/start", object, threadId=thread, input=[{"type": "text", "text": "Go on."}])
+        [kept] = eventually(lambda: [path for path in Path(lab.state.home).glob("cache/input-*") if path.read_bytes()])
+        its_shell = kept.name.removeprefix("input-")
+        [hook] = [pid for pid in lab.servers() if parent_of(pid) == its_shell]
+        os.kill(int(hook), signal.SIGKILL)
+    codex.until_turn_ends(thread)
+    lab.assert_holds("full", "delta")
+    assert not kept.exists()
+
+
+def parent_of(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1]

@@ -7,7 +7,7 @@ import re
 import shlex
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -15,11 +15,12 @@ from typing import Any
 import msgspec
 
 import loopx_context
+from loopx_context.codex.home import ENTRY
+from loopx_context.codex.hooks.protocol import EVENTS, GUARD, STOP
 from loopx_context.codex.server.rpc import Client
 from loopx_context.errors import cause
 from loopx_context.state import State
 
-_ENTRY = "from loopx_context.hook import main; main()"
 # Python's `site` takes a quarter of its start, and the gate needs no library. So the command goes without it (-S), and
 # names the folder that holds this package. If the package has left that folder, as when the environment was rebuilt
 # for another Python, `site` finds it again.
@@ -39,11 +40,14 @@ def hook_argv(state: State) -> list[str]:
     # -E and -P keep the environment and the project's own files from choosing the code that runs.
     flags = ["-E", "-P", "-S", "-X", "utf8"]
     folder = Path(loopx_context.__file__).parent.parent
-    return [str(stable), *flags, "-c", f"{_FIND_PACKAGE}; {_ENTRY}", str(folder), state.home]
+    return [str(stable), *flags, "-c", f"{_FIND_PACKAGE}; {ENTRY}", str(folder), state.home]
 
 
 def handlers(state: State) -> dict[str, dict[str, Any]]:
-    """By event: the handler to install, pinned to this interpreter and state directory."""
+    """By event: the handler to install, pinned to this interpreter and state directory.
+
+    Each command runs the hook a second time if the first run was killed; hook.py has the other half of that.
+    """
     definitions = json.loads(Path(__file__).with_name("hooks.json").read_bytes())["hooks"]
     found = {event: groups[0]["hooks"][0] for event, groups in definitions.items()}
     for handler in found.values():
@@ -61,8 +65,14 @@ def start_failure(argv: Sequence[str]) -> str | None:
     return (last_line or f"exit status {result.returncode}") if result.returncode else None
 
 
+def wanted_events(installed: Collection[str]) -> tuple[str, ...]:
+    """Given those that have a hook of ours. Only `install --no-guard` leaves a Stop hook with no guard beside it."""
+    guard_is_declined = STOP in installed and GUARD not in installed
+    return tuple(event for event in EVENTS if event != GUARD or not guard_is_declined)
+
+
 def is_our_command(command: object) -> bool:
-    return isinstance(command, str) and (_ENTRY in command or command.startswith(f"{_PLUGIN_PROGRAM} "))
+    return isinstance(command, str) and (ENTRY in command or command.startswith(f"{_PLUGIN_PROGRAM} "))
 
 
 def snake_case(event: str) -> str:
@@ -100,20 +110,21 @@ class ListedHook(msgspec.Struct, rename="camel"):
     @property
     def state_home(self) -> str | None:
         """The state directory that an installed command names. The plugin's names none."""
-        return self.argv[-1] if any(_ENTRY in word for word in self.argv[:-1]) else None
+        return self.argv[-1] if any(ENTRY in word for word in self.argv[:-1]) else None
 
     @property
     def starts_slowly(self) -> bool:
         """Whether it is the command that the first release installed."""
-        return _ENTRY in self.argv
+        return ENTRY in self.argv
 
     def serves(self, state: State) -> bool:
         return self.state_home is None or Path(self.state_home).resolve() == Path(state.home).resolve()
 
     def as_group(self, state: State) -> dict[str, Any]:
         """This hook as an entry of hooks.json, but for another state directory."""
-        head, named, tail = (self.command or "").rpartition(shlex.quote(self.state_home or self.key))
-        command = head + (shlex.quote(state.home) if named else "") + tail
+        command = self.command or ""
+        if self.state_home:
+            command = command.replace(f" {shlex.quote(self.state_home)} ||", f" {shlex.quote(state.home)} ||")
         limit = (
             {} if self.additional_context_limit is None else {"additionalContextLimit": self.additional_context_limit}
         )

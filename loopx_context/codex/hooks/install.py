@@ -13,7 +13,7 @@ from loopx_context.codex.home import codex_home
 from loopx_context.codex.hooks import definitions, shell, trust
 from loopx_context.codex.hooks.definitions import ListedHook
 from loopx_context.codex.hooks.hooks_file import HooksFile
-from loopx_context.codex.hooks.protocol import EVENTS
+from loopx_context.codex.hooks.protocol import GUARD
 from loopx_context.codex.hooks.trust import Handover, States
 from loopx_context.codex.server import config
 from loopx_context.codex.server.rpc import Client, Refused
@@ -33,11 +33,14 @@ _THROWAWAY = (
 class Installation:
     """What `install` would do. Nothing is written before `apply`."""
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, guard: bool | None = None) -> None:
+        """Where `guard` is None, an earlier choice stays."""
         self.codex_version = binary.version(binary.find())
         require_utf8_hook(state)
-        self.handlers = definitions.handlers(state)
         self.file = HooksFile()
+        if guard is None:
+            guard = GUARD in definitions.wanted_events({hook.event for hook in self.file.hooks_before if hook.is_ours})
+        self.handlers = {event: each for event, each in definitions.handlers(state).items() if guard or event != GUARD}
         self.file.set_ours(self.handlers)
         self.warnings = [_THROWAWAY] if is_throwaway(Path(sys.prefix)) else []
         if interference := shell.interference(Deadline()):
@@ -134,7 +137,7 @@ def _loaded_hooks(client: Client, file: HooksFile) -> list[ListedHook]:
     """Our hooks in `file`, as Codex lists them. Raises unless it lists them all."""
     listing = definitions.list_hooks(client, codex_home())
     ours = [hook for hook in listing.ours if hook.source_path == file.path]
-    if {hook.event for hook in ours} == set(EVENTS):
+    if {hook.event for hook in ours} == {hook.event for hook in file.hooks_after if hook.is_ours}:
         return ours
     reason = f" ({'; '.join(listing.complaints)})" if listing.complaints else ""
     fix = "mend what it names, and run this again" if listing.complaints else SWITCH_ON

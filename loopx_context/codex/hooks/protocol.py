@@ -11,7 +11,9 @@ from loopx_context.core.situation import Call, Occasion
 
 SESSION_START = "SessionStart"
 PROMPT = "UserPromptSubmit"
+GUARD = "PreToolUse"
 TOOL = "PostToolUse"
+STOP = "Stop"
 COMPACTED = "PostCompact"
 SUBAGENT_START = "SubagentStart"
 OCCASIONS: dict[str, Occasion] = {
@@ -20,8 +22,11 @@ OCCASIONS: dict[str, Occasion] = {
     TOOL: "tool",
     COMPACTED: "compaction",
     SUBAGENT_START: "start",
+    GUARD: "guard",
+    STOP: "stop",
 }
 EVENTS = tuple(OCCASIONS)
+NEEDED_EVENTS = tuple(event for event in EVENTS if event not in (GUARD, STOP))  # Release 0.1.0 installed only these.
 
 NEW_CONTEXT_TOOL = "new_context"  # With Codex's `token_budget` on, a model resets its own context with this.
 PLAIN_OPENING = "From loopx-context:\n"
@@ -56,14 +61,14 @@ class Event(msgspec.Struct, frozen=True):
             turn=self.turn_id or None,
             subagent=bool(self.agent_id),
             manual_compaction=self.trigger == "manual",
-            asks_for_new_context=self.tool_name == NEW_CONTEXT_TOOL,
+            asks_for_new_context=self.name == TOOL and self.tool_name == NEW_CONTEXT_TOOL,
         )
 
     def activity(self, now: float) -> Activity | None:
         if self.prompt is not None:
             return Prompt(self.prompt, now)
         text = self.tool_input.get("command") if isinstance(self.tool_input, dict) else None
-        if not isinstance(text, str):
+        if not isinstance(text, str) or self.name == GUARD:  # That call has done nothing yet.
             return None
         if self.tool_name != "apply_patch":
             return Command(text, self.cwd or "", now - _USUAL_COMMAND_SECONDS, now)
@@ -81,11 +86,14 @@ def parse(stdin: bytes) -> Event | None:
     return event if event.name in OCCASIONS else None
 
 
-def reply(event: str, context: str, warning: str) -> bytes:
+def reply(event: str, context: str, warning: str, denial: str | None = None) -> bytes:
     """ASCII JSON, or nothing: an empty context would still add a message."""
     fields: dict[str, object] = {}
-    if context:
-        fields["hookSpecificOutput"] = {"hookEventName": event, "additionalContext": context}
+    specific = {"additionalContext": context} if context else {}
+    if denial:
+        specific |= {"permissionDecision": "deny", "permissionDecisionReason": denial}
+    if specific:
+        fields["hookSpecificOutput"] = {"hookEventName": event, **specific}
     if warning:
         fields["systemMessage"] = warning
     return json.dumps(fields).encode() if fields else b""

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Mapping
 
 from loopx_context.codex.hooks import definitions
-from loopx_context.codex.hooks.protocol import EVENTS
+from loopx_context.codex.hooks.protocol import EVENTS, NEEDED_EVENTS
 from loopx_context.codex.server.rpc import Client
 from loopx_context.codex.server.settings import Overrides
 from loopx_context.codex.utf8 import require_utf8_hook
@@ -21,7 +21,8 @@ def uncovered_events(client: Client, state: State, cwd: str) -> list[str]:
         for hook in definitions.list_hooks(client, cwd).ours
         if hook.runs and hook.serves(state) and shutil.which(hook.argv[0])
     ]
-    return [event for event in EVENTS if all(hook.event != event for hook in working)]
+    wanted = NEEDED_EVENTS if working else EVENTS  # An installation may do without the others.
+    return [event for event in wanted if all(hook.event != event for hook in working)]
 
 
 def thread_config(state: State, cwd: str, events: list[str]) -> Overrides:

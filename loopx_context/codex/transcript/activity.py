@@ -4,32 +4,33 @@ from __future__ import annotations
 
 from contextlib import suppress
 from datetime import datetime
-from urllib.parse import unquote
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from loopx_context.codex.transcript.lines import Scanner
 from loopx_context.codex.transcript.parse import PROMPT_WORDS, Input, typed_text
-from loopx_context.core.records import Activity, Command, Patch, Prompt
+from loopx_context.core.records import Activity, Command, Patch, Prompt, Script
 
-_WORDS = (
-    *PROMPT_WORDS,
-    b'"thread_goal_updated"',
-    b'"CommandExecution"',
-    b'"FileChange"',
-    b'"patch_apply_end"',
-    b'_call"',
-)
+PATCH_WORDS = (b'"FileChange"', b'"patch_apply_end"')
+CALL_WORDS = (b'"CommandExecution"', b'_call"', b'_call_output"')
+_WORDS = (*PROMPT_WORDS, b'"thread_goal_updated"', *PATCH_WORDS, *CALL_WORDS)
 _START_DELAY = 1.0  # Codex notes a command's start only once it has been running for a moment.
 # A longer stretch is one in which the gate found nothing of interest, or one from before the project had a rule.
-_MAX_BYTES = 16 << 20
-_MAX_RUNNING_SECONDS = 600  # An older call with no recorded end was refused or interrupted, or is a server.
+MAX_BYTES = 16 << 20
+MAX_RUNNING_SECONDS = 600  # An older call with no recorded end was cut off, or is a server.
+_STILL_RUNNING = ("Process running with session ID", "Script running with cell ID")
+_NEVER_RAN = "blocked by PreToolUse hook"
+_OUTPUT_HEAD = 200  # Codex tells how a call ended before what it printed.
+_MALFORMED = (msgspec.DecodeError, ValueError, RecursionError)
 
 
 class _Change(Struct):
     type: str
     move_path: str | None = None
+    unified_diff: str = ""
+    content: str = ""
 
 
 class _Goal(Struct):
@@ -49,6 +50,7 @@ class _Item(Struct):
     cwd: str = ""
     source: str = ""
     changes: dict[str, _Change] = {}
+    status: str | None = None
 
 
 class _Event(Struct):
@@ -59,7 +61,10 @@ class _Event(Struct):
     goal: _Goal | None = None
     call_id: str = ""
     arguments: object = None
+    input: str | None = None
+    output: object = None
     changes: dict[str, _Change] = {}
+    status: str | None = None
 
 
 class _Line(Struct):
@@ -69,23 +74,52 @@ class _Line(Struct):
 
 def since(path: str, start: int, end: int, now: float) -> list[Activity]:
     """A command that is still running comes last, and counts as ending `now`."""
-    found: list[Activity] = []
-    running: dict[str, Command] = {}
+    return [each for each in with_scripts(path, start, end, now) if not isinstance(each, Script)]
+
+
+def with_scripts(
+    path: str, start: int, end: int, now: float, words: tuple[bytes, ...] = _WORDS
+) -> list[Activity | Script]:
+    """As `since`, but only from the lines that have one of `words`."""
+    found: list[Activity | Script] = []
+    running: dict[str, Command | Script] = {}
     call_times: list[float] = []
-    for line in Scanner(path, _WORDS, max(start, end - _MAX_BYTES), end):
-        with suppress(msgspec.DecodeError, ValueError, RecursionError):
+    for line in Scanner(path, words, max(start, end - MAX_BYTES), end):
+        with suppress(*_MALFORMED):
             record = msgspec.json.decode(line, type=_Line)
             event, time = record.payload, record.timestamp.timestamp()
             if event.type.endswith("_call"):
                 call_times.append(time)
-                asked = msgspec.json.decode(str(event.arguments), type=_Arguments)
-                running[event.call_id] = Command(asked.cmd, asked.workdir or "", time, now)
+                running[event.call_id] = _call(event, time, now)
+            elif event.type.endswith("_call_output") and event.call_id in running:
+                head = str(event.output)[:_OUTPUT_HEAD]
+                if not any(sign in head for sign in _STILL_RUNNING):
+                    call = replace(running.pop(event.call_id), time=time, is_running=False)
+                    found += [] if _NEVER_RAN in head else [call]
             elif event.goal:  # A /goal run has no prompt.
                 found.append(Prompt(event.goal.objective, time, is_objective=True))
             elif activity := _activity(event, time, call_times):
                 running.pop(event.item.id if event.item else event.call_id, None)
                 found.append(activity)
-    return [*found, *(command for command in running.values() if now - command.started < _MAX_RUNNING_SECONDS)]
+    return [*found, *(call for call in running.values() if now - call.started < MAX_RUNNING_SECONDS)]
+
+
+def has_run_a_call(path: str, start: int, asked_at: float, end: int) -> bool:
+    """Whether a command or patch has ended after the offset `start`, which began no earlier than `asked_at`."""
+    for line in Scanner(path, (*PATCH_WORDS, b'"CommandExecution"'), start, end):
+        with suppress(*_MALFORMED):
+            event = msgspec.json.decode(line, type=_Line).payload
+            is_the_agents = event.item is not None and event.item.source != "user_shell"
+            if event.type == "patch_apply_end" or (is_the_agents and (event.started_at_ms or 0) / 1000 >= asked_at):
+                return True
+    return False
+
+
+def _call(event: _Event, time: float, now: float) -> Command | Script:
+    if event.input is not None:
+        return Script(event.input, time, now, is_running=True)
+    asked = msgspec.json.decode(str(event.arguments), type=_Arguments)
+    return Command(asked.cmd, asked.workdir or "", time, now, is_running=True)
 
 
 def _earliest_start(noted: float, call_times: list[float]) -> float:
@@ -95,7 +129,7 @@ def _earliest_start(noted: float, call_times: list[float]) -> float:
 
 
 def _activity(event: _Event, time: float, call_times: list[float]) -> Activity | None:
-    item = event.item or _Item(event.type, changes=event.changes)
+    item = event.item or _Item(event.type, changes=event.changes, status=event.status)
     match item.type:
         case "UserMessage":
             mentions = [part.path for part in item.content if part.type == "mention"]
@@ -104,10 +138,27 @@ def _activity(event: _Event, time: float, call_times: list[float]) -> Activity |
             return Prompt(event.message, time)
         case "CommandExecution" if item.command and item.source != "user_shell":
             started = _earliest_start(event.started_at_ms / 1000 if event.started_at_ms else time, call_times)
-            return Command(item.command[-1], unquote(item.cwd.removeprefix("file://")), started, time)
+            return Command(item.command[-1], _folder(item.cwd), started, time)
         case "FileChange" | "patch_apply_end":
-            changes = {change.move_path or path: change for path, change in item.changes.items()}
-            written = tuple(path for path, change in changes.items() if change.type != "delete")
-            added = tuple(path for path, change in changes.items() if change.type == "add" or change.move_path)
-            return Patch(written, added, time)
+            return _patch(item, time)
     return None
+
+
+def _folder(url: str) -> str:
+    if "%" in url:
+        from urllib.parse import unquote  # Slow to import.
+
+        url = unquote(url)
+    return url.removeprefix("file://")
+
+
+def _patch(item: _Item, time: float) -> Patch:
+    changes = {change.move_path or path: change for path, change in item.changes.items()}
+    return Patch(
+        written=tuple(path for path, change in changes.items() if change.type != "delete"),
+        added=tuple(path for path, change in changes.items() if change.type == "add" or change.move_path),
+        time=time,
+        diffs={path: change.unified_diff for path, change in changes.items() if not change.move_path},
+        contents={path: change.content for path, change in changes.items() if change.type == "add" and change.content},
+        succeeded=item.status in (None, "completed"),
+    )

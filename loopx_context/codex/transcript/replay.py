@@ -119,7 +119,7 @@ class Transcripts:
 
     def _inherit(self, scan: Scan, depth: int) -> Scan:
         """`scan` at the start of its file: with its ancestry, and with what it takes over as a fork or a revert."""
-        meta = _session_meta(scan.path)
+        meta = session_meta(scan.path)
         if meta is None:
             return scan
         started = meta.timestamp.timestamp() if meta.timestamp else None
@@ -168,7 +168,7 @@ class Transcripts:
             found.append(thread)
             try:
                 path = self._sessions(near).find(thread)
-                meta = _session_meta(path) if path else None
+                meta = session_meta(path) if path else None
             except OSError:
                 break
             thread = meta.forked_from_id if meta else None
@@ -213,7 +213,7 @@ def _anchor(path: str, offset: int) -> bytes | None:
     return data if isinstance(data, bytes) else None
 
 
-def _session_meta(path: str) -> parse.SessionMeta | None:
+def session_meta(path: str) -> parse.SessionMeta | None:
     return parse.session_meta(next(iter(Scanner(path, (b"",))), b""))
 
 

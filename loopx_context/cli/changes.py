@@ -1,0 +1,149 @@
+"""`diff` and `goal approve`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import click
+from msgspec import Struct
+
+from loopx_context.cli import output, times
+from loopx_context.core import change_wording
+from loopx_context.core.change_wording import AUTHORS
+from loopx_context.delivery.watches import Watched
+from loopx_context.errors import ContextError
+from loopx_context.goals import changes, diffs
+from loopx_context.goals.diffs import ChangeReport, DiffReport
+
+_REVISIONS_SHOWN = 10
+_TICKS_SHOWN = 5
+
+
+class Diffs(Struct, frozen=True):
+    goals: list[DiffReport]
+
+
+class Approved(Struct, frozen=True):
+    goal: str
+    revision: str
+    was_draft: bool
+    changes: list[ChangeReport]
+
+
+class Approvals(Struct, frozen=True):
+    approved: list[Approved]
+
+
+@click.command()
+@click.argument("goal", required=False)
+@click.option("--since", metavar="TIME|REV", help=f"A revision or its start, or a time such as {times.EXAMPLES}.")
+@output.json_option
+def diff(goal: str | None, since: str | None) -> None:
+    """Show how a Goal has changed since you approved it.
+
+    To register a Goal is to approve it. Without GOAL, this shows all that a new thread gets, and any other with
+    unapproved changes.
+    """
+    state, project = output.state(), output.project()
+    found = changes.find(state, project, goal)
+    start = None if since is None else times.parse(since) or since.lower()
+    if isinstance(start, str):
+        found = [each for each in found if start and diffs.start_of(each, start) is not None]
+        if not found:
+            problem = f"{since!r} is neither a time nor a revision of {goal or 'these Goals'}"
+            raise ContextError(
+                "unknown_revision", problem, f"see `loopx-context log`, or give a time: {times.EXAMPLES}"
+            )
+    reports = [diffs.of(state, each, changes.label(project, each), start) for each in found]
+    if output.reported(Diffs(reports)):
+        return
+    changed = [report for report in reports if report.since != report.revision or report.unapproved]
+    for number, report in enumerate(changed):
+        output.styled([("", "")] if number else [])
+        output.styled(_lines(report, is_since_approval=since is None))
+    if not reports:
+        output.say("No plan is in use here. Name one: `loopx-context diff PLAN`.")
+    elif not changed:
+        output.say(f"No change to {', '.join(report.goal for report in reports)} since {since or 'approval'}.")
+
+
+def _lines(report: DiffReport, *, is_since_approval: bool) -> Iterator[tuple[str, str]]:
+    start = ("it was first seen" if report.draft else "it was approved") if is_since_approval else report.since
+    yield (
+        f"{report.goal}{' (a draft)' if report.draft else ''}, since {start} ({output.when(report.since_time)})",
+        "bold",
+    )
+    if len(report.revisions) > _REVISIONS_SHOWN:
+        yield f"  {len(report.revisions) - _REVISIONS_SHOWN} earlier revisions, and then:", "dim"
+    for revision in report.revisions[-_REVISIONS_SHOWN:]:
+        thread = f", in thread {revision.thread}" if revision.thread else ""
+        yield f"  {output.when(revision.time)}  {revision.revision[:8]}  {AUTHORS[revision.author]}{thread}", "dim"
+    for hunk in report.changes:
+        place = f"{hunk.section}, line {hunk.line}" if hunk.section else f"Line {hunk.line}"
+        authors = " and ".join(AUTHORS[author] for author in hunk.authors)
+        yield "", ""
+        yield (
+            f"{place}: by {authors}{', UNAPPROVED' if hunk.unapproved else ''}",
+            "bold yellow" if hunk.unapproved else "cyan",
+        )
+        yield from ((f"- {line}", "red") for line in hunk.removed)
+        yield from ((f"+ {line}", "green") for line in hunk.added)
+    if report.ticks:
+        yield "", ""
+        yield f"Ticks and statuses: {len(report.ticks)} changed", "cyan"
+        yield from ((f"  {line}", "dim") for line in report.ticks[:_TICKS_SHOWN])
+        if len(report.ticks) > _TICKS_SHOWN:
+            yield f"  and {len(report.ticks) - _TICKS_SHOWN} more", "dim"
+    if report.unapproved:
+        yield "", ""
+        yield "Put the unapproved text back, or accept it with `loopx-context goal approve`.", "yellow"
+
+
+@click.command()
+@click.argument("goal", required=False)
+@click.option("--yes", "-y", is_flag=True, help="Agree to what is shown.")
+@output.json_option
+def approve(goal: str | None, yes: bool) -> None:
+    """Accept agents' changes to protected sections.
+
+    It shows them and asks. It also ends a plan's time as a draft, and `diff` starts from here. An agent cannot run it;
+    in Codex, type `!loopx-context goal approve --yes`.
+    """
+    changes.require_the_owner()
+    state, project = output.state(), output.project()
+    found = [(changes.label(project, each), each) for each in changes.find(state, project, goal)]
+    waiting = [(label, each) for label, each in found if each.chronicle.unapproved or each.chronicle.is_draft]
+    if not (yes and output.wants_json()):
+        _show_waiting(waiting)
+    if waiting and not yes:
+        output.confirm("Approve this?", "nothing was approved", default=False)
+    for _, watched in found:
+        changes.approve(state, watched)
+    approved = [
+        Approved(
+            label,
+            each.chronicle.latest.revision,
+            each.chronicle.is_draft,
+            list(map(ChangeReport.of, each.chronicle.unapproved)),
+        )
+        for label, each in waiting
+    ]
+    if not output.reported(Approvals(approved)):
+        done = (
+            f"Approved {', '.join(each.goal for each in approved)}." if approved else "Nothing awaited your approval."
+        )
+        output.say(f"{done} `diff` now starts from the current text." if found else done)
+
+
+def _show_waiting(waiting: list[tuple[str, Watched]]) -> None:
+    err = output.wants_json()
+    for label, watched in waiting:
+        if watched.chronicle.is_draft:
+            output.say(f"{label} is a draft. Once it is approved, agents' changes to it are watched.", err=err)
+            continue
+        output.say(f"{label}:", err=err)
+        for change in watched.chronicle.unapproved:
+            output.say(
+                f"  {change_wording.describe(change)} (by {AUTHORS[change.author]}, {output.when(change.time)})",
+                err=err,
+            )

@@ -1,0 +1,56 @@
+"""The guard: whether the model chose a tool call without the owner's words.
+
+It decides once for each response, at the first call. The hooks of the other calls find our text in the transcript
+before the model has read it, so they must not judge by that. And a cell that has begun must not be broken off.
+"""
+
+from __future__ import annotations
+
+from loopx_context.codec.replay import Held
+from loopx_context.core.chronicle import AGENTS, Watch
+from loopx_context.core.documents import is_goal
+from loopx_context.core.history import History
+from loopx_context.core.situation import Situation, Step
+from loopx_context.core.sources import document_of
+
+MAX_REFUSALS_IN_A_ROW = 2
+
+
+def missed(situation: Situation, history: History, steps: tuple[Step, ...]) -> list[str]:
+    """The Goals that `steps` bring, and that the model should have had."""
+    sent = {step.name for step in steps if step.kind in ("full", "delta") and is_goal(step.name)}
+    found = []
+    for source in situation.sources:
+        document, watch = document_of(source), situation.watches.get(source.name)
+        if source.name not in sent or document is None:
+            continue
+        if held := history.holdings.documents.get(source.name):
+            if watch and _lacks_a_protected_change(held, document.text, watch):
+                found.append(source.name)
+        elif source.name in history.ever_held or not _is_own_work(situation.thread, watch):
+            found.append(source.name)
+    return found
+
+
+def _is_own_work(thread: str, watch: Watch | None) -> bool:
+    """As when the agent has just written a new plan, and no hook has followed that call."""
+    return watch is not None and watch.chronicle.latest.thread == thread
+
+
+def _lacks_a_protected_change(held: Held, current: bytes, watch: Watch) -> bool:
+    from loopx_context.core import protection  # Slow to import.
+
+    chronicle = watch.chronicle
+    if not watch.protection:
+        return False
+    if not protection.section_changes(chronicle.path, held.text.decode(), current.decode(), watch.protection):
+        return False
+    authors = []  # Of the protected changes since the held revision, the latest first.
+    for revision in reversed(chronicle.revisions):
+        if revision.revision == held.revision:
+            break
+        if revision.changes_protected:
+            authors.append(revision.author)
+    else:
+        authors = authors[:1]  # The chronicle does not know the held text.
+    return not watch.is_current or any(author not in AGENTS for author in authors)

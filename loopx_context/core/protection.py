@@ -1,0 +1,128 @@
+"""What an edit did to a document's protected sections, and to its open tasks."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from loopx_context.codec.outline import BELOW_ALL, Outline
+from loopx_context.core import sections, tasks
+from loopx_context.core.chronicle import TASK, Change, Protection
+from loopx_context.core.sections import Clause, gist
+
+_MAX_COMPARISONS = 40_000  # Past this, lines are no longer matched by their likeness.
+_SHARE_OF_A_REWORDING = 0.5  # A new line with this share of a lost line's words is that line, reworded.
+
+
+def section_changes(path: str, old: str, new: str, protection: Protection) -> list[Change]:
+    """Ticks, and lines that were only reordered, renumbered or wrapped anew, are no changes."""
+    before, after = sections.clauses(path, old, protection), sections.clauses(path, new, protection)
+    gone, came = _lacking(before, after), _lacking(after, before)
+    renamed = {clause.subsection for clause in gone if gist(clause.line) == clause.subsection}
+    # The lines under a renamed subheading have not moved.
+    stayed = Counter((c.kind, gist(c.line)) for c in gone if c.subsection in renamed)
+    stayed &= Counter((c.kind, gist(c.line)) for c in came)
+    gone, came = _without(gone, stayed), _without(came, stayed)
+    changes = []
+    for kind, section in dict.fromkeys((clause.kind, clause.section) for clause in gone + came):
+        removed, added = ([c.line for c in each if (c.kind, c.section) == (kind, section)] for each in (gone, came))
+        if " ".join(map(gist, removed)) != " ".join(map(gist, added)):
+            changes += [Change(section, kind, *pair) for pair in _paired(removed, added)]
+    return changes
+
+
+def _lacking(these: list[Clause], others: list[Clause]) -> list[Clause]:
+    """Those of `these` that `others` does not have."""
+    left = Counter((clause.kind, clause.subsection, gist(clause.line)) for clause in others)
+    found = []
+    for clause in these:
+        left[key := (clause.kind, clause.subsection, gist(clause.line))] -= 1
+        if left[key] < 0:
+            found.append(clause)
+    return found
+
+
+def _without(clauses: list[Clause], unwanted: Counter[tuple[str, str]]) -> list[Clause]:
+    return [clause for clause in clauses if (clause.kind, gist(clause.line)) not in unwanted]
+
+
+def _paired(removed: list[str], added: list[str]) -> list[tuple[str | None, str | None]]:
+    """Each removed line with the one that took its place, if any; and then the new lines."""
+    rewordings = _rewordings(removed, added)
+    unmatched = [index for index in range(len(removed)) if index not in rewordings]
+    new = sorted(set(range(len(added))) - set(rewordings.values()))
+    if len(unmatched) == len(new):
+        rewordings, new = rewordings | dict(zip(unmatched, new, strict=True)), []
+    pairs: list[tuple[str | None, str | None]] = [
+        (line, added[rewordings[index]] if index in rewordings else None) for index, line in enumerate(removed)
+    ]
+    return pairs + [(None, added[index]) for index in new]
+
+
+def _rewordings(removed: list[str], added: list[str]) -> dict[int, int]:
+    """By the index of a removed line: that of the added line which rewords it. The most alike are matched first."""
+    if len(removed) * len(added) > _MAX_COMPARISONS:
+        return {}
+    old_terms, new_terms = [_terms(line) for line in removed], [_terms(line) for line in added]
+    likeness = sorted(
+        (-len(old & new) / max(1, len(old)), old_index, new_index)
+        for old_index, old in enumerate(old_terms)
+        for new_index, new in enumerate(new_terms)
+    )
+    found: dict[int, int] = {}
+    for share, old_index, new_index in likeness:
+        if -share >= _SHARE_OF_A_REWORDING and old_index not in found and new_index not in found.values():
+            found[old_index] = new_index
+    return found
+
+
+def _terms(line: str) -> set[str]:
+    """Its words. Chinese and Japanese have no spaces, so each of their characters counts as one."""
+    words = sections.words(gist(line))
+    return {term for word in words for term in (word if max(word) >= sections.FIRST_UNSPACED else [word])}
+
+
+def task_changes(path: str, old: str, new: str, protection: Protection) -> list[Change]:
+    """Each open task that was deleted, reworded or added. Those in protected sections are `section_changes`."""
+    old_lines, new_lines = _lines(path, old), _lines(path, new)
+    gone = {gist(line) for line in old_lines if line not in new_lines}
+    came = {gist(line): line for line in new_lines if line not in old_lines}
+    if gone == set(came):  # Nothing but ticks.
+        return []
+    lost = [task for task in _free_tasks(path, old, protection) if not task.is_done and task.text not in new_lines]
+    lost = [
+        task for task, is_kept in zip(lost, has_tasks(path, new, [t.text for t in lost]), strict=True) if not is_kept
+    ]
+    fresh = [line for key, line in came.items() if key not in gone]
+    successors = _rewordings([task.text for task in lost], fresh)
+    by_id = {_id(line): index for index, line in enumerate(fresh) if _id(line)}
+    outline = Outline(old.splitlines())
+    changes = []
+    for index, task in enumerate(lost):
+        successor = successors.get(index, by_id.get(_id(task.text)))
+        section = "" if task.line is None else sections.title(outline.section(task.line, BELOW_ALL))
+        changes.append(Change(section, TASK, task.text, None if successor is None else fresh[successor]))
+    added = set(fresh) - {change.after for change in changes}
+    return changes + [Change("", TASK, None, t.text) for t in _free_tasks(path, new, protection) if t.text in added]
+
+
+def _free_tasks(path: str, text: str, protection: Protection) -> list[tasks.Task]:
+    protected = {clause.index for clause in sections.clauses(path, text, protection)} - {None}
+    return [task for task in tasks.listed(path, text) if task.line not in protected]
+
+
+def _lines(path: str, text: str) -> dict[str, None]:
+    """Each line that a task could have become, in order."""
+    lines = [task.text for task in tasks.listed(path, text)] if path.endswith(".json") else text.splitlines()
+    return dict.fromkeys(line.strip() for line in lines)
+
+
+def has_tasks(path: str, text: str, wanted: list[str]) -> list[bool]:
+    """Whether `text` has each of these tasks, in any state."""
+    gists = set(map(gist, _lines(path, text))) if wanted else set()
+    return [gist(task) in gists for task in wanted]
+
+
+def _id(line: str) -> str | None:
+    """A task's first word, if that is an id such as T012 or 3.2."""
+    first = gist(line).partition(" ")[0].strip("*:`")
+    return first if any(character.isdigit() for character in first) else None
