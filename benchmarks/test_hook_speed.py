@@ -62,7 +62,7 @@ def a_turn_goes_by(thread):
     return append
 
 
-@pytest.mark.parametrize("event", ["UserPromptSubmit", "PostToolUse"])
+@pytest.mark.parametrize("event", ["UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"])
 def test_unchanged(desk, in_bare_starts, event):
     desk.register()
     thread = warm(desk)

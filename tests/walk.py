@@ -1,14 +1,15 @@
 """A seeded random walk on the real Codex. Usage: python tests/walk.py [SEED] [REQUESTS]
 
 It has three seats: one in a project with a plain Goal, and two with a plan each in a project that follows a rule. Their
-threads are saved or ephemeral, and tests/walk_judge.py judges each request that the model receives. The seed fixes the
-actions; their timing against Codex is not fixed.
+threads are saved or ephemeral, and tests/walk_judge.py judges each request that the model receives, and
+tests/walk_tools.py each tool call. The seed fixes the actions; their timing against Codex is not fixed.
 """
 
 import contextlib
 import dataclasses
 import json
 import random
+import re
 import shutil
 import sys
 import threading
@@ -19,7 +20,8 @@ from places import add_folder, add_worktree, run_in
 from planning import proposal, turn_in_mode
 from support import CODE_MODE_MODEL, COMPACTS, World, eventually, turn_id
 from walk_hooks import WatchedHooks
-from walk_judge import EPHEMERAL_INTERRUPT, EPHEMERAL_REVIEWED, Judge, Plan, Thread
+from walk_judge import Judge, Plan, Thread
+from walk_tools import ToolJudge
 
 from loopx_context.bench import synthetic
 from loopx_context.codex.server.rpc import Refused
@@ -49,6 +51,7 @@ WEIGHTS = {
     "switch_seat": 5,
     "archive": 3,
     "plan_mode": 3,
+    "poll": 1,
 }
 WORKDIRS = {"none": 6, "subfolder": 1, "outside": 1, "other project": 1, "worktree": 1}
 # One more can be taken for a compaction loop, and then the plan is rightly withheld.
@@ -71,7 +74,8 @@ def seats_in(world, folder, names, seed):
 
 
 def sample_plan(seed):
-    return synthetic.history(seed, 6000, 0)[0].decode()
+    """With a tick, so that it is no draft."""
+    return synthetic.history(seed, 6000, 0)[0].decode().replace("[ ]", "[x]", 1)
 
 
 class Walk:
@@ -91,7 +95,8 @@ class Walk:
         self.seat = self.seats[seed % 2]
         self.outside = add_folder(world.root / "outside")
         self.hooks = WatchedHooks(world)
-        self.judge = Judge(self.hooks)
+        self.judge, self.tool_judge = Judge(self.hooks), ToolJudge(world, self.hooks)
+        self.answering = threading.local()  # The request that a step is the answer to.
         self.reply_to, world.model.reply_to = world.model.reply_to, self.judged_reply
         world.model.default = self.next_step
         self.codex = world.driver()
@@ -105,6 +110,11 @@ class Walk:
                 self.actions[self.action] += 1
                 getattr(self, self.action)()
                 self.steps.clear()
+                with self.judge.lock:
+                    self.judge.note_calls()
+                self.tool_judge.settle(self.action)
+                if self.action in ("interrupt", "model_error", "review"):
+                    self.thread.missed_a_stop = True
                 self.world.model.requests.clear()
         finally:
             self.codex.close()
@@ -115,7 +125,9 @@ class Walk:
             "workdirs": self.workdirs,
             "gate": self.hooks.gate_hits(),
             "gaps": self.judge.gaps,
-            "failures": self.judge.failures,
+            "tools": self.tool_judge.counts,
+            "unguarded calls": self.tool_judge.exceptions,
+            "failures": self.judge.failures + self.tool_judge.failures,
         }
 
     @property
@@ -137,14 +149,13 @@ class Walk:
                 request.thread, parent.plan, parent.model, parent.ephemeral, role, approvals=parent.approvals
             )
             self.judge.threads[child.id] = child
-        if self.action == "review":
-            self.judge.may_have_lost_calls(EPHEMERAL_REVIEWED)
         self.judge.see(request, self.action)
         return self.reply_to(request)
 
     def next_step(self, request):
         steps = self.steps if self.judge.threads[request.thread].role == "root" else self.child_steps
         step = steps.popleft() if steps else say()
+        self.answering.request = request
         return step() if callable(step) else step
 
     def usage(self, compacts):
@@ -165,15 +176,22 @@ class Walk:
             "worktree": self.seat.worktree.folder,
         }[place]
 
+    def command(self, is_poll=False):
+        request = self.answering.request
+        return self.tool_judge.command(request, self.judge.threads[request.thread], is_poll)
+
+    def one_call(self):
+        return shell(self.command())
+
     def tool_step(self):
         workdirs = [self.workdir() for _ in range(self.rng.choice([1, 1, 3]))]
-        reply = run_in(workdirs, "true", self.thread.model, self.usage(compacts=self.rng.random() < 0.2))
+        model, tokens = self.thread.model, self.usage(compacts=self.rng.random() < 0.2)
         edits = self.rng.random() < 0.4
 
         def step():
             if edits:
                 self.edit()
-            return reply
+            return run_in(workdirs, self.command(), model, tokens)
 
         return step
 
@@ -251,14 +269,38 @@ class Walk:
         if self.thread.model == CODE_MODE_MODEL:
             return
         spawned, finished = threading.Event(), threading.Event()
-        self.child_steps.extend([lambda: spawned.wait(30) and shell("true"), self.tool_step(), shell("true")])
+        self.child_steps.extend([lambda: spawned.wait(30) and self.one_call(), self.tool_step(), self.one_call])
         self.child_steps.append(lambda: finished.set() or say())
         arguments = {"message": "Help.", "fork_context": self.rng.random() < 0.5 and not self.thread.ephemeral}
         self.steps.append(Reply([function_call("spawn_agent", arguments, namespace="multi_agent_v1")]))
-        self.steps.append(lambda: spawned.set() or (finished.wait(30) and shell("true")))
+        self.steps.append(lambda: spawned.set() or (finished.wait(30) and self.one_call()))
         self.prompt()
         assert finished.is_set(), "the subagent did not run"
         self.restart()  # Codex allows only a few open subagents.
+
+    def poll(self):
+        """The agent types a command into a shell that it has left running."""
+        thread = self.thread
+        if thread.model == CODE_MODE_MODEL:
+            return
+
+        def typing():
+            thread.is_polling = True
+            self.edit()
+            session = re.search(r"session ID (\d+)", self.answering.request.texts("tool")[-1])
+            if not session:  # The guard has turned the shell back.
+                return say()
+            arguments = {
+                "session_id": int(session[1]),
+                "chars": f"{self.command(is_poll=True)}\n",
+                "yield_time_ms": 250,
+            }
+            return Reply([function_call("write_stdin", arguments)])
+
+        arguments = {"cmd": "timeout 3 sh", "login": False, "tty": True, "yield_time_ms": 250}
+        self.steps.extend([Reply([function_call("exec_command", arguments)]), typing])
+        self.prompt()
+        thread.is_polling = False
 
     def review(self):
         self.codex.review(self.thread.id)
@@ -284,14 +326,13 @@ class Walk:
         self.codex.until_turn_ends(self.thread.id)
 
     def interrupt(self):
-        self.steps.extend([shell("true")] * 3)
+        self.steps.extend([self.one_call] * 3)
         turn = self.start_turn()
         time.sleep(self.rng.random() / 5)  # Lands in a hook, a request or a tool.
         with contextlib.suppress(Refused):
             self.codex.call("turn/interrupt", object, threadId=self.thread.id, turnId=turn)
         self.codex.until_turn_ends(self.thread.id)
         time.sleep(0.1)  # A request that was already on its way is judged against the text of its time.
-        self.judge.may_have_lost_calls(EPHEMERAL_INTERRUPT)
 
     def restart(self):
         self.codex.close()

@@ -35,6 +35,12 @@ class Call:
         return cls(folder, stdin["hook_event_name"], stdin.get("agent_id") or stdin["session_id"])
 
     @property
+    def mark(self):
+        """Which of the walk's responses a tool's hook is about."""
+        found = re.search(r"response-\d+-", (self.folder / "stdin").read_text())
+        return found and found[0]
+
+    @property
     def killed(self):
         return (self.folder / "killed").exists()
 

@@ -17,9 +17,9 @@ from loopx_context.bench import synthetic
 COMPACTED_SUBAGENT = "a compacted subagent, before its next tool call"
 KILLED_HOOK = "a killed hook, before the next one"
 EPHEMERAL_KILLED_HOOK = "an ephemeral thread whose hook was killed after printing, until an edit or a compaction"
-EPHEMERAL_INTERRUPT = "an ephemeral thread interrupted after a hook printed, until an edit or a compaction"
 EPHEMERAL_REVIEWER = "the reviewer of an ephemeral thread"
-EPHEMERAL_REVIEWED = "an ephemeral thread whose reviewer was sent the text, until an edit or a compaction"
+NO_HOOK = "a command that is still running, which no hook follows"
+REPEAT = "a full text sent again to an ephemeral thread, after a turn with no Stop"
 
 
 class Plan:
@@ -36,9 +36,15 @@ class Plan:
         return "".join(self.lines)
 
     def edit(self):
+        """One edit in four is to the stop conditions, which come last."""
         if self.archived:
             return
-        synthetic.edit(self.rng, self.lines)
+        if self.rng.random() < 0.25:
+            if self.lines[-1].startswith("- STOP at"):
+                self.lines.pop()
+            self.lines.append(f"- STOP at {len(self.revisions)} errors.\n")
+        else:
+            synthetic.edit(self.rng, self.lines)
         self.revisions.append(oracle.digest(self.text.encode()))
         self.world.write(self.text, self.folder / self.name)
 
@@ -70,6 +76,8 @@ class Thread:
     # What the judge knows, from the thread's latest request onwards.
     settled: Settled | None = None
     compacted: bool = False
+    missed_a_stop: bool = False
+    is_polling: bool = False
     lost_calls: dict = field(default_factory=dict)  # Hook calls whose output may be lost, each with its gap.
 
     @property
@@ -96,19 +104,16 @@ class Judge:
                 place = {"request": self.requests.total(), "action": action, "ephemeral": thread.ephemeral}
                 self.failures.append({"problem": problem, **place, "held": held})
 
-    def may_have_lost_calls(self, gap):
-        """Codex may have dropped the output of the hook calls since the latest request, or sent it elsewhere."""
-        with self.lock:
-            self.note_calls(gap)
-
-    def note_calls(self, ephemeral_gap=None):
+    def note_calls(self):
         for call in self.hooks.new_calls():
             if not (thread := self.threads.get(call.thread)):
                 continue  # A subagent, before its first request.
-            if call.event == "PostCompact":
+            if call.event == "Stop":
+                thread.missed_a_stop = False
+            elif call.event == "PostCompact":
                 thread.lost_calls.clear()
-            elif thread.ephemeral and (call.killed or ephemeral_gap):
-                thread.lost_calls[call] = EPHEMERAL_KILLED_HOOK if call.killed else ephemeral_gap
+            elif thread.ephemeral and call.killed:
+                thread.lost_calls[call] = EPHEMERAL_KILLED_HOOK
             elif call.killed and call.event != "SessionStart":  # The prompt's hook makes up for that one.
                 thread.lost_calls[call] = KILLED_HOOK
 
@@ -136,7 +141,9 @@ class Judge:
             found.append("not the current plan")
         elif holds_own and not holds_approved and not self.excuse(gap_in_delivery(thread, APPROVED)):
             found.append("not the approved plan")
-        if has_grown(thread, messages):
+        if has_grown(thread, messages) and not self.excuse(
+            REPEAT if thread.ephemeral and thread.missed_a_stop else None
+        ):
             found.append("more messages, though nothing changed")
 
         thread.settled = Settled(messages, len(thread.plan.revisions)) if holds_plan else None
@@ -166,6 +173,8 @@ def gap_in_delivery(thread, missed):
     """The known gap that explains why a message with the text `missed` did not arrive, if one does."""
     if thread.role == "subagent" and thread.compacted:
         return COMPACTED_SUBAGENT
+    if thread.is_polling:
+        return NO_HOOK
     if thread.role == "reviewer" and thread.ephemeral:
         return EPHEMERAL_REVIEWER
     return next((gap for call, gap in thread.lost_calls.items() if call.printed(missed)), None)

@@ -37,6 +37,8 @@ def after_revision(
             chronicle, deletions = _after_task_edits(chronicle, revision, task_edits)
             edits += deletions
         chronicle = _after_edits(_without_restored_tasks(chronicle, new), revision, edits, was_asked)
+    if revision.revision == chronicle.approved:  # By whatever way, all is as it was.
+        chronicle = replace(chronicle, changes=(), undone=(*chronicle.undone, *chronicle.changes)[-_MAX_UNDONE:])
     return replace(chronicle, revisions=(*chronicle.revisions, revision)[-MAX_REVISIONS:])
 
 

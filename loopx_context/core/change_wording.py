@@ -44,6 +44,8 @@ def describe(change: Change) -> str:
     place = f" in {_quoted(change.section)}" if change.section else ""
     if change.kind == TASK:
         return f"Deleted the open task{place}: {_quoted(before)}"
+    if before == after:
+        return f"Moved to another subsection{place}: {_quoted(before)}"
     if before and after:
         return f"Reworded{place}: it said {_quoted(before, same)}, and now says {_quoted(after, same)}"
     return f"Removed{place}: {_quoted(before)}" if before else f"Added{place}: {_quoted(after)}"
@@ -51,8 +53,8 @@ def describe(change: Change) -> str:
 
 def _quoted(line: str, first_change: int = 0) -> str:
     start = max(0, min(first_change - _LEAD_IN, len(line) - _MAX_QUOTATION))
-    shown = printable(line[start:])
-    return f'"{"…" if start else ""}{shown[:_MAX_QUOTATION]}{"…" if len(shown) > _MAX_QUOTATION else ""}"'
+    end = start + _MAX_QUOTATION
+    return f'"{"…" if start else ""}{printable(line[start:end])}{"…" if end < len(line) else ""}"'
 
 
 def summary(name: str, changes: Sequence[Change]) -> str:

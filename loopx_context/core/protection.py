@@ -17,15 +17,17 @@ def section_changes(path: str, old: str, new: str, protection: Protection) -> li
     """Ticks, and lines that were only reordered, renumbered or wrapped anew, are no changes."""
     before, after = sections.clauses(path, old, protection), sections.clauses(path, new, protection)
     gone, came = _lacking(before, after), _lacking(after, before)
-    renamed = {clause.subsection for clause in gone if gist(clause.line) == clause.subsection}
-    # The lines under a renamed subheading have not moved.
-    stayed = Counter((c.kind, gist(c.line)) for c in gone if c.subsection in renamed)
-    stayed &= Counter((c.kind, gist(c.line)) for c in came)
-    gone, came = _without(gone, stayed), _without(came, stayed)
+    # Where a subheading has come, gone or been renamed, the lines under it have not moved.
+    subheadings = {clause.subsection for clause in gone + came if gist(clause.line) == clause.subsection}
+    stayed = {_text_of(clause) for clause in gone + came if clause.subsection in subheadings}
+    stayed &= set(map(_text_of, gone)) & set(map(_text_of, came))
+    gone, came = ([clause for clause in each if _text_of(clause) not in stayed] for each in (gone, came))
     changes = []
     for kind, section in dict.fromkeys((clause.kind, clause.section) for clause in gone + came):
         removed, added = ([c.line for c in each if (c.kind, c.section) == (kind, section)] for each in (gone, came))
-        if " ".join(map(gist, removed)) != " ".join(map(gist, added)):
+        old_gists, new_gists = list(map(gist, removed)), list(map(gist, added))
+        is_wrapped_anew = old_gists != new_gists and " ".join(old_gists) == " ".join(new_gists)
+        if not is_wrapped_anew:
             changes += [Change(section, kind, *pair) for pair in _paired(removed, added)]
     return changes
 
@@ -41,8 +43,8 @@ def _lacking(these: list[Clause], others: list[Clause]) -> list[Clause]:
     return found
 
 
-def _without(clauses: list[Clause], unwanted: Counter[tuple[str, str]]) -> list[Clause]:
-    return [clause for clause in clauses if (clause.kind, gist(clause.line)) not in unwanted]
+def _text_of(clause: Clause) -> tuple[str, str]:
+    return clause.kind, gist(clause.line)
 
 
 def _paired(removed: list[str], added: list[str]) -> list[tuple[str | None, str | None]]:
@@ -102,7 +104,7 @@ def task_changes(path: str, old: str, new: str, protection: Protection) -> list[
         section = "" if task.line is None else sections.title(outline.section(task.line, BELOW_ALL))
         changes.append(Change(section, TASK, task.text, None if successor is None else fresh[successor]))
     added = set(fresh) - {change.after for change in changes}
-    return changes + [Change("", TASK, None, t.text) for t in _free_tasks(path, new, protection) if t.text in added]
+    return changes + [Change("", TASK, None, t.text) for t in tasks.listed(path, new) if t.text in added]
 
 
 def _free_tasks(path: str, text: str, protection: Protection) -> list[tasks.Task]:

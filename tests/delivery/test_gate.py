@@ -16,7 +16,7 @@ from support import PLAN, tree
 from loopx_context import gate
 from loopx_context.codex.hooks import definitions
 from loopx_context.delivery import hook_call
-from loopx_context.goals import register
+from loopx_context.goals import changes, register
 from loopx_context.inputs import Reader
 from loopx_context.sources import files, projects
 from loopx_context.store import binding, choices, registry
@@ -33,8 +33,11 @@ EVENTS = [
     {"event": "PostCompact"},
     {"event": "UserPromptSubmit", "prompt": "Do plans/p1.md, and NAMED.md."},
     {"event": "UserPromptSubmit", "prompt": "Implement the plan."},
+    {"event": "PreToolUse"},
+    {"event": "PreToolUse", "cwd": "/"},
+    {"event": "Stop"},
 ]
-EVENT_WEIGHTS = [8, 8, 2, 1, 1, 1, 1, 1, 1]
+EVENT_WEIGHTS = [8, 8, 2, 1, 1, 1, 1, 1, 1, 6, 1, 3]
 
 
 class Changes:
@@ -60,6 +63,26 @@ class Changes:
     def save_plan(self):
         text = self._rng.choice([PLAN[:3000], PLAN[:3000] + "More.\n", "", b"caf\xe9"])
         self._replace_plan(lambda: self._desk.write(text))
+
+    def add_a_stop_condition(self):
+        self._replace_plan(lambda: self._desk.write(f"{PLAN[:3000]}\n## Stop conditions\n{self._rng.random()}\n"))
+
+    def patch_in_a_constraint(self):
+        text = f"{PLAN[:3000]}\n## Constraints\n{self._rng.random()}\n"
+        self._replace_plan(lambda: self._desk.write(text))
+        self._thread.complete({"type": "FileChange", "changes": {str(self._plan): {"type": "add", "content": text}}})
+
+    def approve(self):
+        for watched in changes.find(self._desk.state, self._project(), None):
+            changes.approve(self._desk.state, watched)
+
+    def install_or_remove_the_stop_hook(self):
+        hooks = {"Stop": [definitions.handlers(self._desk.state)["Stop"]]} if self._rng.random() < 0.7 else {}
+        self._desk.write(json.dumps({"hooks": hooks}), "../home/.codex/hooks.json")
+
+    def begin_a_response(self):
+        self._thread.append("response_item", {"type": "function_call_output"})
+        self._thread.append("response_item", {"type": "function_call"})
 
     def delete_plan(self):
         self._plan.unlink(missing_ok=True)
@@ -156,7 +179,7 @@ class Changes:
         self._thread.path.write_bytes(b"".join(self._thread.path.read_bytes().splitlines(keepends=True)[:-1]))
 
     def damage_a_file_of_ours(self):
-        paths = sorted(Path(self._desk.state.home).glob("*/*"))
+        paths = sorted(path for path in Path(self._desk.state.home).glob("*/**/*") if path.is_file())
         path = self._rng.choice(paths)
         path.unlink() if self._rng.random() < 0.5 else path.write_bytes(path.read_bytes()[:-1])
 
@@ -177,11 +200,13 @@ def choice(desk, thread):
 
 def assert_nothing_to_do(desk, thread, stdin, story):
     caches, memories, chosen = tree(desk.state.path("cache")), tree(desk.state.path("threads")), choice(desk, thread)
+    chronicles = tree(desk.state.path("chronicles"))
     with pytest.MonkeyPatch.context() as patched:  # The next call must meet what the gate alone would have left.
         stored = []
         patched.setattr(choices, "replace", lambda *arguments: stored.append(arguments[-1].choice) or True)
         assert full_run(desk, stdin) == b"", story
     assert tree(desk.state.path("threads")) == memories, story
+    assert tree(desk.state.path("chronicles")) == chronicles, story
     assert stored in ([], [chosen]), story
     for path, content in caches.items():
         Path(path).write_bytes(content)
@@ -207,10 +232,10 @@ def test_whenever_the_gate_is_silent_the_full_decision_is_empty(desk, monkeypatc
     monkeypatch.setenv("CODEX_HOME", str(desk.home / ".codex"))
     monkeypatch.setattr(files, "SETTLE_SECONDS", 0)
     rng, thread = random.Random(seed), desk.thread(folder)
-    changes, story, answers = Changes(desk, thread, rng), [], Counter()
+    world, story, answers = Changes(desk, thread, rng), [], Counter()
 
     for change in rng.sample(CHANGES * 4, len(CHANGES) * 4):
-        getattr(changes, change)()
+        getattr(world, change)()
         story.append(change)
         for number, fields in enumerate(rng.choices(EVENTS, EVENT_WEIGHTS, k=6)):
             if number == 2:  # This ends any lag of the transcript, during which the gate is never silent.
@@ -223,7 +248,7 @@ def test_whenever_the_gate_is_silent_the_full_decision_is_empty(desk, monkeypatc
             if is_silent:
                 assert_nothing_to_do(desk, thread, stdin, story[-20:])
             elif output := json.loads(full_run(desk, stdin) or "{}").get("hookSpecificOutput"):
-                thread.add_message(output["additionalContext"])
+                thread.add_message(output.get("additionalContext", ""))
     assert min(answers[True], answers[False]) > answers.total() / 10
 
 

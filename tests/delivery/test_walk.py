@@ -11,3 +11,4 @@ def test_a_short_random_walk_leaves_each_thread_with_its_own_plan_and_no_more(la
     assert outcome["actions"]["switch_seat"] > 0
     for event in ("UserPromptSubmit", "PostToolUse"):
         assert 0 < outcome["gate"][event]["hits"] < outcome["gate"][event]["calls"]
+    assert outcome["tools"]["responses turned back"] > 0
