@@ -30,6 +30,7 @@ _ENDINGS = {
     "non-goals": ("non goals", "non goal", "nongoals", "out of scope", "not in scope", "非目标"),
 }
 _WHOLE_HEADINGS = {"stop": "stop conditions", "stop and ask": "stop conditions"}
+_LAST_WORDS = {ending.split()[-1] for endings in (*_ENDINGS.values(), _WHOLE_HEADINGS) for ending in endings}
 _MAX_WORDS_BEFORE = 2  # As in "Hard technical constraints". More make a heading about something else.
 _WORK_VERBS = {"add", "build", "create", "drop", "fix", "implement", "remove", "run", "update", "write"}
 _PROGRESS_MARKS = dict.fromkeys(map(ord, "✅✔✓☑☐⬜🔲🚧⏳\ufe0f"))
@@ -83,8 +84,7 @@ def kind_of(heading: str, protection: Protection) -> str | None:
     for named in protection.headings:
         if has_words(heading, named):
             return named
-    spaced = " ".join(words(heading))
-    if not any(ending in spaced for endings in (*_ENDINGS.values(), _WHOLE_HEADINGS) for ending in endings):
+    if _LAST_WORDS.isdisjoint(words(heading)):  # Most headings end here.
         return None
     for part in re.split(r"[:,/&()—|]| [-\u2013] | and | for ", heading.casefold()):
         found = [word for word in words(part) if not word.isdigit()]

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from loopx_context import gate
 from loopx_context.codec.frame import digest
 from loopx_context.codex.transcript import activity as transcript_activity
+from loopx_context.codex.transcript import places
 from loopx_context.core import mentions, patterns, wording
 from loopx_context.core.choice import MAX_ON_OFFER, Candidates, Choice, Chosen, Cue, Prompted, Renamed, choose
 from loopx_context.core.records import Activity, Command, Prompt
@@ -81,7 +82,14 @@ class Chooser:
         if is_first:
             record = replace(record, choice=self._at_first_sight(record.choice, subject))
         record = self._after(record, self._renames(record.choice), now)
-        record = self.catch_up(record, scan.offset if scan else None)
+        end = scan.offset if scan else None
+        if (
+            scan
+            and call.occasion == "guard"
+            and (first := places.first_call_of_latest_response(scan.path, scan.offset))
+        ):
+            end = max(first.offset, record.offset)  # These calls have yet to do their work.
+        record = self.catch_up(record, end)
         if call.plan:
             record = self._after(record, [Chosen(call.plan)], now)
         transcript_lacks_it = isinstance(call.activity, Prompt) or not (scan and scan.records_commands)

@@ -46,9 +46,10 @@ def test_a_second_edit_under_a_lease_needs_no_base():
 def test_silence_under_a_lease_is_not_promised_to_the_gate():
     call = Calls(transcript(full(OLD)))
     call("tool", NEW)
-    assert quiet_occasions(situation([current(NEW)], call.evidence, "tool", call.memory)) == []
+    assert quiet_occasions(situation([current(NEW)], call.evidence, "tool", call.memory)) == ["guard", "stop"]
     arrived = transcript(full(OLD), arrival(call.last))
-    assert quiet_occasions(situation([current(NEW)], arrived, "tool", call.memory)) == ["start", "prompt", "tool"]
+    quiet = quiet_occasions(situation([current(NEW)], arrived, "tool", call.memory))
+    assert quiet == ["start", "prompt", "guard", "tool", "stop"]
 
 
 def test_a_compaction_that_the_transcript_shows_is_not_noted():

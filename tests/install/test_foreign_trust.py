@@ -60,7 +60,7 @@ def test_other_hooks_keep_their_trust_wherever_they_stand(lab):
     real.write_text(json.dumps(content))
     before = states(lab)
     assert sorted(before.values()) == [("trusted", False), *[("trusted", True)] * 3, ("untrusted", True)]
-    for command, ours in (("uninstall", 0), ("install", 5), ("uninstall", 0)):
+    for command, ours in (("uninstall", 0), ("install", 7), ("uninstall", 0)):
         lab.ok(command, "--yes")
         assert states(lab) == before
         assert sum(hook.runs for hook in lab.listed_hooks()) == 3 + ours
@@ -85,7 +85,7 @@ def test_the_run_after_a_kill_gives_each_hook_its_own_state(crowded, killed, met
     assert install.repair_is_pending()
     assert crowded.ok(then, "--yes")["changed"]
     assert states(crowded) == OWN_STATES
-    assert sum(hook.runs for hook in crowded.listed_hooks()) == {"install": 6, "uninstall": 1}[then]
+    assert sum(hook.runs for hook in crowded.listed_hooks()) == {"install": 8, "uninstall": 1}[then]
     assert not install.repair_is_pending()
     assert not crowded.ok(then, "--yes")["changed"]
 

@@ -24,12 +24,15 @@ def test_the_installed_command_changes_only_on_purpose():
         "from loopx_context.hook import main; main()"
     )
     command = f" -E -P -S -X utf8 -c '{code}' {shlex.quote(str(ROOT.resolve()))} '/state dir' || "
-    assert {event: handler["command"].partition(command)[2] for event, handler in handlers.items()} == {
+    assert {handler["command"].count(command) for handler in handlers.values()} == {2}
+    assert {event: handler["command"].rpartition(command)[2] for event, handler in handlers.items()} == {
         "SessionStart": "exit 1",
         "UserPromptSubmit": "true",
         "PostToolUse": "true",
         "PostCompact": "true",
         "SubagentStart": "true",
+        "PreToolUse": "true",
+        "Stop": "true",
     }
 
 
@@ -53,7 +56,7 @@ def test_install_shows_asks_and_is_idempotent(lab):
     assert lab.error("install")["error"] == "not_confirmed"
     assert not lab.hooks_file.exists()
     assert lab.ok("install", "--yes")["changed"]
-    assert [hook.trust_status for hook in lab.listed_hooks()] == ["trusted"] * 5
+    assert [hook.trust_status for hook in lab.listed_hooks()] == ["trusted"] * 7
     files = [path.read_bytes() for path in (lab.hooks_file, lab.codex_home / "config.toml")]
     assert not lab.ok("install")["changed"]
     assert files == [path.read_bytes() for path in (lab.hooks_file, lab.codex_home / "config.toml")]

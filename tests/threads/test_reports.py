@@ -9,7 +9,7 @@ def test_the_keys_of_each_report(lab):
     lab.write("# Plan\n")
     init = lab.ok("init", "PLAN.md", "--yes")
     assert set(init) == {"goal", "install", "goals", "rules", "not_accepted", "shared"}
-    assert set(init["install"]) == {"hooks_file", "changed", "hooks", "codex", "warnings", "plan_mode"}
+    assert set(init["install"]) == {"hooks_file", "changed", "hooks", "codex", "warnings", "plan_mode", "guard"}
 
     sent = {"thread", "captures", "notices", "review_answers", "warnings", "plans"}
     delivery = lab.ok("deliver")
