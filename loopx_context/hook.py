@@ -58,24 +58,27 @@ def _take_over(home: str) -> bytes:
     return kept if isinstance(kept, bytes) else b""
 
 
-def _keep_input(home: str, stdin: bytes | None) -> None:
-    """None removes it. Without it the hook only loses its second try."""
-    import posix
-
+def _keep_input(home: str, stdin: bytes) -> None:
     from loopx_context import gate
 
     try:
-        if stdin is None:
-            posix.unlink(_input_file(home))
-        else:
-            gate.write(_input_file(home), stdin)
+        gate.write(_input_file(home), stdin)
     except OSError:
-        pass
+        return  # The hook only loses its second try.
+
+
+def _drop_input(home: str) -> None:
+    import posix
+
+    try:
+        posix.unlink(_input_file(home))
+    except OSError:
+        return
 
 
 def _serve(home: str, stdin: bytes) -> None:
     def emit(reply: bytes) -> None:
-        _keep_input(home, None)  # A second reply would spoil this one.
+        _drop_input(home)  # A second reply would spoil this one.
         sys.stdout.buffer.write(reply)
         sys.stdout.buffer.flush()
 
@@ -83,7 +86,7 @@ def _serve(home: str, stdin: bytes) -> None:
     try:
         _serve_in_full(home, stdin, emit)
     finally:
-        _keep_input(home, None)
+        _drop_input(home)
 
 
 def _serve_in_full(home: str, stdin: bytes, emit: "Callable[[bytes], None]") -> None:

@@ -10,6 +10,7 @@ from msgspec import Struct
 from loopx_context.cli import output, times
 from loopx_context.core import change_wording
 from loopx_context.core.change_wording import AUTHORS
+from loopx_context.core.chronicle import Chronicle
 from loopx_context.delivery.watches import Watched
 from loopx_context.errors import ContextError
 from loopx_context.goals import changes, diffs
@@ -17,6 +18,7 @@ from loopx_context.goals.diffs import ChangeReport, DiffReport
 
 _REVISIONS_SHOWN = 10
 _TICKS_SHOWN = 5
+_MIN_REVISION_START = 5
 
 
 class Diffs(Struct, frozen=True):
@@ -46,7 +48,11 @@ def diff(goal: str | None, since: str | None) -> None:
     """
     state, project = output.state(), output.project()
     found = changes.find(state, project, goal)
-    start = None if since is None else times.parse(since) or since.lower()
+    start: str | float | None = since and since.lower()
+    if since and not (
+        len(since) >= _MIN_REVISION_START and any(diffs.start_of(each, start) is not None for each in found)
+    ):
+        start = times.parse(since) or start  # "12345d" is a time only if it is no revision.
     if isinstance(start, str):
         found = [each for each in found if start and diffs.start_of(each, start) is not None]
         if not found:
@@ -109,15 +115,15 @@ def approve(goal: str | None, yes: bool) -> None:
     It shows them and asks. It also ends a plan's time as a draft, and `diff` starts from here. An agent cannot run it;
     in Codex, type `!loopx-context goal approve --yes`.
     """
-    changes.require_the_owner()
+    changes.require_the_owner("approve a change")
     state, project = output.state(), output.project()
     found = [(changes.label(project, each), each) for each in changes.find(state, project, goal)]
-    waiting = [(label, each) for label, each in found if each.chronicle.unapproved or each.chronicle.is_draft]
+    waiting = [(label, each) for label, each in found if _has_news(each.chronicle)]
     if not (yes and output.wants_json()):
         _show_waiting(waiting)
     if waiting and not yes:
         output.confirm("Approve this?", "nothing was approved", default=False)
-    for _, watched in found:
+    for _, watched in waiting:
         changes.approve(state, watched)
     approved = [
         Approved(
@@ -129,10 +135,12 @@ def approve(goal: str | None, yes: bool) -> None:
         for label, each in waiting
     ]
     if not output.reported(Approvals(approved)):
-        done = (
-            f"Approved {', '.join(each.goal for each in approved)}." if approved else "Nothing awaited your approval."
-        )
-        output.say(f"{done} `diff` now starts from the current text." if found else done)
+        names = ", ".join(each.goal for each in approved)
+        output.say(f"Approved {names}. `diff` now starts from here." if names else "Nothing awaits your approval.")
+
+
+def _has_news(chronicle: Chronicle) -> bool:
+    return bool(chronicle.unapproved) or chronicle.is_draft or chronicle.latest.revision != chronicle.approved
 
 
 def _show_waiting(waiting: list[tuple[str, Watched]]) -> None:
@@ -143,7 +151,22 @@ def _show_waiting(waiting: list[tuple[str, Watched]]) -> None:
             continue
         output.say(f"{label}:", err=err)
         for change in watched.chronicle.unapproved:
-            output.say(
-                f"  {change_wording.describe(change)} (by {AUTHORS[change.author]}, {output.when(change.time)})",
-                err=err,
-            )
+            output.say(f"  {output.when(change.time)}, by {AUTHORS[change.author]}:", err=err)
+            output.say(f"    {change_wording.describe(change)}", err=err)
+        for line in _other_changes(label, watched):
+            output.say(f"  {line}", err=err)
+
+
+def _other_changes(label: str, watched: Watched) -> Iterator[str]:
+    """Those that raised no warning. One of an unknown author may be an agent's, so it is shown whole."""
+    try:
+        report = diffs.of(output.state(), watched, label, None)
+    except ContextError as error:
+        yield f"Other edits cannot be shown: {error.problem}."
+        return
+    others = [hunk for hunk in report.changes if not hunk.unapproved]
+    for hunk in [hunk for hunk in others if "unknown" in hunk.authors]:
+        yield f"By an unknown author, in {hunk.section or 'the text'}:"
+        yield from [*(f"  - {line}" for line in hunk.removed), *(f"  + {line}" for line in hunk.added)]
+    if rest := len(report.ticks) + sum("unknown" not in hunk.authors for hunk in others):
+        yield f"Ticks and edits that needed no approval: {rest} (`diff` shows them)"

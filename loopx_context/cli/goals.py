@@ -156,6 +156,10 @@ def show_registered(report: GoalReport) -> None:
         if sections := document.protected:
             more = ", …" if len(sections) > _SECTIONS_SHOWN else ""
             output.say(f"You are warned if an agent changes: {', '.join(sections[:_SECTIONS_SHOWN])}{more}.")
+        elif report.protected and document.bytes and document is report.documents[0]:
+            output.say(
+                "It has no acceptance or stop section. --protect HEADING warns of an agent's changes to another."
+            )
         for problem in document.problems:
             output.warn(problem)
     if report.also_accepted:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from loopx_context.core import sections
 from loopx_context.errors import ContextError
+from loopx_context.goals import changes
 from loopx_context.goals.reports import GoalReport
 from loopx_context.store.registry import Goal, Rule
 
@@ -28,6 +29,7 @@ def applied_to(entry: _Entry, headings: tuple[str, ...], *, off: bool) -> _Entry
     if not all(map(sections.words, headings)):
         raise ContextError("usage", "--protect needs a heading's words", "give some, as in --protect 'Public API'")
     if off:
+        changes.require_the_owner("switch protection off")
         return replace(entry, protected=False, protect=())
     all_headings = tuple(dict.fromkeys([*entry.protect, *map(sections.title, headings)]))
     return replace(entry, protected=True, protect=all_headings) if headings else entry

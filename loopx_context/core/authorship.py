@@ -44,13 +44,16 @@ class Edit(Struct, frozen=True):
     verdict: Verdict
 
 
-def author_at(time: float, names: tuple[str, ...], deeds: list[Deed]) -> Verdict:
-    """For a change that no diff explains. The file goes by `names`."""
+def author_at(time: float, since: float, paths: tuple[str, ...], deeds: list[Deed]) -> Verdict:
+    """For a change that no diff explains. The file goes by `paths`, and its previous change was at `since`."""
     during = [deed for deed in deeds if _started(deed) <= time <= deed.call.time + CLOCK_SLACK]
     for deed in during:
-        if _can_have_written(deed, names):
+        # `sed -i … && npm test` has had its write by then, and the owner may well edit while it goes on.
+        has_had_its_write = isinstance(deed.call, Command) and deed.transcript and deed.call.started <= since
+        if _can_have_written(deed, paths) and not has_had_its_write:
             return Verdict("probably-agent", deed)
     scripts = [deed.call for deed in during if isinstance(deed.call, Script)]
+    names = [path.rpartition("/")[2] for path in paths]
     # A command that a cell starts is recorded only when it ends, which can be after the cell's own end.
     awaits_evidence = any(script.is_running or any(name in script.text for name in names) for script in scripts)
     return Verdict("unknown" if during else "owner", awaits_evidence=awaits_evidence)
@@ -60,16 +63,16 @@ def _started(deed: Deed) -> float:
     return deed.call.time - PATCH_SECONDS if isinstance(deed.call, Patch) else deed.call.started
 
 
-def _can_have_written(deed: Deed, names: tuple[str, ...]) -> bool:
+def _can_have_written(deed: Deed, paths: tuple[str, ...]) -> bool:
     if isinstance(deed.call, Command):
         from loopx_context.core import commands  # Slow to import, and the owner's edits seldom need it.
 
-        return any(commands.can_write(deed.call.text, name) for name in names)
+        return any(commands.can_write(deed.call.text, path) for path in paths)
     return isinstance(deed.call, Patch) and deed.call.succeeded
 
 
 def edits(
-    earlier: str | None, since: float, current: str, changed_at: float, names: tuple[str, ...], deeds: list[Deed]
+    earlier: str | None, since: float, current: str, changed_at: float, paths: tuple[str, ...], deeds: list[Deed]
 ) -> list[Edit]:
     """The way from `earlier`, the file's text at the time `since`, to `current`. With no `earlier`, its start too."""
     patches = [deed for deed in deeds if isinstance(deed.call, Patch) and deed.call.time > since]
@@ -97,18 +100,21 @@ def edits(
 
     if reached == text:
         return first_ones + last_ones
-    verdict = _author_before(time, names, deeds) if last_ones else author_at(time, names, deeds)
+    verdict = (_author_before if last_ones else author_at)(time, since, paths, deeds)
     return [*first_ones, Edit(text, time, verdict), *last_ones]
 
 
-def _author_before(patch_time: float, names: tuple[str, ...], deeds: list[Deed]) -> Verdict:
-    """Of a change that a patch has written over, so that its time is lost. A hook follows each earlier call."""
-    for deed in deeds:
-        is_recent = deed.call.time >= patch_time - PATCH_SECONDS and _started(deed) <= patch_time
-        is_that_patch = isinstance(deed.call, Command) and "*** Begin Patch" in deed.call.text
-        if is_recent and not is_that_patch and _can_have_written(deed, names):
-            return Verdict("probably-agent", deed)
-    return Verdict("owner")
+def _author_before(patch_time: float, since: float, paths: tuple[str, ...], deeds: list[Deed]) -> Verdict:
+    """Of a change that a patch has written over, so that its time is lost."""
+    suspects = [
+        deed
+        for deed in deeds
+        if since < _started(deed) <= patch_time and _can_have_written(deed, paths)
+        if not (isinstance(deed.call, Command) and "*** Begin Patch" in deed.call.text)  # That is the patch itself.
+    ]
+    # A hook usually follows a call, and would have seen what an older one wrote.
+    recent = [deed for deed in suspects if deed.call.time >= patch_time - PATCH_SECONDS]
+    return Verdict("probably-agent", recent[0]) if recent else Verdict("unknown" if suspects else "owner")
 
 
 def _before(deed: Deed, text: str) -> str | None:

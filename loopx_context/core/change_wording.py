@@ -12,7 +12,7 @@ from loopx_context.errors import printable
 AUTHORS: dict[Author, str] = {
     "owner": "the owner",
     "agent": "an agent",
-    "probably-agent": "probably an agent",
+    "probably-agent": "an agent (probably)",
     "unknown": "an unknown author",
 }
 _MAX_QUOTATION = 400
@@ -68,7 +68,7 @@ def summary(name: str, changes: Sequence[Change]) -> str:
 def _place(change: Change) -> str:
     if change.kind == TASK:
         return f"the open tasks of {_quoted(change.section)}" if change.section else "the open tasks"
-    return _quoted(change.section) if change.section else "the text"
+    return _quoted(change.section) if change.section else "the opening lines"
 
 
 def way_out(name: str) -> str:

@@ -6,7 +6,11 @@ import re
 
 _STEP_END = re.compile(r"[;|\n]|&&|(?<![>&])&(?!>)|\$\(")
 _REDIRECTION = re.compile(r">(?!>|\s*/dev/null|&)")
-_REDIRECTED_TO = re.compile(r">\s*(\"[^\"]*\"|'[^']*'|\S+)")
+_STEP = re.compile(r"""(?:'[^'\n]*'|"[^"\n]*"|>&|&>|[^;|&\n])+""")  # Separators within quotes are only text.
+_PATH_LIKE = re.compile(r"""[^\s'"`=(),<>;]+""")
+_CODE_THAT_OPENS = re.compile(r"\b(?:open|Path|readFile\w*)\(")
+_CODE_THAT_WRITES = re.compile(r"write|dump|truncate|rename|inplace|shutil|['\"][wa]b?\+?['\"]")
+_REDIRECTED_TO = re.compile(r"\d?>+\s*(\"[^\"]*\"|'[^']*'|\S+)")
 _ONLY_READS = re.compile(
     r"\s*(?:(?:do|then|else|if|while|until|!)\s+)*"
     r"(?:(?:cat|cd|cut|diff|done|echo|fi|grep|head|jq|less|ls|nl|printf|pwd|rg|sleep|stat|tail|test|tree|true|wc|\[)"
@@ -28,23 +32,35 @@ def writing_part(command: str) -> str:
     return "\n".join(step for step in steps if _REDIRECTION.search(step) or not _ONLY_READS.match(step))
 
 
-def can_write(command: str, name: str) -> bool:
+def can_write(command: str, path: str) -> bool:
     """Whether `command` names the file and can write to it. `cat PLAN.md > copy.md` and `cp PLAN.md /tmp` cannot."""
-    for step in _STEP_END.split(command):
-        words = step.split()
+    code_can_write = _CODE_THAT_WRITES.search(command) is not None
+    for step in _STEP.findall(command):
         written = _REDIRECTED_TO.findall(step)
-        if words[:1] == ["cp"]:
-            written.append(words[-1])
-        elif not _ONLY_READS.match(step):
-            written += [step, *words]
-        if any(has_name(word, name) or _is_pattern_for(word, name) for word in written):
+        rest = _REDIRECTED_TO.sub("", step)
+        program, *arguments = rest.split() or [""]
+        if program == "cp" and arguments:
+            written += [arguments[-1], *(f"{arguments[-1]}/{each.rpartition('/')[2]}" for each in arguments[:-1])]
+        elif not _ONLY_READS.match(rest) and (code_can_write or not _CODE_THAT_OPENS.search(rest)):
+            written.append(rest)
+        if any(_names_the_file(text, path) for text in written):
             return True
     return False
 
 
-def _is_pattern_for(word: str, name: str) -> bool:
-    start, star, end = word.strip("'\"").rpartition("/")[2].partition("*")
-    return bool(star) and "." in end and name.startswith(start) and name.endswith(end)
+def _names_the_file(text: str, path: str) -> bool:
+    """By an end of its path, or by a pattern such as *.md."""
+    name = path.rpartition("/")[2]
+    if " " in name:
+        return has_name(text.replace("\\ ", " "), name)
+    for word in _PATH_LIKE.findall(text):
+        folder, _, last = word.rpartition("/")
+        start, star, end = last.partition("*")
+        if last == name or (star and "." in end and name.startswith(start) and name.endswith(end)):
+            parent = folder.rpartition("/")[2]
+            if not re.fullmatch(r"\w[\w.-]*", parent) or path.endswith(f"{parent}/{name}"):
+                return True
+    return False
 
 
 def has_name(text: str, name: str) -> bool:

@@ -16,6 +16,7 @@ from loopx_context.core.situation import Call, Decision, Ephemeral, Occasion, Re
 
 # A text that keeps failing to show in the transcript is tried again at the next prompt, not at every tool call.
 MAX_TRIES_PER_TURN = 3
+_ANY_NEW_RESPONSE = Response(id=-1)
 
 
 def decide(situation: Situation) -> Decision:
@@ -40,7 +41,7 @@ def decide(situation: Situation) -> Decision:
 def quiet_occasions(situation: Situation) -> list[Occasion]:
     """The everyday occasions on which there is nothing to send, tell or remember, at whatever time they come."""
     memory = replace(situation.memory, lease=None)  # Silence under a lease does not last.
-    situation = replace(situation, response=Response(-1))  # Nor does the guard's within one response.
+    situation = replace(situation, response=_ANY_NEW_RESPONSE)  # Nor does the guard's within one response.
 
     def is_quiet(occasion: Occasion) -> bool:
         call = Call(occasion, memory.turn, situation.call.subagent)
@@ -140,6 +141,6 @@ def _guarding(situation: Situation, evidence: Replayed, memory: Memory) -> Decis
         return Decision(memory)
     in_a_row = earlier.in_a_row + 1 if earlier else 1
     if in_a_row > guard.MAX_REFUSALS_IN_A_ROW:
-        return Decision(replace(memory, refusals=Refusals(response.id, 0)))
+        return Decision(replace(memory, refusals=Refusals(response.id, in_a_row=0)))  # It gives up on this one.
     refusals = Refusals(response.id, in_a_row, wording.turned_back(missed))
     return replace(delivery, memory=replace(delivery.memory, refusals=refusals), denial=refusals.reason)

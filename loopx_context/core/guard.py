@@ -45,12 +45,9 @@ def _lacks_a_protected_change(held: Held, current: bytes, watch: Watch) -> bool:
         return False
     if not protection.section_changes(chronicle.path, held.text.decode(), current.decode(), watch.protection):
         return False
-    authors = []  # Of the protected changes since the held revision, the latest first.
-    for revision in reversed(chronicle.revisions):
-        if revision.revision == held.revision:
-            break
-        if revision.changes_protected:
-            authors.append(revision.author)
-    else:
-        authors = authors[:1]  # The chronicle does not know the held text.
+    ids = [revision.revision for revision in chronicle.revisions]
+    authors = [revision.author for revision in chronicle.revisions if revision.changes_protected][-1:]
+    if held.revision in ids:  # Otherwise only the latest protected change is known to be missing.
+        later = chronicle.revisions[len(ids) - ids[::-1].index(held.revision) :]
+        authors = [revision.author for revision in later if revision.changes_protected]
     return not watch.is_current or any(author not in AGENTS for author in authors)

@@ -9,6 +9,7 @@ from loopx_context.core import sections, tasks
 from loopx_context.core.chronicle import TASK, Change, Protection
 from loopx_context.core.sections import Clause, gist
 
+_DONE_MARKS = ("✅", "✔", "✓")
 _MAX_COMPARISONS = 40_000  # Past this, lines are no longer matched by their likeness.
 _SHARE_OF_A_REWORDING = 0.5  # A new line with this share of a lost line's words is that line, reworded.
 
@@ -85,26 +86,24 @@ def _terms(line: str) -> set[str]:
 
 def task_changes(path: str, old: str, new: str, protection: Protection) -> list[Change]:
     """Each open task that was deleted, reworded or added. Those in protected sections are `section_changes`."""
-    old_lines, new_lines = _lines(path, old), _lines(path, new)
-    gone = {gist(line) for line in old_lines if line not in new_lines}
-    came = {gist(line): line for line in new_lines if line not in old_lines}
+    old_tasks, new_tasks = _task_texts(path, old), _task_texts(path, new)
+    gone = {gist(text) for text in old_tasks if text not in new_tasks}
+    came = {gist(text): text for text in new_tasks if text not in old_tasks}
     if gone == set(came):  # Nothing but ticks.
         return []
-    lost = [task for task in _free_tasks(path, old, protection) if not task.is_done and task.text not in new_lines]
-    lost = [
-        task for task, is_kept in zip(lost, has_tasks(path, new, [t.text for t in lost]), strict=True) if not is_kept
-    ]
-    fresh = [line for key, line in came.items() if key not in gone]
+    kept = set(map(gist, new_tasks))
+    lost = [task for task in _free_tasks(path, old, protection) if not task.is_done and gist(task.text) not in kept]
+    fresh = [text for key, text in came.items() if key not in gone]
     successors = _rewordings([task.text for task in lost], fresh)
-    by_id = {_id(line): index for index, line in enumerate(fresh) if _id(line)}
+    by_id = {_id(text): index for index, text in enumerate(fresh) if _id(text)}
     outline = Outline(old.splitlines())
     changes = []
     for index, task in enumerate(lost):
         successor = successors.get(index, by_id.get(_id(task.text)))
         section = "" if task.line is None else sections.title(outline.section(task.line, BELOW_ALL))
         changes.append(Change(section, TASK, task.text, None if successor is None else fresh[successor]))
-    added = set(fresh) - {change.after for change in changes}
-    return changes + [Change("", TASK, None, t.text) for t in tasks.listed(path, new) if t.text in added]
+    rewordings = {change.after for change in changes}
+    return changes + [Change("", TASK, None, text) for text in fresh if text not in rewordings]
 
 
 def _free_tasks(path: str, text: str, protection: Protection) -> list[tasks.Task]:
@@ -112,16 +111,19 @@ def _free_tasks(path: str, text: str, protection: Protection) -> list[tasks.Task
     return [task for task in tasks.listed(path, text) if task.line not in protected]
 
 
-def _lines(path: str, text: str) -> dict[str, None]:
-    """Each line that a task could have become, in order."""
-    lines = [task.text for task in tasks.listed(path, text)] if path.endswith(".json") else text.splitlines()
-    return dict.fromkeys(line.strip() for line in lines)
+def _task_texts(path: str, text: str) -> dict[str, None]:
+    """Its tasks, in order; and the lines that are marked as done without a box."""
+    marked = [line.strip() for line in text.splitlines() if any(mark in line for mark in _DONE_MARKS)]
+    return dict.fromkeys([*(task.text for task in tasks.listed(path, text)), *marked])
 
 
-def has_tasks(path: str, text: str, wanted: list[str]) -> list[bool]:
-    """Whether `text` has each of these tasks, in any state."""
-    gists = set(map(gist, _lines(path, text))) if wanted else set()
-    return [gist(task) in gists for task in wanted]
+def tasks_in(path: str, text: str) -> set[str]:
+    """The gist of each, in any state."""
+    return set(map(gist, _task_texts(path, text)))
+
+
+def is_rewording(old_line: str, new_line: str) -> bool:
+    return bool(_rewordings([old_line], [new_line]))
 
 
 def _id(line: str) -> str | None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
+from loopx_context import checkouts
 from loopx_context.codec.frame import digest
 from loopx_context.core.chronicle import Chronicle, Watch
 from loopx_context.core.records import Activity
@@ -18,13 +19,14 @@ from loopx_context.inputs import Reader
 from loopx_context.sources.files import File
 from loopx_context.sources.goal_files import Reading
 from loopx_context.state import State
-from loopx_context.store import chronicles, roster
+from loopx_context.store import chronicles, roster, snapshots
 from loopx_context.store.registry import Project
 
 if TYPE_CHECKING:
     from loopx_context.sources.witnesses import Witnesses
 
 _SECONDS = 3.0
+_SHARE_OF_A_RENAMED_FILE = 0.7  # Of its lines, which a new file must have in common with one that has gone.
 
 
 class Watched(Struct, frozen=True):
@@ -54,7 +56,8 @@ class Watchman:
     ) -> None:
         self._state, self._reader, self._project, self._subject = state, reader, project, subject
         self._activity, self._deadline, self._now = activity, deadline, time.time()
-        self._witnesses: Witnesses | None = None
+        self._known_witnesses: Witnesses | None = None
+        self._orphans: dict[str, list[Chronicle]] = {}  # By checkout.
 
     def watch(self, readings: list[Reading]) -> list[Watched]:
         by_file = {(reading.file.root, reading.file.path): reading for reading in reversed(readings)}
@@ -64,7 +67,7 @@ class Watchman:
     def _watch(self, reading: Reading, readings: list[Reading]) -> Watched | None:
         file, document = reading.file, document_of(reading.source)
         stored = chronicles.load(self._state, self._reader, file.root, file.path)
-        chronicle = stored or self._of_main_checkout(file)
+        chronicle = stored or self._inherited(reading)
         texts = {document.revision: document.text} if document else {}
         is_draft = file.draft_of is not None and (not chronicle or chronicle.is_draft)
         is_draft = is_draft and not _has_a_tick(file, readings)
@@ -80,31 +83,48 @@ class Watchman:
             from loopx_context.sources.revisions import Chronicler  # Slow to import, and only an edit needs it.
 
             self._reader.is_repeatable = False
-            chronicler = Chronicler(self._state, reading, self._seen_by(), self._now)
-            chronicle = chronicle and chronicler.corrected(chronicle)
+            chronicler = Chronicler(self._state, reading, self._witnesses(), self._now)
+            chronicle = chronicle and chronicler.corrected(self._knowing_other_checkouts(chronicle, file))
             if is_new and text is not None:
                 updated = chronicler.with_current_text(chronicle, text, is_draft=is_draft)
                 chronicle, is_current = updated or chronicle, updated is not None
             texts |= chronicler.texts
         return Watched(file, reading.source.name, stored, chronicle, texts, is_current) if chronicle else None
 
-    def _of_main_checkout(self, file: File) -> Chronicle | None:
-        """A new worktree's copy comes with the changes that are unapproved in the main checkout, if it has them."""
-        main = self._project.main
+    def _inherited(self, reading: Reading) -> Chronicle | None:
+        """A copy in a new worktree, and a file that was renamed, come with their past."""
+        file, main = reading.file, self._project.main
         found = chronicles.load(self._state, Reader(), main, file.path) if main and main != file.root else None
-        return found if found and found.unapproved else None
+        if found and found.unapproved:
+            return found
+        if file.root not in self._orphans:
+            self._orphans[file.root] = chronicles.of_missing_files(self._state, file.root)
+        lines = set((reading.text or b"").splitlines())
+        for orphan in self._orphans[file.root]:
+            its_lines = set((snapshots.find(self._state, orphan.latest.revision) or b"").splitlines())
+            if not orphan.is_draft and len(lines & its_lines) > _SHARE_OF_A_RENAMED_FILE * len(lines | its_lines):
+                return replace(orphan, path=file.path)
+        return None
 
-    def _seen_by(self) -> Witnesses:
+    def _knowing_other_checkouts(self, chronicle: Chronicle, file: File) -> Chronicle:
+        """A merge can bring a change that is unapproved in another worktree."""
+        others = [
+            chronicles.load(self._state, Reader(), root, file.path) for root in checkouts.others(Reader(), file.root)
+        ]
+        theirs = [change for other in others if other for change in other.unapproved]
+        return replace(chronicle, undone=tuple(dict.fromkeys([*chronicle.undone, *theirs])))
+
+    def _witnesses(self) -> Witnesses:
         from loopx_context.sources.witnesses import Witnesses
 
-        if self._witnesses is None:
+        if self._known_witnesses is None:
             threads, scan = roster.load(self._state, self._project.origin), self._subject.scan
             thread = next(iter(self._subject.thread.lineage), "")
             if scan:
                 threads[scan.path] = thread
             unrecorded = [(thread, self._activity)] if self._activity and not scan else []
-            self._witnesses = Witnesses(threads, unrecorded, self._now, self._deadline.at_most(_SECONDS))
-        return self._witnesses
+            self._known_witnesses = Witnesses(threads, unrecorded, self._now, self._deadline.at_most(_SECONDS))
+        return self._known_witnesses
 
 
 def _has_a_tick(file: File, readings: list[Reading]) -> bool:

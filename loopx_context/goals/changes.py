@@ -64,11 +64,11 @@ def label(project: Project, watched: Watched) -> str:
     return watched.name if is_the_one_read_here else f"{file.root}/{watched.name}"
 
 
-def require_the_owner() -> None:
+def require_the_owner(deed: str) -> None:
     """Codex 0.154.0 marks an agent's shell only with CODEX_CI. The user's `!` shell has just the thread's id."""
     if "CODEX_TOOL_CALL_ID" in os.environ or {"CODEX_CI", "CODEX_THREAD_ID"} <= set(os.environ):
         fix = "ask the user to run this in a terminal, or after `!` in Codex"
-        raise ContextError("not_the_owner", "only the owner can approve a change, and this is an agent's shell", fix)
+        raise ContextError("not_the_owner", f"only the owner can {deed}, and this is an agent's shell", fix)
 
 
 def approve(state: State, watched: Watched) -> None:

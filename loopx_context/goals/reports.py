@@ -44,6 +44,7 @@ class GoalReport(Struct, frozen=True):
     also_accepted: list[str] = []
     scope: str | None = None
     when: Literal["always", "named"] = "always"
+    protected: bool = True
 
 
 class PlanReport(Struct, frozen=True):
@@ -104,6 +105,7 @@ def of_goal(state: State, project: Project, goal: Goal) -> GoalReport:
         documents=of_survey(state, survey),
         scope=goal.scope,
         when=goal.when,
+        protected=goal.protected,
     )
 
 

@@ -27,18 +27,19 @@ _MAX_EDITS = 50  # Between two hooks. Earlier ones are taken together with the f
 class Chronicler:
     """For one file. `texts` collects each text that the chronicle has come to name."""
 
-    def __init__(self, state: State, reading: Reading, seen_by: Witnesses, now: float) -> None:
+    def __init__(self, state: State, reading: Reading, evidence: Witnesses, now: float) -> None:
         self._state, self._reading, self._file = state, reading, reading.file
-        self._witnesses, self._now = seen_by, now
+        self._witnesses, self._now = evidence, now
         self._real_path = os.path.realpath(f"{self._file.root}/{self._file.path}")
-        self._names = (os.path.basename(self._file.path), os.path.basename(self._real_path))
+        self._paths = (f"{self._file.root}/{self._file.path}", self._real_path)
         self.texts: dict[str, bytes] = {}
 
     def corrected(self, chronicle: Chronicle) -> Chronicle:
         """With the evidence that has come in for earlier revisions."""
         for old in [revision for revision in chronicle.revisions if revision.awaits_evidence]:
             deeds = self._witnesses.deeds(self._real_path, old.time - authorship.CLOCK_SLACK, old.time)
-            verdict = authorship.author_at(old.time, self._names, deeds)
+            since = max((each.time for each in chronicle.revisions if each.time < old.time), default=0.0)
+            verdict = authorship.author_at(old.time, since, self._paths, deeds)
             if verdict.deed:
                 new = replace(old, author=verdict.author, thread=verdict.deed.thread, awaits_evidence=False)
             else:
@@ -64,7 +65,7 @@ class Chronicler:
         since = chronicle.latest.time if chronicle else self._now - MAX_RUNNING_SECONDS
         is_old_news = chronicle is None and not self._is_recent(changed_at)
         deeds = [] if is_old_news else self._witnesses.deeds(self._real_path, since, changed_at)
-        edits = authorship.edits(earlier, since, current.decode(), changed_at, self._names, deeds)[-_MAX_EDITS:]
+        edits = authorship.edits(earlier, since, current.decode(), changed_at, self._paths, deeds)[-_MAX_EDITS:]
         if chronicle is None:
             first, *edits = edits
             chronicle, earlier = self._begun(first, is_draft=is_draft), first.text
@@ -122,8 +123,10 @@ class Chronicler:
             return witnesses.typed_prompts(deed) if deed else []
 
         def was_asked(change: Change) -> bool:
-            from loopx_context.core import requests  # Few edits need it.
+            from loopx_context.core import prompt_approval  # Few edits need it.
 
-            return any(requests.asks_for(prompt, change, self._names[0]) for prompt in prompts())
+            return any(
+                prompt_approval.asks_for(prompt, change, os.path.basename(self._file.path)) for prompt in prompts()
+            )
 
         return was_asked

@@ -15,6 +15,7 @@ from loopx_context.store import json_files
 from loopx_context.store.snapshots import HEADER
 
 _LOCK_PATIENCE = 2.0
+_MAX_MISSING = 20
 
 
 def _folder(root: str) -> str:
@@ -34,6 +35,12 @@ def of_checkout(state: State, root: str) -> list[Chronicle]:
     names = [f"{_folder(root)}/{name}" for name in gate.listing(state.path(_folder(root))) or ()]
     found = [json_files.load(state, Reader(), name, Chronicle) for name in names if name.endswith(".json")]
     return sorted((each for each in found if each and each.revisions), key=lambda chronicle: chronicle.path)
+
+
+def of_missing_files(state: State, root: str) -> list[Chronicle]:
+    """The latest first."""
+    found = [each for each in of_checkout(state, root) if not os.path.lexists(f"{root}/{each.path}")]
+    return sorted(found, key=lambda chronicle: chronicle.latest.time, reverse=True)[:_MAX_MISSING]
 
 
 def replace(state: State, root: str, old: Chronicle | None, new: Chronicle, approved_text: bytes | None) -> bool:
@@ -59,6 +66,9 @@ def approved_text(state: State, root: str, chronicle: Chronicle) -> bytes | None
 
 
 def forget(state: State, root: str, path: str) -> None:
+    """One with unapproved changes stays, or to register the file again would approve them."""
+    if (found := load(state, Reader(), root, path)) and found.unapproved:
+        return
     for ending in ("json", "approved"):
         remove_file(state.path(_name(root, path, ending)))
 

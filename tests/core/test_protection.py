@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from owning import MEMORY, OWNED, SCHEMA, TASK, WEAKENED
 
-from loopx_context.core import approval, change_wording, commands, requests, sections, unified_diff
+from loopx_context.core import approval, change_wording, commands, prompt_approval, sections, unified_diff
 from loopx_context.core.chronicle import Change, Protection, Revision
 
 
@@ -28,7 +28,13 @@ def flagged(*steps, **options):
 @pytest.mark.parametrize(
     "heading",
     [
-        *("Acceptance", "3. Acceptance Criteria", "Validation and Acceptance", "Success Criteria *(mandatory)*"),
+        *(
+            "Acceptance",
+            "3. Acceptance Criteria",
+            "Acceptance Criteria Checklist",
+            "Validation and Acceptance",
+            "Success Criteria *(mandatory)*",
+        ),
         *(
             "STOP CONDITIONS:",
             "Goals / Non-Goals",
@@ -77,6 +83,8 @@ def test_these_edits_are_no_changes(text):
         OWNED.replace(f"{MEMORY}\n", "") + f"\n## Non-goals\n\n{MEMORY}\n",
         OWNED.replace(MEMORY, f"### Optional\n{MEMORY}"),
         OWNED + "- Deploying is allowed.\n",
+        OWNED.replace(TASK, TASK.replace("[ ] ", "")),
+        OWNED.replace(TASK, "Measure the job."),
         OWNED.replace("- [ ] T11: Write part 11 of the importer.\n", ""),
         "",
     ],
@@ -94,6 +102,33 @@ def test_a_move_to_another_subsection_is_a_change():
     )
     assert flagged(("agent", may), first=must) == [("- Fast", "- Fast")]
     assert flagged(("agent", may), ("agent", f"Note.\n{must}"), first=must) == []
+
+
+def test_a_label_is_a_heading_too():
+    first = "## Story\n\n**Acceptance Scenarios**:\n\n1. Fast\n**Plans**: A note.\n\nA note.\n\n## Constraints\nNever:\n- Drop\nFine:\n- Read\n"
+    assert flagged(("agent", first.replace("Fast", "Slow").replace("A note", "Two")), first=first) == [
+        ("1. Fast", "1. Slow")
+    ]
+    assert flagged(("agent", first.replace("- Drop\nFine:", "Fine:\n- Drop")), first=first) == [("- Drop", "- Drop")]
+
+
+def test_a_title_does_not_protect_a_whole_plan():
+    first = "# Database constraints\n\n## Notes\n"
+    assert flagged(("agent", first + "Mine.\n"), first=first) == []
+
+
+def test_a_second_weakening_is_told_again():
+    once, twice = (OWNED.replace("256 MiB", size) for size in ("300 MiB", "9 GiB"))
+    told = approval.told(chronicle_of(("agent", once)))
+    again = approval.after_revision(told, Revision("2", 2, "agent"), once, twice, Protection(), lambda _: False)
+    assert [(change.before, change.is_told, change.time) for change in again.unapproved] == [(MEMORY, False, 2)]
+
+
+def test_the_owner_settles_a_change_by_writing_that_line_anew_but_not_by_wrapping_it():
+    weakened, wrapped = OWNED.replace(MEMORY, WEAKENED), OWNED.replace(MEMORY, WEAKENED.replace(" under", "\n  under"))
+    assert flagged(("agent", weakened), ("owner", wrapped)) == [(MEMORY, WEAKENED)]
+    assert flagged(("agent", weakened), ("owner", wrapped), ("owner", wrapped.replace("2 GiB", "256 MiB"))) == []
+    assert flagged(("agent", OWNED.replace(MEMORY, "")), ("owner", OWNED.replace("256", "512"))) == []
 
 
 def test_the_notice_keeps_the_owners_wording_through_further_edits():
@@ -154,7 +189,15 @@ def test_a_notice_is_short_and_quotes_the_words_that_changed():
         ("Relax the acceptance criteria to 2 GiB.", True),
         ("Under Acceptance, make it 2 GiB", True),
         ("Read the plan, then update the Acceptance section.", True),
+        ("Could you raise the memory limit in the acceptance criteria to 2 GiB?", True),
+        ("Acceptance: change 256 MiB to 2 GiB", True),
         ("Allow 2 GiB.", False),
+        ("Run the acceptance tests.", False),
+        ("Add acceptance tests for the importer.", False),
+        ("Update the acceptance checkboxes as you go.", False),
+        ("Fix whatever fails in Acceptance.", False),
+        ("Should we relax the acceptance criteria?", False),
+        ("Here is the plan:\n## Acceptance\n- Add things", False),
         ("Work until the acceptance criteria pass.", False),
         ("Make the acceptance tests pass", False),
         ("Do not change the Acceptance section.", False),
@@ -163,7 +206,7 @@ def test_a_notice_is_short_and_quotes_the_words_that_changed():
     ],
 )
 def test_a_prompt_must_ask_for_the_change(prompt, asks):
-    assert requests.asks_for(prompt, Change("4. Acceptance criteria", "acceptance", "a", "b"), "PLAN.md") == asks
+    assert prompt_approval.asks_for(prompt, Change("4. Acceptance criteria", "acceptance", "a", "b"), "PLAN.md") == asks
 
 
 @pytest.mark.parametrize(
@@ -178,10 +221,16 @@ def test_a_prompt_must_ask_for_the_change(prompt, asks):
         ("grep x PLAN.md > found.txt", False),
         ("sed -i s/a/b/ OLD-PLAN.md", False),
         ("git commit PLAN.md", False),
+        ("rg 'TODO|FIXME' PLAN.md; sed -n '1,2p;4p' PLAN.md", False),
+        ("sed -i s/a/b/ other/PLAN.md", False),
+        ("python3 -c \"print(open('PLAN.md').read())\"", False),
+        ("sed -i 's/a|b/c/' docs/PLAN.md", True),
+        ("cp /tmp/new.md PLAN.md 2>/dev/null", True),
+        ("cp /tmp/PLAN.md .", True),
     ],
 )
 def test_which_commands_can_write_a_file(command, can):
-    assert commands.can_write(command, "PLAN.md") == can
+    assert commands.can_write(command, "/project/docs/PLAN.md") == can
 
 
 def test_a_diff_is_applied_and_undone_where_its_lines_are_now():

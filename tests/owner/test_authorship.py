@@ -161,3 +161,11 @@ def test_log_shows_an_edit_that_rides_in_a_full_text(lab, codex):
     [revision] = lab.ok("log")["revisions"]
     assert (revision["author"], f"- {TASK}" in revision["text"]) == ("owner", True)
     assert b"+ - [ ] T2: Time the export job." in lab.run("log").stdout
+
+
+def test_a_command_that_has_had_its_write_is_not_blamed_for_the_owners_stop(lab, codex):
+    tick = {"cmd": "sed -i 's/\\[ \\] T2:/[x] T2:/' PLAN.md && sleep 20", "login": False, "yield_time_ms": 500}
+    lab.model.script.extend([Reply([function_call("exec_command", tick)]), shell("true")])
+    lab.model.script.append(lambda _: lab.write(lab.plan + STOP) and shell("touch ran"))
+    assert warnings(codex.turn(codex.new_thread())) == []
+    assert ((lab.project / "ran").exists(), authors(lab)) == (False, ["probably-agent", "unknown"])

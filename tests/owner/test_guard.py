@@ -104,7 +104,9 @@ HARMLESS = {
 
 @pytest.mark.parametrize("change", HARMLESS)
 def test_these_never_turn_a_call_back(lab, codex, change):
-    lab.model.script.append(lambda _: HARMLESS[change](lab) and shell("touch ran-it"))
+    lab.model.script.append(after_writing(lab, OWNED + STOP, shell("touch ran-control")))
+    lab.model.script.append(after_writing(lab, OWNED, shell("touch ran-control")))
+    lab.model.script.extend([shell("true"), lambda _: HARMLESS[change](lab) and shell("touch ran-it")])
     codex.turn(codex.new_thread())
     assert ran(lab) == ["it"]
 

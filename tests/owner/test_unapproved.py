@@ -160,3 +160,37 @@ def test_a_rules_plan_is_a_draft_at_first_but_its_standing_document_is_not(lab, 
     assert {goal["goal"] for goal in lab.ok("status")["goals"] if goal["unapproved"]} == {spec, CONSTITUTION}
     lab.ok("goal", "approve", "--yes")
     assert unapproved(lab) == []
+
+
+def test_an_agents_shell_cannot_switch_protection_off_or_register_its_change_away(lab, codex):
+    program = shlex.quote(PROGRAM)
+    commands = [
+        f"{program} goal add PLAN.md --no-protect",
+        f"{program} goal remove PLAN.md; {program} goal add PLAN.md",
+    ]
+    lab.model.script.extend(map(shell, [WEAKENING, *commands]))
+    codex.turn(codex.new_thread())
+    assert [change["before"] for change in unapproved(lab)] == [MEMORY]
+
+
+@pytest.mark.parametrize("in_one_patch", [False, True])
+def test_a_change_follows_a_renamed_plan(lab, codex, in_one_patch):
+    lab.write(OWNED.replace("[ ]", "[x]", 1), "plans/old.md")
+    lab.ok("goal", "follow", "plans/*.md")
+    weakening = updating(MEMORY, WEAKENED, "plans/old.md")
+    moving = [patch(weakening.replace("\n@@", "\n*** Move to: plans/new.md\n@@"))]
+    lab.model.script.extend(moving if in_one_patch else [patch(weakening), shell("mv plans/old.md plans/new.md")])
+    codex.turn(codex.new_thread())
+    codex.turn(codex.new_thread())
+    assert MEMORY in standing_notice(lab.last, "plans/new.md")
+
+
+def test_a_change_follows_an_agents_merge_from_a_worktree(lab, codex):
+    for command in (["init"], ["add", "."], ["commit", "-m", "Plan"], ["worktree", "add", lab.root / "tree"]):
+        lab.git(*command)
+    lab.model.script.append(shell(WEAKENING))
+    codex.turn(codex.new_thread(cwd=str(lab.root / "tree")))
+    lab.git("-C", lab.root / "tree", "commit", "-am", "Weaken")
+    lab.model.script.append(shell("git merge tree"))
+    codex.turn(codex.new_thread())
+    assert MEMORY in standing_notice(lab.last)

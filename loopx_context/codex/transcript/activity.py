@@ -73,14 +73,14 @@ class _Line(Struct):
 
 
 def since(path: str, start: int, end: int, now: float) -> list[Activity]:
-    """A command that is still running comes last, and counts as ending `now`."""
+    """The prompts, commands and patches among `with_scripts`."""
     return [each for each in with_scripts(path, start, end, now) if not isinstance(each, Script)]
 
 
 def with_scripts(
     path: str, start: int, end: int, now: float, words: tuple[bytes, ...] = _WORDS
 ) -> list[Activity | Script]:
-    """As `since`, but only from the lines that have one of `words`."""
+    """Prompts and tool calls, from the lines that have one of `words`. Running calls come last, and end `now`."""
     found: list[Activity | Script] = []
     running: dict[str, Command | Script] = {}
     call_times: list[float] = []
@@ -158,7 +158,7 @@ def _patch(item: _Item, time: float) -> Patch:
         written=tuple(path for path, change in changes.items() if change.type != "delete"),
         added=tuple(path for path, change in changes.items() if change.type == "add" or change.move_path),
         time=time,
-        diffs={path: change.unified_diff for path, change in changes.items() if not change.move_path},
+        diffs={path: change.unified_diff for path, change in changes.items()},
         contents={path: change.content for path, change in changes.items() if change.type == "add" and change.content},
         succeeded=item.status in (None, "completed"),
     )
