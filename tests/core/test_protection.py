@@ -105,7 +105,8 @@ def test_a_move_to_another_subsection_is_a_change():
 
 
 def test_a_label_is_a_heading_too():
-    first = "## Story\n\n**Acceptance Scenarios**:\n\n1. Fast\n**Plans**: A note.\n\nA note.\n\n## Constraints\nNever:\n- Drop\nFine:\n- Read\n"
+    first = "## Story\n\n**Acceptance Scenarios**:\n\n1. Fast\n**Plans**: A note.\n\nA note.\n\n"
+    first += "## Constraints\nNever:\n- Drop\nFine:\n- Read\n"
     assert flagged(("agent", first.replace("Fast", "Slow").replace("A note", "Two")), first=first) == [
         ("1. Fast", "1. Slow")
     ]
