@@ -66,9 +66,18 @@ def others(reader: Reader, root: str) -> list[str]:
 
 def tracked(root: str, below: str, seconds: float = 2.0) -> frozenset[str] | None:
     """The files that git tracks at or under the path `below`. None where git cannot tell."""
+    return _listed_by_git(root, ["--", below], seconds)
+
+
+def not_ignored(root: str) -> frozenset[str] | None:
+    """The tracked files, and those that git would offer to add."""
+    return _listed_by_git(root, ["--cached", "--others", "--exclude-standard"], 60.0)
+
+
+def _listed_by_git(root: str, arguments: list[str], seconds: float) -> frozenset[str] | None:
     import subprocess  # Slow to import, and few calls need it.
 
-    argv = ["git", "-C", root, "-c", "core.fsmonitor=false", "--literal-pathspecs", "ls-files", "-z", "--", below]
+    argv = ["git", "-C", root, "-c", "core.fsmonitor=false", "--literal-pathspecs", "ls-files", "-z", *arguments]
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     try:
         listed = subprocess.run(argv, input=b"", capture_output=True, check=True, timeout=seconds, env=environment)

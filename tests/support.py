@@ -147,6 +147,16 @@ class World(Lab, Shell):
         script.chmod(0o755)
         return {"CODEX_BIN": str(script)}
 
+    def managed_codex(self, **files):
+        """An environment whose Codex finds these files in /etc/codex, in a mount namespace of its own."""
+        for name, text in files.items():
+            self.write(text, self.root / f"etc/codex/{name}.toml")
+        mounting = 'mount -t overlay overlay -o "lowerdir=$0:/etc" /etc && exec "$@"'
+        words = ["unshare", "--map-root-user", "--mount", "sh", "-c", mounting, f"{self.root}/etc", self.codex]
+        script = self.write(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n', self.root / "managed-codex")
+        script.chmod(0o755)
+        return {"CODEX_BIN": str(script)}
+
     def servers(self):
         """The ids of processes that run with this Codex home."""
         found = []

@@ -8,7 +8,7 @@ import sys
 import click
 from msgspec import Struct
 
-from loopx_context.cli import output
+from loopx_context.cli import ids, output
 from loopx_context.codec.frame import digest
 from loopx_context.errors import ContextError
 from loopx_context.goals import lookup, pages
@@ -50,7 +50,7 @@ def read(revision: str | None, goal: str | None, thread: str | None, page: int, 
     """
     state = output.state()
     if thread is not None:
-        thread = output.whole_thread_id(projects.find(state, "."), thread)
+        thread = ids.thread_or_warning(projects.find(state, "."), thread)
     found = lookup.find_text(state, ".", thread or os.environ.get("CODEX_THREAD_ID"), goal, revision)
     text = found.text
     parts = [text] if whole else pages.paginate(text, page_bytes)

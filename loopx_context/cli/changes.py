@@ -18,6 +18,7 @@ from loopx_context.goals.diffs import ChangeReport, DiffReport
 
 _REVISIONS_SHOWN = 10
 _TICKS_SHOWN = 5
+_THREAD_START = 18  # Of its id, which is enough to name it.
 _MIN_REVISION_START = 5
 
 
@@ -82,7 +83,7 @@ def _lines(report: DiffReport, *, is_since_approval: bool) -> Iterator[tuple[str
     if len(report.revisions) > _REVISIONS_SHOWN:
         yield f"  {len(report.revisions) - _REVISIONS_SHOWN} earlier revisions, and then:", "dim"
     for revision in report.revisions[-_REVISIONS_SHOWN:]:
-        thread = f", in thread {revision.thread}" if revision.thread else ""
+        thread = f", in {revision.thread[:_THREAD_START]}" if revision.thread else ""
         yield f"  {output.when(revision.time)}  {revision.revision[:8]}  {AUTHORS[revision.author]}{thread}", "dim"
     for hunk in report.changes:
         place = f"{hunk.section}, line {hunk.line}" if hunk.section else f"Line {hunk.line}"

@@ -10,7 +10,7 @@ import click
 from msgspec import Struct
 from msgspec.structs import replace
 
-from loopx_context.cli import changes, output, plans, protect
+from loopx_context.cli import changes, ids, output, plans, protect
 from loopx_context.core.documents import goal_name
 from loopx_context.errors import ContextError
 from loopx_context.goals import follow, register, reports
@@ -125,15 +125,15 @@ def register_goals(paths: Sequence[str], settings: Settings) -> list[GoalReport]
 def _discover(project: Project, named: str | None) -> Goal:
     root = project.root
     listed = {goal.id: goal for goal in register.loopx_goals(root)}
-    ids = list(listed)
+    known = list(listed)
     if named and named not in listed:
-        raise ContextError("unknown_goal", f"LoopX has no Goal {named} here", f"it lists {', '.join(ids) or 'none'}")
-    if len(ids) > 1 and not named:
-        problem = f"LoopX has several Goals here ({', '.join(ids)})"
-        unasked = ContextError("choose_goal", problem, "choose one with --loopx-goal ID", candidates=ids)
-        named = output.choose("Which Goal should threads get when LoopX has not bound them to one?", ids, unasked)
-    if ids:
-        return register.loopx_goal(root, listed[named or ids[0]], pinned=bool(named))
+        raise ContextError("unknown_goal", f"LoopX has no Goal {named} here", f"it lists {', '.join(known) or 'none'}")
+    if len(known) > 1 and not named:
+        problem = f"LoopX has several Goals here ({', '.join(known)})"
+        unasked = ContextError("choose_goal", problem, "choose one with --loopx-goal ID", candidates=known)
+        named = output.choose("Which Goal should threads get when LoopX has not bound them to one?", known, unasked)
+    if known:
+        return register.loopx_goal(root, listed[named or known[0]], pinned=bool(named))
     likely = [os.path.relpath(os.path.join(root, plan)) for plan in register.likely_plans(root)]
     if not likely:
         fix = "give your plan's path, or run `loopx-context goal follow` with a pattern, or with --layout and --scope"
@@ -234,7 +234,7 @@ def remove(id: str | None, stale: bool) -> None:
 
 def _switch(thread: str | None, paused: bool) -> None:
     project = output.project() if thread is None else projects.find(output.state(), ".")
-    thread = None if thread is None else output.whole_thread_id(project, thread)
+    thread = None if thread is None else ids.thread_or_warning(project, thread)
     project = registry.set_paused(output.state(), project, thread, paused)
     if not output.reported(Switch(project.root, thread, paused)):
         output.say(f"Delivery is {'paused' if paused else 'on'} for {f'thread {thread}' if thread else project.root}.")

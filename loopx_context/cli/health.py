@@ -1,91 +1,52 @@
-"""`status`, `log` and `doctor`."""
+"""`log` and `doctor`."""
 
 from __future__ import annotations
 
 import os
+import sys
 
 import click
 
-from loopx_context.cli import output, plans
+from loopx_context.cli import output, times
 from loopx_context.core.change_wording import AUTHORS
-from loopx_context.health.log import Delivery, Edit
+from loopx_context.errors import ContextError
+from loopx_context.health.log import Delivery, Edit, FailedTurn
 from loopx_context.health.log import log as read_log
-from loopx_context.health.status import HeldReport
-from loopx_context.health.status import status as read_status
 
-_HOLDS_STYLES = {"current": "green", "last-good": "yellow", "stale": "yellow", "none": "red", "unknown": "dim"}
 _DELTA_STYLES = {"+": "green", "-": "red", "@": "cyan", "m": "yellow"}
+_ENTRIES = 20
 _EDIT_LINES = 20
 _LEVEL_STYLES = {"ok": "green", "warning": "yellow", "problem": "red"}
 
 
 @click.command()
-@click.option("--limit", "-n", type=click.IntRange(min=1), default=10, show_default=True, help="How many threads.")
-@output.json_option
-def status(limit: int) -> None:
-    """Show each Goal, and what recent threads hold.
-
-    Only what a transcript confirms is counted. Savings are against sending the full text on every turn.
-    """
-    report = read_status(output.state(), output.served_project(), limit)
-    if output.reported(report):
-        return
-    output.say(report.project + (" (paused)" if report.paused else ""))
-    for rule in report.rules:
-        plans.show_rule(rule, "Following")
-    for goal in report.goals:
-        size = f"{goal.bytes:,} bytes, revision {goal.revision}" if goal.revision else "not available"
-        output.say(f"  {goal.goal}: {size}")
-        output.styled((f"    {problem}", "yellow") for problem in goal.problems)
-        if goal.unapproved:
-            places = ", ".join(dict.fromkeys(change.section or "its tasks" for change in goal.unapproved))
-            output.styled([(f"    Unapproved changes by an agent in {places}: see `loopx-context diff`", "yellow")])
-    output.say("")
-    if not report.threads:
-        output.say("No thread has been served yet. Start `codex` here; if it stays so, run `loopx-context doctor`.")
-    for thread in report.threads:
-        marks = (" (working)" if thread.working else "") + (" (paused)" if thread.paused else "")
-        totals = f"{thread.bytes_sent:,} bytes sent, {thread.bytes_saved:,} saved"
-        output.styled([(f"{thread.thread}{marks}: {totals}", "bold")])
-        if thread.checkout != report.project:
-            output.say(f"  in {thread.checkout}")
-        own = [*thread.plans, *(["the one approved in Plan mode"] if thread.approved_plan else [])]
-        if own or report.rules:
-            output.say(f"  plan: {', '.join(own) or 'none'}")
-        for held in thread.goals:
-            output.styled([(f"  {held.goal}: {held.holds} ({_why(held)})", _HOLDS_STYLES[held.holds])])
-
-
-def _why(held: HeldReport) -> str:
-    if held.holds == "unknown":
-        return "no transcript to check"
-    if held.withheld:
-        return f"withheld: {held.reason}"
-    if held.holds == "last-good":
-        return "the file cannot be read"
-    return f"last delivery: {held.reason}" if held.revision and held.reason != "unchanged" else held.reason
-
-
-@click.command()
 @click.option("--thread", metavar="ID", help="Only this thread. The start of its id is enough.")
-@click.option("--limit", "-n", type=click.IntRange(min=1), default=20, show_default=True, help="How many captures.")
+@click.option("--since", metavar="TIME", help=f"All that happened from a time on, such as {times.EXAMPLES}.")
+@click.option("--limit", "-n", type=click.IntRange(min=1), help=f"How many of each kind. Without --since, {_ENTRIES}.")
 @output.json_option
-def log(thread: str | None, limit: int) -> None:
-    """Show who changed each Goal, and what was sent."""
-    report = read_log(output.state(), output.served_project(), thread, limit)
+def log(thread: str | None, since: str | None, limit: int | None) -> None:
+    """Show who changed each Goal, what was sent, and which turns failed."""
+    start = 0.0 if since is None else times.parse(since)
+    if start is None:
+        raise ContextError("usage", f"--since {since!r} is not a time", f"give one such as {times.EXAMPLES}")
+    report = read_log(
+        output.state(), output.served_project(), thread, limit or (sys.maxsize if since else _ENTRIES), start
+    )
     if output.reported(report):
         return
     rows = report.deliveries
     if not rows:
-        output.say(f"Nothing has been sent to a thread {thread}." if thread else "Nothing has been sent yet.")
+        output.say(
+            f"Nothing has been sent{f' to a thread {thread}' if thread else ''}{' since then' if since else ''}."
+        )
     shown = None
     in_deltas = {row.revision for row in rows if row.kind == "delta" and row.text}
-    events: list[Delivery | Edit] = [*report.revisions, *rows]
+    events: list[Delivery | Edit | FailedTurn] = [*report.revisions, *rows, *report.failed_turns]
     for event in sorted(events, key=lambda event: event.time):
         if isinstance(event, Edit):
-            where = f" in thread {event.thread}" if event.thread else ""
-            what = f"{event.goal}: revision {event.revision[:8]} by {AUTHORS[event.author]}{where}"
+            what = f"{event.goal}: revision {event.revision[:8]} by {AUTHORS[event.author]}"
             output.styled([(f"{output.when(event.time)}  {what}", "magenta")])
+            _show_indented([f"in thread {event.thread}"] if event.thread not in (None, shown) else [], {})
             lines = [] if event.revision in in_deltas else (event.text or "").splitlines()
             more = [f"… {len(lines) - _EDIT_LINES} more lines"] if len(lines) > _EDIT_LINES else []
             _show_indented(lines[:_EDIT_LINES] + more, _DELTA_STYLES)
@@ -93,6 +54,9 @@ def log(thread: str | None, limit: int) -> None:
         if event.thread != shown:
             shown = event.thread
             output.styled([(f"Thread {shown}", "bold")])
+        if isinstance(event, FailedTurn):
+            output.styled([(f"{output.when(event.time)}  a turn failed: {event.error}", "red")])
+            continue
         what = f"{event.goal}: {event.kind} ({event.reason}), {event.bytes:,} bytes, by {event.carrier}"
         output.say(f"{output.when(event.time)}  {what}{'' if event.confirmed else ', unconfirmed'}")
         _show_indented((event.text or "").splitlines(), _DELTA_STYLES if event.kind == "delta" else {})

@@ -8,7 +8,7 @@ import click
 import msgspec
 
 from loopx_context.cli import output
-from loopx_context.cli.ledger import calling_thread, show_report, show_table
+from loopx_context.cli.ledger import calling_thread, show_report, show_table, whole_id
 from loopx_context.goals import premature
 from loopx_context.sources import projects
 from loopx_context.work import inbox as requests
@@ -37,7 +37,7 @@ def _root() -> str:
 
 @inbox.command()
 @click.argument("text")
-@click.option("--todo", metavar="ID", help="The Todo that it belongs to.")
+@click.option("--todo", metavar="ID", callback=whole_id(Todo, _root), help="The Todo that it belongs to.")
 @click.option("--from", "sender", metavar="THREAD", help="The thread to get its results. By default CODEX_THREAD_ID.")
 @output.json_option
 def add(text: str, todo: str | None, sender: str | None) -> None:
@@ -65,7 +65,7 @@ def list_requests(everything: bool) -> None:
 
 
 @inbox.command()
-@click.argument("id")
+@click.argument("id", callback=whole_id(Request, _root))
 @output.json_option
 def show(id: str) -> None:
     """Show a request with all its results."""
@@ -75,7 +75,7 @@ def show(id: str) -> None:
 
 
 @inbox.command()
-@click.argument("id")
+@click.argument("id", callback=whole_id(Request, _root))
 @click.option("--update-id", required=True, help="Your name for this result. Repeating it replays the receipt.")
 @click.option("--text", required=True, help="The result.")
 @click.option("--remaining-work", metavar="SUMMARY", help="What is left. The request stays open.")
@@ -111,7 +111,7 @@ def report(
 
 
 @inbox.command()
-@click.argument("id")
+@click.argument("id", callback=whole_id(Request, _root))
 @click.option("--through", type=click.IntRange(min=1), metavar="N", help="The last result read. By default, all.")
 @output.json_option
 def read(id: str, through: int | None) -> None:
@@ -122,7 +122,7 @@ def read(id: str, through: int | None) -> None:
 
 
 @inbox.command()
-@click.argument("id")
+@click.argument("id", callback=whole_id(Request, _root))
 @click.argument("text")
 @output.json_option
 def correct(id: str, text: str) -> None:
@@ -133,7 +133,7 @@ def correct(id: str, text: str) -> None:
 
 
 @inbox.command()
-@click.argument("id")
+@click.argument("id", callback=whole_id(Request, _root))
 @output.json_option
 def cancel(id: str) -> None:
     """Withdraw a request."""

@@ -3,17 +3,37 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
+import click
 import msgspec
 
-from loopx_context.cli import output
+from loopx_context.cli import ids, output
+from loopx_context.work import store
+from loopx_context.work.records import Request, Todo, is_id
 
 _CELL_LENGTH = 100
 
 
 def calling_thread() -> str | None:
     return os.environ.get("CODEX_THREAD_ID") or None
+
+
+def whole_id(
+    shape: type[Request] | type[Todo], root: Callable[[], str]
+) -> Callable[[click.Context, click.Parameter, str | None], str | None]:
+    """For an argument's `callback`: the id that starts with what was typed, if one does."""
+
+    def complete(_: click.Context, __: click.Parameter, start: str | None) -> str | None:
+        if not start:
+            return start
+        with store.reading(root()) as ledger:
+            if is_id(start) and ledger.get(shape.table, start) is not None:
+                return start
+            known = [key for key, _ in ledger.scan(shape.table)]
+        return ids.completed(start, known, shape.noun) or start
+
+    return complete
 
 
 def show_report(report: msgspec.Struct) -> None:

@@ -22,6 +22,7 @@ from loopx_context.store.registry import Project
 
 F = TypeVar("F", bound=Callable[..., Any])
 Cell = str | int | tuple[str, str]  # A text, a number, or a text and its style.
+_ID_HEADINGS = ("ID", "Thread", "Revision")
 
 
 @dataclass
@@ -48,18 +49,6 @@ def served_project() -> Project:
     if not found.has_documents and not (found.plan_mode and journal.of_checkouts(state(), projects.roots(found))):
         raise projects.not_registered(found)
     return found
-
-
-def whole_thread_id(project: Project, start: str) -> str:
-    """The served or paused thread whose id has this start."""
-    known = {entry.thread for entry in journal.of_checkouts(state(), projects.roots(project))}
-    known.update(project.paused_threads)
-    found = [start] if start in known else [thread for thread in known if thread.startswith(start)]
-    if len(found) > 1 or not start:
-        raise ContextError("usage", f"--thread {start!r} does not name one thread", "give more of its id")
-    if not found:
-        warn(f"no thread {start} has been served here, so this holds only if that is a whole id")
-    return found[0] if found else start
 
 
 def wants_json() -> bool:
@@ -125,17 +114,30 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[Cell]]) -> None:
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for index, heading in enumerate(headings):
         numeric = any(isinstance(row[index], int) for row in rows)
-        grid.add_column(heading, justify="right" if numeric else "left", overflow="fold")
+        is_an_id = heading in _ID_HEADINGS  # It must stay in one piece, to be copied.
+        width = max(len(str(row[index])) for row in rows) if is_an_id and rows else None
+        grid.add_column(
+            heading, justify="right" if numeric else "left", overflow="fold", no_wrap=is_an_id, min_width=width
+        )
     for row in rows:
         cells = [
             cell if isinstance(cell, tuple) else (f"{cell:,}" if isinstance(cell, int) else cell, "") for cell in row
         ]
         grid.add_row(*(Text(printable(text), style=style) for text, style in cells))
-    Console(width=None if sys.stdout.isatty() else 10_000).print(grid)
+    Console(width=None if sys.stdout.isatty() else 10_000).print(grid, crop=False)
 
 
 def when(seconds: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
+
+
+def age(seconds: float) -> str:
+    """How long ago that time was."""
+    passed = max(0.0, time.time() - seconds)
+    for unit, length in (("d", 86400), ("h", 3600), ("min", 60)):
+        if passed >= length:
+            return f"{passed // length:.0f} {unit} ago"
+    return "just now"
 
 
 def is_interactive() -> bool:

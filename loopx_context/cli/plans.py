@@ -8,7 +8,7 @@ import click
 from msgspec import Struct
 from msgspec.structs import replace
 
-from loopx_context.cli import output, protect
+from loopx_context.cli import ids, output, protect
 from loopx_context.core import patterns
 from loopx_context.core.layouts import LAYOUTS
 from loopx_context.errors import ContextError
@@ -97,7 +97,7 @@ def use(plan: str, thread: str) -> None:
     In Codex, `!loopx-context goal use PLAN` needs no --thread.
     """
     project = output.project()
-    choice = Use(output.whole_thread_id(project, thread), following.plan_named(project, plan))
+    choice = Use(ids.thread_or_warning(project, thread), following.plan_named(project, plan))
     following.use(output.state(), project, choice.thread, choice.plan)
     if not output.reported(choice):
         output.say(f"The plan of thread {choice.thread} is now {choice.plan}.")

@@ -5,34 +5,43 @@ from __future__ import annotations
 import os
 import shlex
 import sys
+import time
+from collections.abc import Callable
 from typing import Any
 
 import click
 from msgspec.structs import replace
 
 from loopx_context.bench.costs import pointer
-from loopx_context.cli import goals, output
+from loopx_context.cli import goals, ids, output
+from loopx_context.codex.server import overrides
 from loopx_context.codex.server.settings import APPROVAL_POLICIES, SANDBOX_MODES, Settings
 from loopx_context.codex.server.turns import Listener
 from loopx_context.core import patterns
+from loopx_context.deadline import Deadline
 from loopx_context.delivery.survey import Surveyor
 from loopx_context.errors import ContextError, printable
 from loopx_context.goals import follow, register
 from loopx_context.sources import projects
-from loopx_context.store import binding
 from loopx_context.store.registry import Goal, Project
 from loopx_context.threads import deliver as delivering
-from loopx_context.threads import lineage
 from loopx_context.threads import review as reviewing
 from loopx_context.threads.deliver import Order
 from loopx_context.threads.reports import Delivery, NoDelivery, Pointer
+from loopx_context.threads.session import Terms
+from loopx_context.threads.unattended import Limits, UnattendedRun
+
+_MAX_TURNS = 100
+_OUTCOMES = {"done": (0, "Done"), "stalled": (3, "Stalled"), "limit": (4, "Stopped"), "unapproved": (5, "Stopped")}
 
 _model = click.option("--model", "-m", help="The model, in place of the configured one.")
 
-_plan = click.option("--plan", metavar="PLAN", help="Use this plan's own working thread, which holds just that plan.")
+plan_option = click.option(
+    "--plan", metavar="PLAN", help="Use this plan's own working thread, which holds just that plan."
+)
 
 
-def _plan_named(typed: str | None) -> str | None:
+def plan_named(typed: str | None) -> str | None:
     return None if typed is None else follow.plan_named(output.project(), typed)
 
 
@@ -44,7 +53,7 @@ def _scope_here(project: Project) -> str | None:
     return f"{project.root}/{max(inside, key=len)}" if inside else None
 
 
-def _listener() -> Listener:
+def listener() -> Listener:
     def approve(request: str) -> bool:
         return click.confirm(printable(f"Codex asks to {request}. Allow it?"), default=False, err=True)
 
@@ -102,120 +111,137 @@ def _point(path: str | None, plan: str | None) -> None:
             output.say(pointer(place.read, place.goal))
 
 
+def _terms_options(command: Callable[..., None]) -> Callable[..., None]:
+    seconds = click.FloatRange(min=0, min_open=True)
+    options = [
+        click.option(
+            "--timeout", metavar="SECONDS", type=seconds, help="Interrupt the turn, and stop, after this long."
+        ),
+        click.option(
+            "--profile", "-p", metavar="NAME", help="Lay NAME.config.toml over Codex's config, as Codex does."
+        ),
+        click.option("--config", "-c", metavar="KEY=VALUE", multiple=True, help="Set a key of Codex's config."),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def _order(project: Project, flags: Settings, given: dict[str, Any]) -> Order:
+    """From the options that `deliver` and `review` share."""
+    config = overrides.read(given["profile"], given["config"])
+    return Order(
+        thread=None if given["thread"] is None else ids.thread(project, given["thread"]),
+        prompt=_prompt(given["prompt"]),
+        flags=overrides.as_settings(config).overlaid(flags),
+        plan=plan_named(given["plan"]),
+        folder=_scope_here(project),
+        terms=Terms(config, Deadline(given["timeout"] or float("inf"))),
+    )
+
+
 @click.command()
 @click.argument("path", required=False, type=click.Path())
 @click.option(
     "--context-delivery",
-    type=click.Choice(["native", "off"]),
+    type=click.Choice(["native", "on", "off"]),
     default="native",
     show_default=True,
-    help="off starts nothing, and only prints where to read the Goal.",
+    help="on is native. off only says where to read the Goal: to you, or with --prompt to a new thread.",
 )
 @click.option("--thread", metavar="ID", help="Deliver to this thread. The working thread stays what it is.")
-@_plan
+@plan_option
 @click.option("--new", is_flag=True, help="Start a new working thread.")
 @click.option("--prompt", metavar="TEXT", help="Then run a turn, and stream its answer. - reads stdin.")
+@click.option("--until-done", is_flag=True, help="Run turns until the plan has no open task.")
+@click.option(
+    "--max-turns", metavar="N", type=click.IntRange(min=1), help=f"With --until-done. By default {_MAX_TURNS}."
+)
+@click.option(
+    "--review-every", metavar="N", type=click.IntRange(min=1), help="With --until-done: review after N turns."
+)
 @_model
 @click.option("--sandbox", "-s", type=click.Choice(SANDBOX_MODES), help="The thread's sandbox.")
 @click.option("--approval-policy", "-a", type=click.Choice(APPROVAL_POLICIES), help="When Codex asks for approval.")
+@_terms_options
 @click.option("--accept-changes", is_flag=True, help="Return from a review although the thread or config changed.")
 @click.option("--refork", is_flag=True, help="After an unknown injection, fork the parked thread again.")
 @output.json_option
-def deliver(
-    path: str | None,
-    context_delivery: str,
-    plan: str | None,
-    prompt: str | None,
-    model: str | None,
-    sandbox: str | None,
-    approval_policy: str | None,
-    **choices: Any,
-) -> None:
+def deliver(path: str | None, context_delivery: str, until_done: bool, **given: Any) -> None:
     """Bring the project's working thread up to date.
 
     It starts the thread if need be, and returns to it after a review. PATH is registered first if it is new.
-    No model turn runs without --prompt.
+    No model turn runs without --prompt or --until-done. That exits with 0 when it is done, 3 when it has stalled, 4 at
+    a limit, and 5 at an unapproved change.
     """
-    if context_delivery == "off":
-        if prompt is not None:
-            raise ContextError("usage", "--context-delivery off starts nothing, so it cannot run --prompt", "drop one")
-        _point(path, _plan_named(plan))
+    state, is_off = output.state(), context_delivery == "off"
+    if not until_done and (given["max_turns"] or given["review_every"]):
+        raise ContextError("usage", "--max-turns and --review-every are for --until-done", "add that, or drop them")
+    if until_done and is_off:
+        raise ContextError("usage", "--until-done needs the Goal to be delivered", "drop --context-delivery off")
+    if is_off and given["prompt"] is None:
+        _point(path, plan_named(given["plan"]))
         return
-    if path and _new_goal(projects.find(output.state(), "."), path):
+    if path and not is_off and _new_goal(projects.find(state, "."), path):
         [goal] = goals.register_goals([path], goals.Settings())
         output.warn(f"registered {goal.id} for {goal.project}")
 
+    project = projects.find(state, ".") if path else output.project()
+    flags = Settings(model=given["model"], sandbox=given["sandbox"], approval_policy=given["approval_policy"])
+    order = _order(project, flags, given)
+    order = replace(order, new=given["new"], accept_changes=given["accept_changes"], refork=given["refork"])
+
     def delivered(report: Delivery) -> None:
         if not output.wants_json():
-            _show_delivery(report, err=prompt is not None)  # With a prompt, stdout is the answer alone.
+            _show_delivery(report, err=order.prompt is not None)  # With a prompt, stdout is the answer alone.
 
-    project = output.project()
-    flags = Settings(model=model, sandbox=sandbox, approval_policy=approval_policy)
-    order = Order(prompt=_prompt(prompt), flags=flags, plan=_plan_named(plan), folder=_scope_here(project), **choices)
-    output.reported(delivering.deliver(output.state(), project, order, _listener(), delivered))
+    if until_done:
+        _run_until_done(project, order, Limits(given["max_turns"] or _MAX_TURNS, given["review_every"]))
+    elif is_off:
+        lines = "\n".join(pointer(place.read, place.goal) for place in _pointers(path, order.plan))
+        delivered(report := delivering.with_pointer_only(state, project, order, listener(), lines))
+        output.reported(report)
+    else:
+        output.reported(delivering.deliver(state, project, order, listener(), delivered))
+
+
+def _run_until_done(project: Project, order: Order, limits: Limits) -> None:
+    def progress(line: str) -> None:
+        output.say(f"[{time.strftime('%H:%M:%S')}] {line}", err=True)
+
+    result = UnattendedRun(output.state(), project, order, limits, listener(), progress).run()
+    if not output.reported(result):
+        turns = "1 turn" if result.turns == 1 else f"{result.turns} turns"
+        tasks = f"{result.tasks_done} of {result.tasks_done + result.tasks_open} tasks done"
+        output.say(f"{_OUTCOMES[result.outcome][1]} after {turns}, with {tasks}. {result.reason}", err=True)
+        if result.outcome == "stalled":
+            output.say_block(f"The agent's last words: {result.answer.strip() or '(none)'}", err=True)
+        if result.resume:
+            output.say(f"Open it with: {result.resume}", err=True)
+    click.get_current_context().exit(_OUTCOMES[result.outcome][0])
 
 
 @click.command()
-@click.option("--prompt", metavar="TEXT", required=True, help="What to ask the reviewer. - reads stdin.")
+@click.option("--prompt", metavar="TEXT", help="What to ask the reviewer. - reads stdin. By default, for a verdict.")
+@click.option("--last-turn", is_flag=True, help="Also give it the thread's last question, and its answer or failure.")
 @click.option("--thread", metavar="ID", help="Park this thread, which becomes the working thread.")
-@_plan
+@plan_option
 @_model
+@_terms_options
 @output.json_option
-def review(prompt: str, thread: str | None, plan: str | None, model: str | None) -> None:
+def review(last_turn: bool, **given: Any) -> None:
     """Park the working thread and ask an isolated one.
 
     The reviewer is read-only, and gets the Goal and the prompt but none of the transcript.
     The next `deliver` returns with its answer.
     """
-    order = Order(thread=thread, prompt=_prompt(prompt), flags=Settings(model=model), plan=_plan_named(plan))
-    report = reviewing.review(output.state(), output.project(), order, _listener())
+    project, plan = output.project(), given["plan"]
+    order = _order(project, Settings(model=given["model"]), given)
+    report = reviewing.review(output.state(), project, order, listener(), last_turn=last_turn)
     if not output.reported(report):
         waiting = "1 review answer" if report.pending_answers == 1 else f"{report.pending_answers} review answers"
-        command = output.pasteable(["loopx-context", "deliver", *(["--plan", plan] if plan else [])])
+        flags = [*(["--plan", plan] if plan else []), *(["--profile", given["profile"]] if given["profile"] else [])]
+        command = output.pasteable(
+            ["loopx-context", "deliver", *flags, *(f"--config={each}" for each in given["config"])]
+        )
         output.say(f"Thread {report.parked} is parked. `{command}` returns to it with {waiting}.", err=True)
-
-
-@click.group()
-def thread() -> None:
-    """Show and move the project's working thread."""
-
-
-def _show_binding(current: binding.Binding) -> None:
-    if output.reported(lineage.describe(current)):
-        return
-    if not current.working:
-        output.say("There is no working thread. `loopx-context deliver` starts one.")
-        return
-    rows = [
-        [link.thread, f"forked from {link.parent}" if link.parent else link.origin, output.when(link.since), ""]
-        for link in current.lineage
-    ]
-    rows[-1][-1] = "parked" if current.parked else "working"
-    output.table(["Thread", "Origin", "Since", ""], rows)
-    if current.answers:
-        output.say(f"Review answers that no working request has held yet: {len(current.answers)}")
-
-
-@thread.command("list")
-@_plan
-@output.json_option
-def list_threads(plan: str | None) -> None:
-    """Show the working thread and those before it."""
-    _show_binding(binding.load(output.state(), output.project().root, _plan_named(plan)))
-
-
-@thread.command()
-@click.argument("id")
-@_plan
-@output.json_option
-def use(id: str, plan: str | None) -> None:
-    """Make a thread the working thread."""
-    _show_binding(lineage.use(output.state(), output.project(), id, _listener(), _plan_named(plan)))
-
-
-@thread.command()
-@_plan
-@output.json_option
-def fork(plan: str | None) -> None:
-    """Fork the working thread, and work in the fork."""
-    _show_binding(lineage.fork(output.state(), output.project(), _listener(), _plan_named(plan)))

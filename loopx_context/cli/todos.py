@@ -6,7 +6,7 @@ import click
 import msgspec
 
 from loopx_context.cli import output
-from loopx_context.cli.ledger import calling_thread, show_report, show_table
+from loopx_context.cli.ledger import calling_thread, show_report, show_table, whole_id
 from loopx_context.errors import ContextError
 from loopx_context.sources import projects
 from loopx_context.work import location, records, store, todos
@@ -69,7 +69,7 @@ def _row(report: TodoReport) -> list[str]:
 
 
 @todo.command()
-@click.argument("id")
+@click.argument("id", callback=whole_id(Todo, _root))
 @output.json_option
 def show(id: str) -> None:
     """Show a Todo."""
@@ -79,7 +79,7 @@ def show(id: str) -> None:
 
 
 @todo.command()
-@click.argument("id")
+@click.argument("id", callback=whole_id(Todo, _root))
 @click.option("--agent", metavar="NAME", required=True, help="Who takes it.")
 @click.option(
     "--ttl", type=float, metavar="SECONDS", default=todos.DEFAULT_TTL, show_default=True, help="For how long."
@@ -102,7 +102,7 @@ def _write(change: todos.Write) -> None:
 
 
 @todo.command()
-@click.argument("id")
+@click.argument("id", callback=whole_id(Todo, _root))
 @click.option("--claim", metavar="C", required=True, help=_CLAIM_HELP)
 @_expect_revision
 @click.option("--operation-id", metavar="O", required=True, help=_OPERATION_HELP)
@@ -117,7 +117,7 @@ def update(
 
 
 @todo.command()
-@click.argument("id")
+@click.argument("id", callback=whole_id(Todo, _root))
 @click.option("--claim", metavar="C", required=True, help=_CLAIM_HELP)
 @_expect_revision
 @click.option("--operation-id", metavar="O", help=_OPERATION_HELP)
@@ -128,7 +128,7 @@ def release(id: str, claim: str, expect_revision: int | None, operation_id: str 
 
 
 @todo.command()
-@click.argument("id")
+@click.argument("id", callback=whole_id(Todo, _root))
 @click.option("--claim", metavar="C", help=f"{_CLAIM_HELP} Not needed while nobody holds the Todo.")
 @_expect_revision
 @click.option("--operation-id", metavar="O", help=_OPERATION_HELP)

@@ -51,6 +51,7 @@ class Prompt(Struct, frozen=True):
     text: str
     time: float = 0.0
     is_objective: bool = False
+    is_unattended: bool = False  # `deliver --until-done` sent it.
 
 
 class PlanProposed(Struct, frozen=True):

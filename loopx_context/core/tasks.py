@@ -12,7 +12,7 @@ from loopx_context.codec.outline import outside_fences
 _BOX = re.compile(r"[\s>]*(?:[-*+]|\d+[.)])\s+\[([ xX~/-])\](?!\()")
 _STATUS_LINE = re.compile(r"\s*(?:[-*]\s+)?(?:\*\*Status:\*\*|status:)\s*[\"']?([\w-]+)")
 _DONE = {"done", "complete", "completed", "cancelled"}
-_OPEN = {"pending", "in_progress", "in-progress", "todo", "backlog", "blocked", "review"}
+_OPEN = {"pending", "in_progress", "in-progress", "todo", "backlog", "blocked", "review", "ready-for-dev"}
 STATUS_WORDS = _DONE | _OPEN
 _ITEM_STARTS = ("#", "- id:", "- title:", "- name:")
 _FRONT_MATTER = re.compile(r"---\r?\n(.*?)\n---[ \t]*(?:\r?\n|$)", re.DOTALL)
@@ -26,6 +26,10 @@ class Tasks(Struct, frozen=True):
         return Tasks(self.done + other.done, self.open + other.open)
 
     @property
+    def total(self) -> int:
+        return self.done + self.open
+
+    @property
     def all_done(self) -> bool:
         return self.done > 0 and self.open == 0
 
@@ -37,8 +41,10 @@ class Task(Struct, frozen=True):
 
 
 def listed(path: str, text: str) -> list[Task]:
-    """Boxes in lists, and `status` lines; in JSON, the items with a `status` or `passes`."""
-    return _in_json(text) if path.endswith(".json") else _in_lines(text)
+    """Boxes and `status` lines; in JSON, the items with a `status` or `passes`; in YAML, also `NAME: STATUS`."""
+    if path.endswith(".json"):
+        return _in_json(text)
+    return _in_lines(text) + (_in_yaml(text) if path.endswith((".yaml", ".yml")) else [])
 
 
 def count(path: str, text: str) -> Tasks:
@@ -66,6 +72,20 @@ def _in_lines(text: str) -> list[Task]:
             found.append(Task(item or line.strip(), status[1].lower() in _DONE, index))
         elif line.lstrip().startswith(_ITEM_STARTS):
             item = line.strip()
+    return found
+
+
+def _in_yaml(text: str) -> list[Task]:
+    found = []
+    item = ""
+    for index, line in enumerate(text.splitlines()):
+        key, _, value = (part.strip(" \"'") for part in line.partition(" #")[0].partition(": "))
+        if line.lstrip().startswith(_ITEM_STARTS):
+            item = item if line.lstrip().startswith("#") else line.strip()
+        elif key in ("passes", "done") and value in ("true", "false"):
+            found.append(Task(item or key, value == "true", index))
+        elif key.lstrip("- ") != "status" and value in STATUS_WORDS:
+            found.append(Task(key, value in _DONE, index))
     return found
 
 

@@ -61,10 +61,12 @@ def readable(sources: tuple[Source, ...]) -> list[Document]:
 
 
 def by_revision(state: State, current: list[Document], revision: str) -> Found:
+    known = {*snapshots.revisions(state), *(document.revision for document in current)} if len(revision) < 16 else ()
+    if len(alike := [each for each in known if each.startswith(revision)]) == 1:
+        revision = alike[0]
     if len(revision) != 16 or revision.strip("0123456789abcdef"):
-        raise ContextError(
-            "unknown_revision", f"{revision} is not a revision", "that is 16 hex digits, as in a capture"
-        )
+        problem = f"{revision} is the start of several revisions" if alike else f"{revision} is not a revision"
+        raise ContextError("unknown_revision", problem, "give its 16 hex digits, as in a capture")
     match = next((document for document in current if document.revision == revision), None)
     try:
         return Found(match.name if match else None, snapshots.load(state, revision))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from loopx_context.codex import binary
-from loopx_context.codex.hooks import definitions
+from loopx_context.codex.hooks import barriers, definitions
 from loopx_context.codex.hooks.definitions import ListedHook
 from loopx_context.codex.server import config
 from loopx_context.codex.server.rpc import Client
@@ -21,15 +21,16 @@ def examine(state: State, directory: str, *, live: bool = False) -> DoctorReport
     findings: list[Finding] = []
     settings = config.Config()
     hooks: list[ListedHook] = []
+    barrier = None
     try:
         codex = binary.find()
         findings.append(Finding("codex", "ok", f"Codex {binary.version(codex)} at {codex}"))
         with Client.start(directory) as client:
             settings, listing = config.read(client, directory), definitions.list_hooks(client, directory)
+            barrier = barriers.in_config(client, directory)
         hooks = listing.ours
-        findings += list(hook_checks.installed(state, settings, listing)) or [
-            Finding("hooks", "ok", "installed and trusted")
-        ]
+        found = [failed("hooks", barrier.as_error())] if barrier else list(hook_checks.installed(state, listing))
+        findings += found or [Finding("hooks", "ok", "installed and trusted")]
     except ContextError as error:
         findings.append(failed("codex", error))
     try:
@@ -38,8 +39,8 @@ def examine(state: State, directory: str, *, live: bool = False) -> DoctorReport
         findings.append(failed("registry", error))
     if os.path.exists(state.home) and not MemoryFile(state, None).is_writable():
         findings.append(Finding("state", "problem", f"{state.home} cannot be written", "free space, or mend its mode"))
-    if os.environ.get("LOOPX_CONTEXT_DELIVERY", "").lower() == "off":
-        findings.append(Finding("hooks", "problem", "LOOPX_CONTEXT_DELIVERY=off switches them off", "unset it"))
-    if live and not config.hooks_are_off(settings):
+    switches = filter(None, [barriers.in_this_environment(), barriers.in_the_daemon()])
+    findings += [failed("hooks", switch.as_error()) for switch in switches]
+    if live and not barrier:
         findings.append(hook_checks.live(hooks))
     return DoctorReport(all(finding.level != "problem" for finding in findings), findings)

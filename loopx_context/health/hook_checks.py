@@ -10,7 +10,7 @@ from loopx_context.bench import demo
 from loopx_context.codex.hooks import definitions, shell
 from loopx_context.codex.hooks.definitions import ListedHook
 from loopx_context.codex.hooks.hooks_file import HooksFile
-from loopx_context.codex.hooks.install import SWITCH_ON, repair_is_pending
+from loopx_context.codex.hooks.install import repair_is_pending
 from loopx_context.codex.hooks.protocol import COMPACTED, NEEDED_EVENTS, STOP
 from loopx_context.codex.server import config
 from loopx_context.deadline import Deadline
@@ -20,10 +20,7 @@ from loopx_context.lab.home import Lab
 from loopx_context.state import State
 
 
-def installed(state: State, settings: config.Config, listing: definitions.Listing) -> Iterator[Finding]:
-    if config.hooks_are_off(settings):
-        yield Finding("hooks", "problem", "all hooks are switched off", SWITCH_ON)
-        return
+def installed(state: State, listing: definitions.Listing) -> Iterator[Finding]:
     if repair_is_pending():
         problem = "an `install` or `uninstall` was cut short, so your other hooks may have lost their trust"
         yield Finding("hooks", "problem", problem, "run that command again")

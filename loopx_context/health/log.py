@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from contextlib import suppress
 from itertools import pairwise
 
 from msgspec import Struct
 
 from loopx_context.codec.frame import Capture
+from loopx_context.codex.transcript import stored, summary
 from loopx_context.core import comparison
 from loopx_context.core.chronicle import Author
 from loopx_context.core.documents import goal_name
 from loopx_context.delivery.survey import Surveyor
+from loopx_context.health import known_threads
 from loopx_context.health.audit import audit
 from loopx_context.sources import projects
 from loopx_context.state import State
@@ -44,20 +47,27 @@ class Edit(Struct, frozen=True):
     text: str | None  # What it changed, if both texts are still kept.
 
 
+class FailedTurn(Struct, frozen=True):
+    time: float
+    thread: str
+    error: str
+
+
 class LogReport(Struct, frozen=True):
-    """Both lists have the oldest first."""
+    """Each list has the oldest first."""
 
     deliveries: list[Delivery]
     revisions: list[Edit]
+    failed_turns: list[FailedTurn]
 
 
-def log(state: State, project: Project, thread: str | None, limit: int) -> LogReport:
+def log(state: State, project: Project, thread: str | None, limit: int, since: float = 0.0) -> LogReport:
     """Of several tries at one capture, the last are the ones that arrived. So this goes from the newest back."""
     surveyor = Surveyor(state)
     deliveries: list[Delivery] = []
     unclaimed: dict[str, dict[str, list[Capture]]] = {}  # By transcript, then by seal.
     for entry in reversed(journal.of_checkouts(state, projects.roots(project))):
-        if len(deliveries) >= limit:
+        if len(deliveries) >= limit or entry.time < since:
             break
         if not entry.thread.startswith(thread or "") or not entry.sent:
             continue
@@ -70,16 +80,35 @@ def log(state: State, project: Project, thread: str | None, limit: int) -> LogRe
             deliveries.append(_delivery(entry, sent, copies.pop() if copies else None))
     deliveries = deliveries[:limit][::-1]
     names = {delivery.goal.partition("#")[0] for delivery in deliveries} if thread else None
-    return LogReport(deliveries, _edits(state, project, names, limit))
+    return LogReport(
+        deliveries, _edits(state, project, names, limit, since), _failed_turns(state, project, thread, limit, since)
+    )
 
 
-def _edits(state: State, project: Project, names: set[str] | None, limit: int) -> list[Edit]:
+def _failed_turns(state: State, project: Project, thread: str | None, limit: int, since: float) -> list[FailedTurn]:
+    recent = [
+        each
+        for each in known_threads.of_project(state, project)
+        if each.id.startswith(thread or "") and each.time >= since
+    ]
+    found = []
+    for known in recent[:limit]:
+        for transcript in filter(None, known.transcripts):
+            with suppress(OSError), stored.unpacked(transcript) as path:
+                turns = summary.of(path).turns
+                found += [
+                    FailedTurn(turn.time, known.id, turn.error) for turn in turns if turn.error and turn.time >= since
+                ]
+    return sorted(found, key=lambda turn: turn.time)[-limit:]
+
+
+def _edits(state: State, project: Project, names: set[str] | None, limit: int, since: float) -> list[Edit]:
     steps = [
         (goal_name(chronicle.path), earlier, revision)
         for root in sorted(projects.roots(project))
         for chronicle in chronicles.of_checkout(state, root)
         for earlier, revision in pairwise(chronicle.revisions)
-        if names is None or goal_name(chronicle.path) in names
+        if revision.time >= since and (names is None or goal_name(chronicle.path) in names)
     ]
     steps.sort(key=lambda step: step[2].time)
     return [

@@ -26,6 +26,7 @@ class Request(msgspec.Struct, frozen=True):
     body: dict[str, Any]
     size: int
     metadata: dict[str, Any]
+    client: str = ""  # Who Codex says that it is.
 
     @property
     def thread(self) -> str:
@@ -57,6 +58,7 @@ class Reply(msgspec.Struct, frozen=True):
     items: list[Item] = []
     tokens: int = 10
     status: int = 200
+    cached_tokens: int = 0
 
 
 def message(text: str, phase: str | None = None) -> Item:
@@ -140,7 +142,8 @@ class _Handler(BaseHTTPRequestHandler):
         reply = Reply(status=404)
         if self.path.endswith("/responses"):
             metadata = json.loads(self.headers.get("x-codex-turn-metadata", "{}"))
-            reply = self.server.model.reply_to(Request(json.loads(data), size, metadata))
+            client = f"{self.headers.get('originator')} {self.headers.get('User-Agent')}"
+            reply = self.server.model.reply_to(Request(json.loads(data), size, metadata, client))
         stream = _events(reply) if reply.status == 200 else b'{"error": {"message": "a scripted failure"}}'
         try:
             self.send_response(reply.status)
@@ -160,7 +163,8 @@ def _events(reply: Reply) -> bytes:
             events.append(("output_item.added", {"item": {**item, "content": []}}))
             events.append(("output_text.delta", {"delta": item["content"][0]["text"]}))
         events.append(("output_item.done", {"item": item}))
-    usage = {"input_tokens": reply.tokens, "output_tokens": 0, "total_tokens": reply.tokens}
+    usage: Item = {"input_tokens": reply.tokens, "output_tokens": 0, "total_tokens": reply.tokens}
+    usage["input_tokens_details"] = {"cached_tokens": reply.cached_tokens}
     events.append(("completed", {"response": {**response, "usage": usage}}))
     lines = [
         f"event: response.{name}\ndata: {json.dumps({'type': f'response.{name}', **data})}\n\n" for name, data in events

@@ -66,5 +66,6 @@ def typed_prompts(deed: Deed) -> list[str]:
         start = places.turn_start(path, time, end)
         if meta and meta.session_id in (None, meta.id) and start is not None:
             found = activity.with_scripts(path, start, min(end, start + activity.MAX_BYTES), time, PROMPT_WORDS)
-            return [prompt.text for prompt in found if isinstance(prompt, Prompt) and prompt.time <= time]
+            prompts = [each for each in found if isinstance(each, Prompt) and each.time <= time]
+            return [prompt.text for prompt in prompts if not prompt.is_unattended]
     return []

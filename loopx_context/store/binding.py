@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import time
+from contextlib import suppress
 from typing import Literal
 
 import msgspec
 
+from loopx_context import gate
 from loopx_context.codex.server.settings import Settings
 from loopx_context.errors import ContextError, cause
 from loopx_context.inputs import Reader
@@ -36,6 +38,7 @@ class Checkpoint(msgspec.Struct):
     config: dict[str, str]
     lineage: list[str]  # Its id, then those that it was forked from.
     unconfirmed_fork: str | None = None  # Set from just before an injection until the binding moves.
+    account: str | None = None  # Release 0.1.0 did not note it.
 
 
 class Link(msgspec.Struct):
@@ -43,6 +46,14 @@ class Link(msgspec.Struct):
     origin: Origin
     parent: str | None
     since: float
+
+
+class Verdict(msgspec.Struct):
+    """The start of a review's answer, for `status`."""
+
+    thread: str
+    time: float
+    answer: str
 
 
 class Binding(msgspec.Struct):
@@ -54,6 +65,7 @@ class Binding(msgspec.Struct):
     reviews: list[str] = []  # Review threads whose answers are still to be collected.
     answers: list[Answer] = []
     plan: str | None = None
+    verdicts: list[Verdict] = []  # The latest, oldest first.
 
     def move_to(self, thread: str, origin: Origin, parent: str | None = None) -> None:
         self.parked = None
@@ -85,6 +97,15 @@ def load_file(state: State, reader: Reader, name: str) -> Binding | None:
     except (OSError, ValueError, RecursionError, msgspec.DecodeError) as error:
         problem = f"cannot read the thread binding {path} ({cause(error)})"
         raise ContextError("bad_binding", problem, "move it away, then run `loopx-context thread use ID`") from None
+
+
+def of_project(state: State, roots: set[str]) -> list[Binding]:
+    """The project's own, and those of its plans. One that cannot be read is left out."""
+    found = []
+    for name in gate.listing(state.path("bindings")) or ():
+        with suppress(ContextError):
+            found.append(load_file(state, Reader(), f"bindings/{name}") if name.endswith(".json") else None)
+    return [each for each in found if each and each.root in roots]
 
 
 def save(state: State, binding: Binding) -> None:

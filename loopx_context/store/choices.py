@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from loopx_context import gate
+from loopx_context.codex.transcript import sessions
 from loopx_context.core.choice import Choice
 from loopx_context.disk import read_file
 from loopx_context.inputs import Reader
@@ -61,5 +62,5 @@ def must_be_kept(path: str) -> bool:
         return False
     if transcript is None:
         return False
-    archived = f"{transcript.rpartition('/sessions/')[0]}/archived_sessions/{os.path.basename(transcript)}"
+    archived = sessions.archived(transcript)
     return any(os.path.exists(place + ending) for place in (transcript, archived) for ending in ("", ".zst"))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from loopx_context import gate
 from loopx_context.codec.frame import digest
 from loopx_context.disk import read_file
 from loopx_context.errors import ContextError, cause
@@ -31,6 +32,10 @@ def save(state: State, text: bytes) -> None:
 
 def exists(state: State, reader: Reader, revision: str) -> bool:
     return reader.exists(state.path(_name(revision)))
+
+
+def revisions(state: State) -> list[str]:
+    return list(gate.listing(state.path("snapshots")) or ())
 
 
 def find(state: State, revision: str) -> bytes | None:

@@ -2,25 +2,44 @@
 
 from __future__ import annotations
 
+import time
+
 from loopx_context.codex.server import thread_api, turns
 from loopx_context.codex.server.rpc import Refused
 from loopx_context.codex.server.turns import Turn
 from loopx_context.core.documents import ANSWER_PREFIX
 from loopx_context.errors import ContextError
-from loopx_context.store.binding import Answer, Binding
+from loopx_context.store import runs
+from loopx_context.store.binding import Answer, Verdict
 from loopx_context.threads.session import Session
 from loopx_context.threads.update import read_thread
 
 _LABEL = "[Review by an isolated thread that saw the Goal but not this conversation]\n"
+_CUT_SHORT = "\n[The review was cut short here.]"
+_VERDICT_LENGTH = 500
+_MAX_VERDICTS = 20
 # Codex refuses to list the turns of a thread that never had one, in one of these wordings.
 _NEVER_RAN = ("no rollout", "not found", "not loaded", "not materialized")
 
 
-def keep(binding: Binding, review: str, review_turns: list[Turn]) -> None:
+def keep(session: Session, review: str, review_turns: list[Turn]) -> None:
     """Hold a review's answers for the working thread, and stop waiting for that review."""
-    done = [turn for turn in review_turns if turn.status == "completed" and turn.answer.strip()]
-    binding.answers += [Answer(ANSWER_PREFIX + turn.id, _LABEL + turn.answer) for turn in done]
+    binding = session.binding
+    texts = {turn.id: turn.answer for turn in review_turns}
+    completed = {turn.id for turn in review_turns if turn.status == "completed"}
+    printed = runs.printed(session.state, review)  # Codex records a message only once it is whole.
+    if printed and printed.turn not in completed and len(printed.answer) > len(texts.get(printed.turn, "")):
+        texts[printed.turn] = printed.answer
+    for turn, text in texts.items():
+        if text.strip():
+            binding.answers.append(
+                Answer(ANSWER_PREFIX + turn, _LABEL + text + ("" if turn in completed else _CUT_SHORT))
+            )
+            verdict = Verdict(review, time.time(), text.strip()[:_VERDICT_LENGTH])
+            binding.verdicts = [*binding.verdicts, verdict][-_MAX_VERDICTS:]
     binding.reviews.remove(review)
+    session.save()
+    runs.forget_printed(session.state, review)
 
 
 def settle(session: Session) -> None:
@@ -29,14 +48,14 @@ def settle(session: Session) -> None:
     if not binding.reviews and not binding.answers:
         return
     for review in list(binding.reviews):
-        keep(binding, review, _turns_of(session, review))
+        keep(session, review, turns_of(session, review))
     if binding.working and binding.answers:
         read = _answers_read(session, binding.working)
         binding.answers = [answer for answer in binding.answers if answer.id not in read]
     session.save()
 
 
-def _turns_of(session: Session, review: str) -> list[Turn]:
+def turns_of(session: Session, review: str) -> list[Turn]:
     try:
         return turns.recorded(session.client, review)
     except Refused as refusal:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from loopx_context.codex.server import thread_api
 from loopx_context.codex.server.rpc import Refused
@@ -18,8 +19,8 @@ from loopx_context.store.binding import Checkpoint
 from loopx_context.store.registry import Project
 from loopx_context.threads import answers, parking
 from loopx_context.threads.reports import Continuation, Delivery
-from loopx_context.threads.session import Handle, Session
-from loopx_context.threads.update import UnknownOutcome, Update
+from loopx_context.threads.session import Handle, Session, Terms
+from loopx_context.threads.update import UnknownOutcome, Update, run_turn
 
 _Origin = Literal["started", "forked", "chosen"]  # How a thread became the working thread.
 
@@ -35,6 +36,7 @@ class Order(msgspec.Struct, frozen=True):
     refork: bool = False
     plan: str | None = None
     folder: str | None = None  # Where a new thread starts, if not in the project's root.
+    terms: Terms = msgspec.field(default_factory=Terms)
 
 
 class _Updated(msgspec.Struct, frozen=True):
@@ -67,7 +69,7 @@ def deliver(
 ) -> Delivery:
     """`on_delivered` gets the report before the turn starts."""
     check(project, order)
-    with Session(state, project, listener, order.plan, runs_turn=order.prompt is not None) as session:
+    with Session(state, project, listener, order.plan, order.terms, runs_turn=order.prompt is not None) as session:
         answers.settle(session)
         updated = _bring_up_to_date(session, order)
         report = _report(updated, session.warnings)
@@ -75,9 +77,26 @@ def deliver(
             on_delivered(report)
         if order.prompt is None:
             return report
-        turn = session.run_turn(_ready_for_turn(session, updated, order.flags), order.prompt)
+        turn = run_turn(session, _ready_for_turn(session, updated, order.flags), order.prompt)
         answers.settle(session)
-        return msgspec.structs.replace(report, answer=turn.answer, warnings=session.warnings)
+        return replace(report, answer=turn.answer, warnings=session.warnings)
+
+
+def with_pointer_only(state: State, project: Project, order: Order, listener: Listener, pointer: str) -> Delivery:
+    """For comparison: a turn that is told only where the Goal is. It runs in a new thread, which is not bound."""
+    check(replace(project, paused=False), order)
+    terms = replace(order.terms, without_delivery=True)
+    with Session(state, project, listener, order.plan, terms, runs_turn=True) as session:
+        if order.thread:
+            handle = session.open(session.look_up(order.thread), order.flags)
+        else:
+            handle = session.start(order.flags, order.folder)
+        answer = session.run_turn(handle, f"{pointer}\n\n{order.prompt}").answer
+    thread = handle.thread.id
+    continuation: Continuation = "resumed" if order.thread else "started"
+    return Delivery(
+        thread, continuation, [], [], [], f"codex resume {thread}", session.warnings, [], handle.thread.cwd, answer
+    )
 
 
 def _report(updated: _Updated, warnings: list[str]) -> Delivery:
@@ -91,6 +110,7 @@ def _report(updated: _Updated, warnings: list[str]) -> Delivery:
         resume=f"codex resume {thread}",
         warnings=list(warnings),
         plans=updated.update.plans,
+        folder=updated.handle.thread.cwd,
     )
 
 

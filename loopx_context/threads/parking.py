@@ -6,9 +6,10 @@ import os
 
 from blake3 import blake3
 
-from loopx_context.codex.server import config, recorded, thread_api
+from loopx_context.codex.server import account, config, recorded, thread_api
 from loopx_context.codex.server.rpc import Refused
 from loopx_context.codex.server.settings import SANDBOX_MODES, Settings
+from loopx_context.codex.transcript import stored
 from loopx_context.errors import ContextError
 from loopx_context.store.binding import Checkpoint
 from loopx_context.threads.session import Handle, Session, busy
@@ -23,7 +24,7 @@ def _measure(path: str) -> tuple[int, str]:
     """A transcript's length and digest."""
     digest, length = blake3(), 0
     try:
-        with open(path, "rb") as file:
+        with stored.reading(path) as file:
             while piece := file.read(1 << 20):
                 digest.update(piece)
                 length += len(piece)
@@ -54,11 +55,19 @@ def checkpoint(session: Session, found: Handle, flags: Settings) -> Checkpoint:
     if settings.provider != (current.model_provider or "openai"):
         # A client can define a provider for one thread alone. Codex forgets it, and then cannot resume the thread.
         try:
-            thread_api.defaults(session.directory(settings.cwd), settings.provider)
+            thread_api.defaults(session.directory(settings.cwd), session.terms.overrides, settings.provider)
         except Refused as refusal:
             problem = f"thread {found.thread.id} could not be resumed after a review ({refusal.reason})"
             raise ContextError("unknown_provider", problem, "define its provider in config.toml") from None
-    return Checkpoint(path, length, digest, settings, config.fingerprint(current), lineage)
+    return Checkpoint(
+        path,
+        length,
+        digest,
+        settings,
+        config.fingerprint(current),
+        lineage,
+        account=account.fingerprint(session.client),
+    )
 
 
 def _config_changes(session: Session, parked: Checkpoint) -> dict[str, str]:
@@ -71,6 +80,8 @@ def _config_changes(session: Session, parked: Checkpoint) -> dict[str, str]:
 def verify(session: Session, parked: Checkpoint, found: Handle, flags: Settings, command: str) -> None:
     """Raise if the thread, or the configuration that it would run under, is not as it was when parked."""
     drift = [*_config_changes(session, parked).values(), *parked.settings.differences(flags)]
+    if parked.account and parked.account != (now := account.fingerprint(session.client)):
+        drift.append(f"account {parked.account} -> {now}")
     if parked.settings.cwd and os.path.realpath(found.thread.cwd) != os.path.realpath(parked.settings.cwd):
         drift.append(f"directory {parked.settings.cwd} -> {found.thread.cwd}")
     elif not os.path.isdir(found.thread.cwd):
@@ -93,7 +104,7 @@ def verify(session: Session, parked: Checkpoint, found: Handle, flags: Settings,
 def accepted(session: Session, parked: Checkpoint, found: Handle, flags: Settings) -> Settings:
     """The settings that `--accept-changes` means: what changed in the config, and over that the flags."""
     changed = set(_config_changes(session, parked))
-    fresh = thread_api.defaults(session.directory(found.thread.cwd)) if changed else Settings()
+    fresh = thread_api.defaults(session.directory(found.thread.cwd), session.terms.overrides) if changed else Settings()
     from_config = Settings(
         cwd=None if os.path.isdir(found.thread.cwd) else session.project.root,
         model=fresh.model if "model" in changed else None,

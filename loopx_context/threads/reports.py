@@ -43,6 +43,7 @@ class Delivery(msgspec.Struct, frozen=True):
     resume: str  # The command that opens the thread.
     warnings: list[str]
     plans: list[str]  # The thread's own, out of those that rules offer.
+    folder: str  # The thread's.
     answer: str | UnsetType = UNSET  # Only after a turn.
 
 

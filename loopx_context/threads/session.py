@@ -5,20 +5,23 @@ from __future__ import annotations
 import os
 import shlex
 import time
+import uuid
 from contextlib import ExitStack
 from typing import Self
 
 import msgspec
 
-from loopx_context.codex.hooks import thread_hooks
-from loopx_context.codex.server import config, recorded, thread_api, turns
+from loopx_context.codex.hooks import barriers, thread_hooks
+from loopx_context.codex.server import config, daemon, recorded, thread_api, turns
 from loopx_context.codex.server.config import Config
 from loopx_context.codex.server.rpc import Client
-from loopx_context.codex.server.settings import Overrides, Settings
+from loopx_context.codex.server.settings import Overrides, Settings, merged
 from loopx_context.codex.server.thread_api import Opened, Thread
 from loopx_context.codex.server.turns import Listener, Turn
-from loopx_context.codex.transcript import sessions
+from loopx_context.codex.transcript import sessions, stored
+from loopx_context.codex.transcript.activity import UNATTENDED_PROMPT
 from loopx_context.codex.utf8 import require_utf8
+from loopx_context.deadline import Deadline
 from loopx_context.errors import ContextError
 from loopx_context.sources import projects
 from loopx_context.state import State, binding_file
@@ -59,9 +62,25 @@ def busy(thread: str) -> ContextError:
     )
 
 
+class Terms(msgspec.Struct, frozen=True):
+    """What holds for all threads and turns of one command."""
+
+    overrides: Overrides = {}  # From `--profile` and `-c`.
+    deadline: Deadline = msgspec.field(default_factory=Deadline)
+    is_unattended: bool = False  # Its prompts approve no change.
+    without_delivery: bool = False  # The hooks are to say nothing.
+
+
 class Session:
     def __init__(
-        self, state: State, project: Project, listener: Listener, plan: str | None = None, *, runs_turn: bool = False
+        self,
+        state: State,
+        project: Project,
+        listener: Listener,
+        plan: str | None = None,
+        terms: Terms | None = None,
+        *,
+        runs_turn: bool = False,
     ) -> None:
         """With a `plan`, it holds that plan's own working thread, and not the project's."""
         require_utf8(project.root, "the project's folder", "rename it, and register its Goal again")
@@ -70,18 +89,21 @@ class Session:
         self.plan = plan
         self.listener = listener
         self.warnings: list[str] = []
+        self.terms = terms or Terms()
+        self.lacks_hooks = False  # Then nothing but an injection restores the Goal after a compaction.
         self._runs_turn = runs_turn
         self._exits = ExitStack()
-        self._hooks: dict[str, Overrides] = {}  # By directory.
+        self._hooks: dict[tuple[str, bool], Overrides] = {}  # By the arguments of `_overrides`.
 
     def __enter__(self) -> Self:
         with ExitStack() as exits:
             lock = exits.enter_context(self.state.lock(f"{binding_file(self.project.root, self.plan)}.lock"))
             if not lock.acquire(2):
                 self.listener.note("waiting for another loopx-context command in this project")
-                lock.wait()
+                if not lock.acquire(self.terms.deadline.left):
+                    raise ContextError("timeout", "the time ran out while another command ran", "try again later")
             self.binding = binding.load(self.state, self.project.root, self.plan)
-            self.client = Client.start(self.project.root)
+            self.client = self._start_server(self.project.root)
             exits.callback(lambda: self.client.close())  # `restart` replaces the client.
             self._exits = exits.pop_all()
         return self
@@ -107,39 +129,55 @@ class Session:
 
     def config_at(self, cwd: str | None) -> Config:
         """A subfolder can have a config layer of its own."""
-        return config.read(self.client, self.directory(cwd))
+        return config.read(self.client, self.directory(cwd), self.terms.overrides)
 
-    def run_turn(self, handle: Handle, prompt: str) -> Turn:
-        listener = msgspec.structs.replace(self.listener, note=self.warn)
-        return turns.run(handle.client, handle.thread.id, prompt, listener)
+    def run_turn(self, handle: Handle, prompt: str, **callbacks: object) -> Turn:
+        """`callbacks` replace those of the listener."""
+        listener = msgspec.structs.replace(self.listener, note=self.warn, **callbacks)
+        prompt_id = f"{UNATTENDED_PROMPT}{uuid.uuid4()}" if self.terms.is_unattended else None
+        return turns.run(handle.client, handle.thread.id, prompt, listener, self.terms.deadline, prompt_id)
+
+    def _start_server(self, folder: str) -> Client:
+        return Client.start(
+            folder, env={**os.environ, barriers.VARIABLE: "off"} if self.terms.without_delivery else None
+        )
 
     def restart(self, folder: str | None = None) -> None:
         self.client.close()
-        self.client = Client.start(folder or self.project.root)
+        self.client = self._start_server(folder or self.project.root)
 
-    def _hook_overrides(self, folder: str | None) -> Overrides:
-        """Hooks for the turn that we run. Without a turn the server ends before any hook could fire."""
+    def _overrides(self, folder: str | None, *, with_plugins: bool = True) -> Overrides:
+        """The user's, and hooks for the turn that we run. Without a turn the server ends before any hook could fire."""
         cwd = self.directory(folder)
-        if cwd not in self._hooks and self._runs_turn:
-            if config.hooks_are_off(self.config_at(cwd)):
-                self.warn("hooks are switched off in Codex's config, so a compaction in this turn drops the Goal")
-            events = thread_hooks.uncovered_events(self.client, self.state, cwd)
-            self._hooks[cwd] = thread_hooks.thread_config(self.state, cwd, events)
-        return self._hooks.get(cwd, {})
+        if (cwd, with_plugins) not in self._hooks and self._runs_turn and not self.terms.without_delivery:
+            events = []
+            if barrier := barriers.in_config(self.client, cwd, self.terms.overrides) or barriers.in_this_environment():
+                self._do_without_hooks(barrier.problem)
+            else:
+                events = thread_hooks.uncovered_events(self.client, self.state, cwd, with_plugins=with_plugins)
+            self._hooks[cwd, with_plugins] = thread_hooks.thread_config(self.state, cwd, events)
+        return merged(self.terms.overrides, self._hooks.get((cwd, with_plugins), {}))
+
+    def _do_without_hooks(self, cause: str, fix: str = "") -> None:
+        self.lacks_hooks = True
+        then = "a request after a compaction may lack the Goal" if self._runs_turn else "a compaction drops the Goal"
+        self.warn(f"{cause}; {then}" + (f": {fix}" if fix else ""))
 
     def _handle(self, opened: Opened) -> Handle:
         return Handle(self.client, opened.thread)
 
-    def start(self, wanted: Settings, folder: str | None, extra: Overrides | None = None) -> Handle:
+    def start(self, wanted: Settings, folder: str | None, isolation: Overrides | None = None) -> Handle:
+        """`isolation` makes it a reviewer, which has no plugins."""
         if folder not in (None, self.project.root):
             self.restart(folder)  # To name the folder in the request would make Codex trust it.
-        return self._handle(thread_api.start(self.client, wanted, self._hook_overrides(folder) | (extra or {})))
+        overrides = merged(self._overrides(folder, with_plugins=not isolation), isolation or {})
+        return self._handle(thread_api.start(self.client, wanted, overrides))
 
     def fork(self, parent: str, wanted: Settings) -> Handle:
-        return self._handle(thread_api.fork(self.client, parent, wanted, self._hook_overrides(wanted.cwd)))
+        return self._handle(thread_api.fork(self.client, parent, wanted, self._overrides(wanted.cwd)))
 
     def resume(self, thread: str, wanted: Settings) -> Handle:
-        return self._handle(thread_api.resume(self.client, thread, wanted, self._hook_overrides(wanted.cwd)))
+        return self._handle(thread_api.resume(self.client, thread, wanted, self._overrides(wanted.cwd)))
 
     def look_up(self, thread: str) -> Handle:
         """The thread in the user's server if it is loaded there, else in ours, where it is not loaded yet."""
@@ -154,14 +192,14 @@ class Session:
         return found
 
     def _server_of(self, thread: str) -> Client:
-        if shared := Client.attach():
+        if daemon.is_open_somewhere(thread) and (shared := Client.attach()):
             self._exits.enter_context(shared)
             if thread in thread_api.loaded(shared):
                 return shared
         return self.client
 
     def settings_of(self, thread: Thread, flags: Settings) -> Settings:
-        if not os.path.exists(thread.transcript):
+        if not stored.find(thread.transcript):
             raise ContextError("no_thread", f"thread {thread.id} has had no turn yet", "give it a prompt first")
         wanted = (recorded.settings(thread.transcript) or Settings()).overlaid(flags)
         if wanted.sandbox is None and wanted.profile is None:
@@ -171,9 +209,24 @@ class Session:
 
     def open(self, found: Handle, flags: Settings) -> Handle:
         """Make a thread from `look_up` ready for injection."""
-        if not found.client.shared:
-            return self.resume(found.thread.id, self.settings_of(found.thread, flags))
-        if thread_hooks.uncovered_events(found.client, self.state, found.thread.cwd):
-            problem = f"thread {found.thread.id} is already loaded without our hooks, so a compaction drops the Goal"
-            self.warn(f"{problem}: run `loopx-context install`")
+        thread = found.thread
+        if not found.client.shared or self._takes_over(found):
+            return self.resume(thread.id, self.settings_of(thread, flags))
+        if self.terms.overrides or self.terms.without_delivery:
+            problem = f"thread {thread.id} is open elsewhere, so its configuration stays"
+            raise ContextError("settings_mismatch", problem, "close it there, or drop the flags")
+        if barrier := barriers.in_config(found.client, thread.cwd) or barriers.in_the_daemon():
+            self._do_without_hooks(barrier.problem, barrier.fix)
+        elif thread_hooks.uncovered_events(found.client, self.state, thread.cwd):
+            self._do_without_hooks(
+                f"thread {thread.id} is already loaded without our hooks", "run `loopx-context install`"
+            )
         return found
+
+    def _takes_over(self, found: Handle) -> bool:
+        """A thread whose window has gone is better run in our own server, where we can answer its requests."""
+        if not self._runs_turn or not os.path.exists(found.thread.transcript):
+            return False
+        found.wait_until_idle()
+        settings = recorded.settings(found.thread.transcript)
+        return settings is not None and thread_api.let_go_if_abandoned(found.client, found.thread.id, settings)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 from collections.abc import Sequence
 
@@ -13,6 +12,8 @@ from loopx_context.codec import frame
 from loopx_context.codex.server import thread_api
 from loopx_context.codex.server.rpc import Refused
 from loopx_context.codex.server.thread_api import Injected, Thread
+from loopx_context.codex.server.turns import Turn
+from loopx_context.codex.transcript import stored
 from loopx_context.core import audience
 from loopx_context.core.decide import decide
 from loopx_context.core.history import History
@@ -25,6 +26,7 @@ from loopx_context.delivery.survey import Surveyor
 from loopx_context.errors import ContextError
 from loopx_context.sources import projects
 from loopx_context.state import State, binding_file
+from loopx_context.store import roster
 from loopx_context.store.binding import Answer
 from loopx_context.store.thread_memory import MemoryFile
 from loopx_context.threads.provenance import receipt
@@ -47,9 +49,10 @@ def read_thread(
     surveyor = surveyor or Surveyor(state)
     memory = memory or MemoryFile(state, thread.transcript).load(surveyor.reader)
     known = audience.Thread((thread.id,))
-    if not os.path.exists(thread.transcript):  # Codex creates the file with the first item.
+    if not stored.find(thread.transcript):  # Codex creates the file with the first item.
         return Subject(known, Replayed(History()), memory)
-    subject = surveyor.subject(known, thread.transcript, memory)
+    with stored.unpacked(thread.transcript) as path:
+        subject = surveyor.subject(known, path, memory)
     if isinstance(subject.evidence, Unread):
         raise ContextError("system", f"the transcript {thread.transcript} cannot be read", "check its permissions")
     return subject
@@ -65,6 +68,8 @@ class Update:
         answers: Sequence[Answer] = (),
         owners: Sequence[str] = (),
         prompt: str | None = None,
+        *,
+        in_our_turn: bool = False,
     ) -> None:
         """`owners` is the lineage of the thread that a reviewer works for. `prompt` is that of the turn to come."""
         activity = None if prompt is None else Prompt(prompt, time.time())
@@ -72,8 +77,9 @@ class Update:
         self._session = session
         self._handle = handle
         self._wanted_answers = answers
+        self._in_our_turn = in_our_turn
         self._prepare(owners)
-        if self.items and handle.client.shared:
+        if self.items and handle.client.shared and not in_our_turn:
             handle.wait_until_idle()
             self._prepare(owners)  # Both the thread and the Goal may have changed during that turn.
 
@@ -89,7 +95,8 @@ class Update:
         choice = replace(survey.plans.choice, binding=None if binding == binding_file(project.root) else binding)
         record = replace(survey.plans.record, choice=choice, transcript=thread.transcript)
         self._survey = replace(survey, plans=replace(survey.plans, record=record))
-        self._survey.require_goals()
+        if not self._in_our_turn:
+            self._survey.require_goals()
         self._situation = self._survey.situation
         if not subject.history.window:  # The server knows the config with all its layers.
             window = session.config_at(thread.cwd).model_context_window
@@ -124,9 +131,11 @@ class Update:
                 raise
             except ContextError as error:
                 raise UnknownOutcome(thread.id, error.problem, session.deliver_command()) from None
-            self._confirm()
+            if not self._in_our_turn:  # Codex then stores it only before its next request.
+                self._confirm()
         news = commit.keep_chronicles(session.state, self._survey, can_warn=True)
         commit.keep_survey(session.state, self._survey)
+        roster.add(session.state, self._survey.project.origin, thread.transcript, thread.id)
         commit.log_delivery(session.state, self._survey, self._decision, thread.transcript, "deliver")
         for warning in (*self._decision.warnings, *news):
             session.warn(warning)
@@ -164,3 +173,14 @@ class Update:
 
     def sent_answers(self) -> list[SentAnswer]:
         return [SentAnswer(answer.id, len(answer.text.encode())) for answer in self._answers]
+
+
+def run_turn(session: Session, handle: Handle, prompt: str, owners: Sequence[str] = (), **callbacks: object) -> Turn:
+    """Where no hook can restore the Goal after a compaction, this does."""
+
+    def restore() -> None:
+        answers = [answer for answer in session.binding.answers if answer.injected_into == handle.thread.id]
+        if session.lacks_hooks:
+            Update(session, handle, answers, owners, in_our_turn=True).send()
+
+    return session.run_turn(handle, prompt, after_compaction=restore, **callbacks)

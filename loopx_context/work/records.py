@@ -199,6 +199,10 @@ def load_all(store: Store, shape: type[R]) -> tuple[list[R], list[Unavailable]]:
     return intact, [record for _, record in damaged]
 
 
+def is_id(text: str) -> bool:
+    return _ID.fullmatch(text) is not None
+
+
 def look_up(store: Store, shape: type[R], key: str) -> R | Unavailable:
     stored = store.get(shape.table, key) if _ID.fullmatch(key) else None
     if stored is None:

@@ -10,7 +10,6 @@ import pytest
 from support import PROGRAM, ROOT
 
 import loopx_context
-from loopx_context.lab.loopback import say, shell
 
 PAGES = [ROOT / "README.md", ROOT / "codecs/README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -69,17 +68,6 @@ def test_the_api_example_runs(desk):
     desk.write("# Plan\n")
     [example] = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/api.md").read_text())
     assert desk.program(sys.executable, "-c", example).returncode == 0
-
-
-def test_the_example_loop_works_through_a_plan(lab):
-    lab.write((ROOT / "examples/PLAN.md").read_text())
-    lab.model.script.extend([shell(r"sed -i '0,/\[ \]/s//[x]/' PLAN.md"), say()] * 4 + [say("A finding.")])
-    path = f"{os.path.dirname(PROGRAM)}:{lab.env['PATH']}"
-    result = lab.program(str(ROOT / "examples/loop.sh"), "PLAN.md", env={"PATH": path})
-    assert result.returncode == 0, result.stderr
-    assert lab.plan.count("[x]") == 4
-    lab.assert_holds("full", *["delta"] * 4)
-    assert lab.last.texts("assistant")[-1].endswith("A finding.")
 
 
 @pytest.mark.parametrize(("module", "status"), [("cli.main", 1), ("hook", 0)])

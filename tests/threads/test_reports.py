@@ -13,12 +13,12 @@ def test_the_keys_of_each_report(lab):
 
     sent = {"thread", "captures", "notices", "review_answers", "warnings", "plans"}
     delivery = lab.ok("deliver")
-    assert set(delivery) == sent | {"continuation", "resume"}
+    assert set(delivery) == sent | {"continuation", "resume", "folder"}
     assert set(delivery["captures"][0]) == {"goal", "kind", "reason", "revision", "bytes", "receipt"}
     assert set(delivery["captures"][0]["receipt"]) == {"file_sha256", "full_source", "excluded_todo_regions"}
     assert set(lab.ok("review", "--prompt", "Check.")) == sent | {"parked", "answer", "pending_answers"}
     returned = lab.ok("deliver", "--prompt", "Go.")
-    assert set(returned) == sent | {"continuation", "resume", "answer"}
+    assert set(returned) == sent | {"continuation", "resume", "folder", "answer"}
     assert set(returned["review_answers"][0]) == {"id", "bytes"}
 
     off = lab.ok("deliver", "--context-delivery=off")

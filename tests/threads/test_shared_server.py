@@ -2,13 +2,16 @@
 
 import subprocess
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from planning import spawn
 from support import COMPACTS, eventually
 
 import loopx_context
 from loopx_context.codex.server import turns
+from loopx_context.codex.server.rpc import Client
 from loopx_context.codex.server.transport import Socket
 from loopx_context.lab.home import Driver
 from loopx_context.lab.loopback import Reply, function_call, say, shell
@@ -26,14 +29,17 @@ def lab(lab):
 
 
 @pytest.fixture
-def owner(lab):
+def owner(lab, request):
     """The user's terminal: a client of a server that listens on the control socket."""
     socket = lab.codex_home / "app-server-control/app-server-control.sock"
     argv = [lab.codex, "app-server", "--listen", "unix://"]
-    with subprocess.Popen(argv, cwd=lab.project, env=lab.env, stdin=subprocess.DEVNULL) as server:
+    with subprocess.Popen(
+        argv, cwd=lab.project, env=lab.env | getattr(request, "param", {}), stdin=subprocess.DEVNULL
+    ) as server:
         try:
             eventually(socket.exists)
             with Driver(Socket(str(socket))) as driver:
+                driver.socket = str(socket)
                 yield driver
         finally:
             server.terminate()
@@ -142,3 +148,74 @@ def test_an_open_thread_that_has_had_no_turn(lab, owner):
     assert "no turn yet" in lab.error("review", "--thread", thread, "--prompt", "Check.")["message"]
     assert lab.ok("deliver", "--thread", thread, "--prompt", "Go.")["answer"] == "Done."
     lab.assert_holds("full")
+
+
+def test_a_thread_whose_window_has_gone_does_not_wait_for_it(lab, owner):
+    owner.turn(thread := owner.new_thread(cwd=str(lab.project), sandbox="read-only", approvalPolicy="on-request"))
+    owner.close()
+    lab.model.script.append(Reply([function_call("exec_command", ESCALATION)]))
+    [warning] = lab.ok("deliver", "--thread", thread, "--prompt", "Go.", "--timeout", "60")["warnings"]
+    assert warning.startswith("declined Codex's request to run")
+
+
+def test_another_threads_request_is_never_answered(lab, owner, monkeypatch):
+    ours, other = (
+        owner.new_thread(cwd=str(lab.project), sandbox="read-only", approvalPolicy="on-request") for _ in "ab"
+    )
+    owner.turn(ours)
+    for name, value in lab.env.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(turns, "OWNER_PATIENCE", 0.1)
+    requests = []
+
+    def meanwhile(_):
+        lab.model.script.append(spawn())
+        lab.model.default = lambda request: (
+            say() if request.thread == other else Reply([function_call("exec_command", ESCALATION)])
+        )
+        owner.call("turn/start", object, threadId=other, input=[{"type": "text", "text": "Work."}])
+        requests.append(eventually(lambda: (event := owner.next_event(1)) and event.id is not None and event))
+        lab.model.default = lambda _: say()
+        time.sleep(2)
+        return say()
+
+    lab.model.script.append(meanwhile)
+    report = deliver.deliver(
+        lab.state, projects.find(lab.state, str(lab.project)), deliver.Order(ours, "Go."), turns.Listener()
+    )
+    assert not [warning for warning in report.warnings if "declined" in warning or "waiting" in warning]
+    owner.answer(requests[0], {"decision": "accept"})
+    eventually((lab.root / "outside").exists)
+
+
+def test_the_server_keeps_its_name_and_is_left_alone_unless_it_holds_the_thread(lab, owner, monkeypatch):
+    with Driver(Socket(owner.socket), name="the-users-window") as window:
+        window.turn(thread := window.new_thread(cwd=str(lab.project)))
+        before = lab.last.client
+        lab.ok("deliver", "--thread", thread)
+        lab.ok("install", "--yes")
+        window.turn(thread)
+        assert lab.last.client == before
+    own = lab.ok("deliver", "--new")["thread"]
+    for name, value in lab.env.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(Client, "attach", lambda: pytest.fail("it connected"))
+    assert loopx_context.deliver(lab.project)["thread"] == own
+
+
+def test_a_socket_that_we_leave_unread_keeps_being_served(lab, owner):
+    with Driver(Socket(owner.socket)) as unread:
+        for _ in range(20):
+            owner.new_thread(cwd=str(lab.project), ephemeral=True)
+        # With the library's usual limit of 16, it would stop reading, and miss the answer to its own close.
+        eventually(lambda: unread.link._connection.recv_messages.frames.qsize() >= 20)
+        assert not unread.link._connection.recv_messages.paused
+
+
+@pytest.mark.parametrize("owner", [{"LOOPX_CONTEXT_DELIVERY": "off"}], indirect=True)
+def test_a_server_that_has_delivery_switched_off_is_shown(lab, owner):
+    lab.ok("install", "--yes")
+    owner.turn(owner.new_thread(cwd=str(lab.project)))
+    for command in ("status", "doctor"):
+        assert b"codex app-server daemon stop" in lab.run(command).stdout
+    assert (lab.run("doctor").returncode, lab.run("status", "--check").returncode) == (1, 1)

@@ -39,16 +39,25 @@ def hooks_path() -> str:
 
 
 class HooksFile:
-    def __init__(self) -> None:
-        self.path = hooks_path()
+    def __init__(self, path: str | None = None) -> None:
+        self.path = path or hooks_path()
         self._target = Path(self.path).resolve()  # A dotfile manager's link must stay a link.
         try:
             self._original_bytes = self._read()
-            self._original = _parse(self._original_bytes or b"")
+            self._original = _checked(self._parse(self._original_bytes or b""))
         except (OSError, ValueError, RecursionError) as error:
             problem = f"{self.path} cannot be parsed ({cause(error)}), so it was left as it is"
             raise ContextError("bad_hooks_file", problem, "repair it and run this again") from None
         self._edited = copy.deepcopy(self._original)
+
+    def _parse(self, data: bytes) -> object:
+        return json.loads(data, object_pairs_hook=_without_repeats) if data.strip() else {}
+
+    def edited_bytes(self) -> bytes | None:
+        """None if the file is to go."""
+        if self._edited == {"hooks": {}} and not os.path.islink(self.path):
+            return None
+        return (json.dumps(self._edited, indent=2, ensure_ascii=False) + "\n").encode(errors="backslashreplace")
 
     @property
     def changed(self) -> bool:
@@ -90,11 +99,7 @@ class HooksFile:
         if not self.changed:
             return
         self.require_untouched()
-        if self._edited == {"hooks": {}} and not os.path.islink(self.path):
-            self._write(None)
-        else:
-            text = json.dumps(self._edited, indent=2, ensure_ascii=False) + "\n"
-            self._write(text.encode(errors="backslashreplace"))
+        self._write(self.edited_bytes())
 
     def restore(self) -> None:
         if self.changed:
@@ -107,9 +112,20 @@ class HooksFile:
         if data is None:
             self._target.unlink(missing_ok=True)
             return
-        mode = stat.S_IMODE(self._target.stat().st_mode) if self._target.exists() else 0o600
-        write_file(str(self._target), data, mode=mode)
-        self._target.chmod(mode)  # The umask may have narrowed it.
+        replace_keeping_mode(self._target, data)
+
+
+def replace_keeping_mode(target: Path, data: bytes) -> None:
+    mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else 0o600
+    write_file(str(target), data, mode=mode)
+    target.chmod(mode)  # The umask may have narrowed it.
+
+
+def is_read_only(path: str) -> bool:
+    """Also where we could replace the file, but its owner has marked it as not to be written."""
+    target = Path(path).resolve()
+    is_marked = target.exists() and not target.stat().st_mode & stat.S_IWUSR
+    return is_marked or (target.parent.exists() and not os.access(target.parent, os.W_OK))
 
 
 def _with_ours(groups: list[JsonObject], ours: JsonObject | None) -> list[JsonObject]:
@@ -141,8 +157,7 @@ def _is_list_of_objects(value: object) -> bool:
     return isinstance(value, list) and all(isinstance(item, dict) for item in value)
 
 
-def _parse(data: bytes) -> JsonObject:
-    content = json.loads(data, object_pairs_hook=_without_repeats) if data.strip() else {}
+def _checked(content: object) -> JsonObject:
     if not isinstance(content, dict) or not isinstance(content.get("hooks", {}), dict):
         raise ValueError('it is not an object with a "hooks" object')
     for event, groups in content.get("hooks", {}).items():

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import os
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import msgspec
+import tomlkit
 
 from loopx_context.codex import binary
 from loopx_context.codex.home import codex_home
-from loopx_context.codex.hooks import definitions, shell, trust
+from loopx_context.codex.hooks import barriers, config_file, definitions, shell, thread_hooks, trust
+from loopx_context.codex.hooks.config_file import ConfigFile, config_path
 from loopx_context.codex.hooks.definitions import ListedHook
-from loopx_context.codex.hooks.hooks_file import HooksFile
+from loopx_context.codex.hooks.hooks_file import HooksFile, hooks_path, is_read_only
 from loopx_context.codex.hooks.protocol import GUARD
 from loopx_context.codex.hooks.trust import Handover, States
 from loopx_context.codex.server import config
@@ -23,7 +26,6 @@ from loopx_context.disk import Lock
 from loopx_context.errors import ContextError
 from loopx_context.state import State
 
-SWITCH_ON = "remove `hooks = false` from config.toml, in the Codex home or in the project's .codex folder"
 _THROWAWAY = (
     "this environment is a throwaway one (uvx or pipx run), and the hooks stop when it is cleaned away: "
     "install with `uv tool install` or `pipx install`, then run `loopx-context install` again"
@@ -37,11 +39,13 @@ class Installation:
         """Where `guard` is None, an earlier choice stays."""
         self.codex_version = binary.version(binary.find())
         require_utf8_hook(state)
-        self.file = HooksFile()
+        self.file, self._other_file = _files()
         if guard is None:
-            guard = GUARD in definitions.wanted_events({hook.event for hook in self.file.hooks_before if hook.is_ours})
+            ours = [hook for file in (self.file, self._other_file) for hook in file.hooks_before if hook.is_ours]
+            guard = GUARD in definitions.wanted_events({hook.event for hook in ours})
         self.handlers = {event: each for event, each in definitions.handlers(state).items() if guard or event != GUARD}
         self.file.set_ours(self.handlers)
+        self._other_file.set_ours({})
         self.warnings = [_THROWAWAY] if is_throwaway(Path(sys.prefix)) else []
         if interference := shell.interference(Deadline()):
             self.warnings.append(f"{interference.problem}: {interference.fix}")
@@ -50,33 +54,72 @@ class Installation:
     def is_current(self) -> bool:
         with Client.start(codex_home()) as client:
             self._warn_about_folder(client, os.getcwd())
-            if self.file.changed or repair_is_pending():
+            if self.file.changed or self._other_file.changed or repair_is_pending():
                 return False
             return all(hook.runs for hook in _loaded_hooks(client, self.file))
 
     def apply(self) -> None:
         with Client.start(codex_home()) as client:
+            if barrier := barriers.in_config(client, codex_home()):
+                raise ContextError("hooks_not_loaded", f"{barrier.problem}, so nothing was installed", barrier.fix)
+            if path := next(
+                filter(is_read_only, [config_path(), self.file.path if self.file.changed else config_path()]), None
+            ):
+                fix = "add the following by hand, or make it writable and run this again"
+                raise ContextError("read_only_config", f"{path} is read-only", fix, changes=self._by_hand())
             _commit(client, self.file)
+            _remove_from(client, type(self._other_file)())  # Read again, since trust has been written.
             listing = definitions.list_hooks(client, codex_home())
         if others := {hook.source_path for hook in listing.ours if hook.runs} - {self.file.path}:
             self.warnings.append(f"{', '.join(others)} also runs our hooks, which doubles the Goal: remove one of them")
 
+    def _by_hand(self) -> str:
+        hashes = {hook.event: hook.current_hash for hook in thread_hooks.as_listed(self.handlers, codex_home())}
+        states = {hook.key: {"trusted_hash": hashes[hook.event]} for hook in self.file.hooks_after if hook.is_ours}
+        trusted = tomlkit.dumps({"hooks": {"state": states}})
+        hooks = ""
+        if self.file.changed and isinstance(self.file, ConfigFile):
+            groups = {event: [{"hooks": [handler]}] for event, handler in self.handlers.items()}
+            hooks = f"# Add after your hooks in {config_path()}, in place of any of ours:\n"
+            hooks += tomlkit.dumps({"hooks": groups}) + "\n"
+        elif self.file.changed:
+            hooks = f"# All of {self.file.path}:\n{(self.file.edited_bytes() or b'').decode()}\n"
+        return f"{hooks}# Add to {config_path()}:\n{trusted}"
+
     def _warn_about_folder(self, client: Client, folder: str) -> None:
         if not is_utf8(folder):
             self.warnings.append(str(not_utf8(folder, "the folder", "rename it before you start Codex there")))
-        elif config.hooks_are_off(config.read(client, folder)):
-            self.warnings.append(f"hooks are switched off here, so threads get no Goal: {SWITCH_ON}")
+        elif barrier := barriers.in_config(client, folder):
+            self.warnings.append(f"{barrier.problem}, so threads here get no Goal: {barrier.fix}")
+
+
+def _files() -> tuple[HooksFile, HooksFile]:
+    """The file that our hooks belong in, and the other one."""
+    in_json, in_toml = HooksFile(), ConfigFile()
+    has_foreign = [any(not hook.is_ours for hook in file.hooks_before) for file in (in_json, in_toml)]
+    return (in_toml, in_json) if has_foreign == [False, True] else (in_json, in_toml)
 
 
 def uninstall() -> bool:
-    """Remove our hooks, and tell whether there was anything to do."""
-    file = HooksFile()
-    file.set_ours({})
-    if not file.changed and not repair_is_pending():
+    """Remove our hooks, and tell whether there was anything to do. It works when Codex is gone, too."""
+    if not any(hook.is_ours for file in _files() for hook in file.hooks_before) and not repair_is_pending():
         return False
-    with Client.start(codex_home()) as client:
-        _commit(client, file)
+    with ExitStack() as exits:
+        try:
+            client = exits.enter_context(Client.start(codex_home()))
+        except ContextError as error:
+            if error.code not in ("no_codex", "old_codex"):
+                raise
+            client = None
+        _remove_from(client, HooksFile())
+        _remove_from(client, ConfigFile())
     return True
+
+
+def _remove_from(client: Client | None, file: HooksFile) -> None:
+    file.set_ours({})
+    if file.changed or trust.is_unfinished(file.path):
+        _commit(client, file)
 
 
 def repair_is_pending() -> bool:
@@ -84,14 +127,14 @@ def repair_is_pending() -> bool:
 
     Either command mends it. This needs no Codex, and writes nothing.
     """
-    return trust.is_unfinished()
+    return trust.is_unfinished(hooks_path()) or trust.is_unfinished(config_path())
 
 
 def is_throwaway(prefix: Path) -> bool:
     return any(parent.name.startswith("archive-v") or (parent / "CACHEDIR.TAG").exists() for parent in prefix.parents)
 
 
-def _commit(client: Client, file: HooksFile) -> None:
+def _commit(client: Client | None, file: HooksFile) -> None:
     with Lock.at(f"{codex_home()}/loopx-context.lock") as lock:
         lock.wait()
         file.require_untouched()
@@ -99,28 +142,32 @@ def _commit(client: Client, file: HooksFile) -> None:
     config.reload_running_server()
 
 
-def _write_file_and_trust(client: Client, file: HooksFile) -> None:
+def _write_file_and_trust(client: Client | None, file: HooksFile) -> None:
     """Write the file, and then all trust in one edit. After a failure the file is put back."""
-    states = config.hook_states(client)
-    unfinished = trust.load()
+    states = config.hook_states(client) if client else config_file.hook_states()
+    unfinished = trust.load(file.path)
     handover = Handover.begin(file.hooks_before, states, unfinished)
-    trust.save(handover)
+    trust.save(file.path, handover)
     file.save()
     may_have_written = False
     try:
-        wanted = handover.rightful_states(file.hooks_after, states) | _trust_in_ours(client, file, states)
+        wanted = handover.rightful_states(file.hooks_after, states)
+        wanted |= _trust_in_ours(client, file, states) if client else {}
         edits = {key: state for key, state in wanted.items() if state != states.get(key, {})}
-        trust.save(msgspec.structs.replace(handover, written=edits))
+        trust.save(file.path, msgspec.structs.replace(handover, written=edits))
         may_have_written = True
-        config.set_hook_states(client, edits)
+        if client:
+            config.set_hook_states(client, edits)
+        else:
+            config_file.set_hook_states(edits)
     except BaseException as error:
         file.restore()
         # Codex may have written the edit and died before it answered. Then the next run needs the handover.
         trust_is_untouched = not may_have_written or isinstance(error, Refused)
         if trust_is_untouched and not unfinished:
-            trust.discard()
+            trust.discard(file.path)
         raise
-    trust.discard()
+    trust.discard(file.path)
 
 
 def _trust_in_ours(client: Client, file: HooksFile, states: States) -> States:
@@ -140,7 +187,9 @@ def _loaded_hooks(client: Client, file: HooksFile) -> list[ListedHook]:
     if {hook.event for hook in ours} == {hook.event for hook in file.hooks_after if hook.is_ours}:
         return ours
     reason = f" ({'; '.join(listing.complaints)})" if listing.complaints else ""
-    fix = "mend what it names, and run this again" if listing.complaints else SWITCH_ON
+    fix = "mend what it names, and run this again"
+    if barrier := barriers.in_config(client, codex_home()):
+        reason, fix = f" ({barrier.problem})", barrier.fix
     raise ContextError("hooks_not_loaded", f"Codex does not load {file.path}{reason}, so it is unchanged", fix)
 
 

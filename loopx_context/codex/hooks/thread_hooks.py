@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Mapping
 
 from loopx_context.codex.hooks import definitions
+from loopx_context.codex.hooks.definitions import ListedHook
 from loopx_context.codex.hooks.protocol import EVENTS, NEEDED_EVENTS
 from loopx_context.codex.server.rpc import Client
 from loopx_context.codex.server.settings import Overrides
@@ -14,12 +15,12 @@ from loopx_context.codex.utf8 import require_utf8_hook
 from loopx_context.state import State
 
 
-def uncovered_events(client: Client, state: State, cwd: str) -> list[str]:
+def uncovered_events(client: Client, state: State, cwd: str, *, with_plugins: bool = True) -> list[str]:
     """The events at which no hook of ours would run. A second hook beside a working one would double the Goal."""
     working = [
         hook
         for hook in definitions.list_hooks(client, cwd).ours
-        if hook.runs and hook.serves(state) and shutil.which(hook.argv[0])
+        if hook.runs and hook.serves(state) and shutil.which(hook.argv[0]) and (with_plugins or hook.source != "plugin")
     ]
     wanted = NEEDED_EVENTS if working else EVENTS  # An installation may do without the others.
     return [event for event in wanted if all(hook.event != event for hook in working)]
@@ -31,12 +32,15 @@ def thread_config(state: State, cwd: str, events: list[str]) -> Overrides:
         return {}
     require_utf8_hook(state)
     handlers = {event: handler for event, handler in definitions.handlers(state).items() if event in events}
+    trust = {hook.key: {"trusted_hash": hook.current_hash} for hook in as_listed(handlers, cwd)}
+    return {"hooks": {**{event: [{"hooks": [handler]}] for event, handler in handlers.items()}, "state": trust}}
+
+
+def as_listed(handlers: Mapping[str, Mapping[str, object]], cwd: str) -> list[ListedHook]:
+    """Only Codex can say which hash it trusts a hook by, and only for hooks that a server was started with."""
     flags = [f"--config=hooks.{event}=[{{hooks=[{_toml(handler)}]}}]" for event, handler in handlers.items()]
-    # Only Codex can say which hash it trusts a hook by, and only for hooks that a server was started with.
     with Client.start(cwd, flags) as probe:
-        listed = [hook for hook in definitions.list_hooks(probe, cwd).ours if hook.source == "sessionFlags"]
-    config: Overrides = {f"hooks.{event}": [{"hooks": [handler]}] for event, handler in handlers.items()}
-    return config | {"hooks.state": {hook.key: {"trusted_hash": hook.current_hash} for hook in listed}}
+        return [hook for hook in definitions.list_hooks(probe, cwd).ours if hook.source == "sessionFlags"]
 
 
 def _toml(table: Mapping[str, object]) -> str:

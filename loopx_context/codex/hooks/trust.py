@@ -22,7 +22,7 @@ import msgspec
 
 from loopx_context.codec.frame import digest
 from loopx_context.codex.home import codex_home
-from loopx_context.codex.hooks.hooks_file import PlacedHook, hooks_path
+from loopx_context.codex.hooks.hooks_file import PlacedHook
 from loopx_context.codex.server.config import HookState
 from loopx_context.disk import read_file, write_file
 from loopx_context.errors import ContextError, cause
@@ -114,32 +114,32 @@ def _digest(*values: object) -> str:
     return digest(json.dumps(values, sort_keys=True).encode())
 
 
-def _path() -> str:
+def _path(hooks_file: str) -> str:
     """In the Codex home, which a sandboxed agent cannot write, and where a run with any state directory finds it.
 
     Codex keeps separate trust for each spelling of a linked home, so each has a handover of its own.
     """
-    return f"{codex_home()}/loopx-context-trust-{_digest(hooks_path())}.json"
+    return f"{codex_home()}/loopx-context-trust-{_digest(hooks_file)}.json"
 
 
-def is_unfinished() -> bool:
-    return os.path.exists(_path())
+def is_unfinished(hooks_file: str) -> bool:
+    return os.path.exists(_path(hooks_file))
 
 
-def load() -> Handover | None:
+def load(hooks_file: str) -> Handover | None:
     try:
-        return msgspec.json.decode(read_file(_path()), type=Handover)
+        return msgspec.json.decode(read_file(_path(hooks_file)), type=Handover)
     except FileNotFoundError:
         return None
     except (OSError, ValueError, msgspec.DecodeError) as error:
-        problem = f"cannot read {_path()} ({cause(error)}), which an interrupted install or uninstall left"
+        problem = f"cannot read {_path(hooks_file)} ({cause(error)}), which an interrupted install or uninstall left"
         raise ContextError("bad_trust_file", problem, "delete it, and check your hooks with /hooks in Codex") from None
 
 
-def save(handover: Handover) -> None:
-    write_file(_path(), msgspec.json.encode(handover))
+def save(hooks_file: str, handover: Handover) -> None:
+    write_file(_path(hooks_file), msgspec.json.encode(handover))
 
 
-def discard() -> None:
+def discard(hooks_file: str) -> None:
     with suppress(FileNotFoundError):
-        os.unlink(_path())
+        os.unlink(_path(hooks_file))

@@ -9,7 +9,9 @@ from contextlib import suppress
 import msgspec
 
 from loopx_context.codec.frame import digest
-from loopx_context.codex.server.rpc import Client
+from loopx_context.codex.server import daemon
+from loopx_context.codex.server.rpc import Client, typed
+from loopx_context.codex.server.settings import ApprovalPolicy, Overrides, merged
 from loopx_context.errors import ContextError
 
 # A hook's trust (`trusted_hash`) and switch (`enabled`). We move these entries from one key to another, and a struct
@@ -19,6 +21,7 @@ HookState = dict[str, object]
 
 class _Features(msgspec.Struct, frozen=True):
     hooks: bool | None = None
+    codex_hooks: bool | None = None  # Its older name.
 
 
 class _Hooks(msgspec.Struct, frozen=True):
@@ -46,6 +49,7 @@ class Config(msgspec.Struct, frozen=True):
     permissions: object = None
     features: _Features | None = None
     hooks: _Hooks | None = None
+    mcp_servers: dict[str, object] | None = None
 
     @property
     def base_url(self) -> str | None:
@@ -53,17 +57,44 @@ class Config(msgspec.Struct, frozen=True):
         return provider.base_url or self.openai_base_url
 
 
+class Requirements(msgspec.Struct, frozen=True, rename="camel"):
+    """What an administrator has laid down."""
+
+    allow_managed_hooks_only: bool | None = None
+    feature_requirements: dict[str, bool] | None = None
+    allowed_approval_policies: list[ApprovalPolicy] | None = None
+
+
+class _Layer(msgspec.Struct):
+    type: str
+    file: str | None = None
+
+
+class _Origin(msgspec.Struct):
+    name: _Layer
+
+
 class _Reply(msgspec.Struct):
-    config: Config
+    config: dict[str, object]
+    origins: dict[str, _Origin] = {}
 
 
-def read(client: Client, cwd: str | None = None) -> Config:
+class _RequirementsReply(msgspec.Struct):
+    requirements: Requirements | None = None
+
+
+def read(client: Client, cwd: str | None = None, overrides: Overrides | None = None) -> Config:
     """The effective configuration, with the project's layers where `cwd` is given."""
-    return client.call("config/read", _Reply, cwd=cwd).config
+    return typed(merged(client.call("config/read", _Reply, cwd=cwd).config, overrides or {}), Config, "configuration")
 
 
-def hooks_are_off(config: Config) -> bool:
-    return config.features is not None and config.features.hooks is False
+def file_that_sets(client: Client, cwd: str, key: str) -> str | None:
+    origin = client.call("config/read", _Reply, cwd=cwd).origins.get(key)
+    return origin.name.file if origin else None
+
+
+def requirements(client: Client) -> Requirements:
+    return client.call("configRequirements/read", _RequirementsReply).requirements or Requirements()
 
 
 def hook_states(client: Client) -> dict[str, HookState]:
@@ -89,7 +120,7 @@ def set_hook_states(client: Client, states: Mapping[str, HookState | None]) -> N
 def reload_running_server() -> None:
     """Threads that are loaded in the user's server keep their old hooks until it reads its config again."""
     with suppress(ContextError):
-        if shared := Client.attach():
+        if daemon.is_open_somewhere() and (shared := Client.attach()):
             with shared:
                 shared.call("config/batchWrite", object, edits=[], reloadUserConfig=True)
 

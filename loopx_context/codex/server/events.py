@@ -12,13 +12,15 @@ class Item(msgspec.Struct):
     id: str = ""
     text: str = ""
     phase: str | None = None
+    content: object = None  # A user's message has its text in these parts.
 
 
-class Error(msgspec.Struct):
+class Error(msgspec.Struct, rename="camel"):
     message: str
+    codex_error_info: str | dict[str, object] | None = None  # A type; or {TYPE: {"httpStatusCode": N}}.
 
 
-class _Address(msgspec.Struct, rename="camel"):
+class Address(msgspec.Struct, rename="camel"):
     """What a notification is about. A shared server also sends those of other threads and turns."""
 
     thread_id: str | None = None
@@ -30,7 +32,11 @@ class TextStreamed(msgspec.Struct, rename="camel"):
     delta: str
 
 
-class MessageCompleted(msgspec.Struct):
+class ItemStarted(msgspec.Struct):
+    item: Item
+
+
+class ItemCompleted(msgspec.Struct):
     item: Item
 
 
@@ -89,7 +95,8 @@ class RequestResolved(msgspec.Struct, rename="camel"):
 
 Notification = (
     TextStreamed
-    | MessageCompleted
+    | ItemStarted
+    | ItemCompleted
     | FileChangeStarted
     | HookCompleted
     | RequestFailed
@@ -102,31 +109,32 @@ class CommandApproval(msgspec.Struct, rename="camel"):
     command: str | None = None
     network_approval_context: object = None
     reason: str | None = None
+    cwd: str | None = None
+    additional_permissions: object = None
 
 
 class FileChangeApproval(msgspec.Struct, rename="camel"):
     item_id: str
     reason: str | None = None
+    grant_root: str | None = None
 
 
 class PermissionsApproval(msgspec.Struct):
     permissions: object  # Granted by sending it back as it came.
     reason: str | None = None
+    cwd: str | None = None
 
 
 Approval = CommandApproval | FileChangeApproval | PermissionsApproval
 
 _NOTIFICATIONS: dict[str, type[Notification]] = {
     "item/agentMessage/delta": TextStreamed,
+    "item/started": ItemStarted,
+    "item/completed": ItemCompleted,
     "hook/completed": HookCompleted,
     "error": RequestFailed,
     "turn/completed": TurnCompleted,
     "serverRequest/resolved": RequestResolved,
-}
-# By method and type of item.
-_ITEM_NOTIFICATIONS: dict[tuple[str, str], type[Notification]] = {
-    ("item/started", "fileChange"): FileChangeStarted,
-    ("item/completed", "agentMessage"): MessageCompleted,
 }
 _APPROVALS: dict[str, type[Approval]] = {
     "item/commandExecution/requestApproval": CommandApproval,
@@ -148,12 +156,12 @@ def notification(message: Message, thread: str, turn: str) -> Notification | Non
     method = message.method or ""
     what = f"notification {method}"
     shape = _NOTIFICATIONS.get(method)
-    if method in ("item/started", "item/completed"):
-        shape = _ITEM_NOTIFICATIONS.get((method, typed(message.params, _AboutItem, what).item.type))
+    if shape is ItemStarted and typed(message.params, _AboutItem, what).item.type == "fileChange":
+        shape = FileChangeStarted
     if shape is None:
         return None
     if shape is not RequestResolved:
-        address = typed(message.params, _Address, what)
+        address = typed(message.params, Address, what)
         if address.thread_id != thread or address.turn_id not in (None, turn):
             return None
     return typed(message.params, shape, what)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import os
+
 import msgspec
 
 from loopx_context.codex.server.settings import ApprovalPolicy, Sandbox, Settings
+from loopx_context.codex.transcript import stored
 from loopx_context.codex.transcript.lines import Scanner
 
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
@@ -27,13 +30,15 @@ class _Event(msgspec.Struct):
 
 class _SpecialPlace(msgspec.Struct):
     kind: str
+    subpath: str | None = None
 
 
 class _Place(msgspec.Struct):
-    """A `path`, a special `value` such as the temporary folder, or a pattern, which has neither."""
+    """A `path`, a special `value` such as the temporary folder, or a `pattern`."""
 
     path: str | None = None
     value: _SpecialPlace | None = None
+    pattern: str | None = None
 
 
 class _Permission(msgspec.Struct):
@@ -62,6 +67,10 @@ class _NamedProfile(msgspec.Struct):
     id: str | None = None
 
 
+class _Collaboration(msgspec.Struct):
+    mode: str
+
+
 class _Stated(msgspec.Struct):
     """The settings in a `turn_context` record or a `thread_settings_applied` event. Each has its name for effort."""
 
@@ -73,6 +82,10 @@ class _Stated(msgspec.Struct):
     model_provider_id: str | None = None
     effort: str | None = None
     reasoning_effort: str | None = None
+    workspace_roots: tuple[str, ...] | None = None
+    runtime_workspace_roots: tuple[str, ...] | None = None
+    service_tier: str | None = None
+    collaboration_mode: _Collaboration | None = None
 
 
 class _SettingsApplied(msgspec.Struct):
@@ -81,22 +94,65 @@ class _SettingsApplied(msgspec.Struct):
 
 def settings(path: str) -> Settings | None:
     """The settings that a thread last had, or None where they cannot be read."""
-    latest = provider = None
+    stated = _latest(path)
+    return _settings(stated) if stated else None
+
+
+def read_rules(path: str) -> dict[str, str] | None:
+    """What the thread may read, as a permission profile's `filesystem` table. None if it may read everything."""
+    stated = _latest(path)
+    if not stated or not isinstance(stated.permission_profile, _ManagedSandbox):
+        return None
+    rules: dict[str, str] = {}
+    for entry in stated.permission_profile.file_system.entries:
+        for place in _in_a_profile(entry.path, stated):
+            may_read = entry.access in ("read", "write") and rules.get(place) != "deny"
+            rules[place] = "read" if may_read else "deny"
+    return None if rules.get(":root") == "read" and "deny" not in rules.values() else rules
+
+
+def _in_a_profile(place: _Place, stated: _Stated) -> list[str]:
+    if place.value is None:
+        return [place.path or place.pattern or ""]
+    if place.value.kind != "project_roots":
+        return [f":{place.value.kind}"]
+    return [os.path.normpath(f"{root}/{place.value.subpath or ''}") for root in stated.workspace_roots or [stated.cwd]]
+
+
+def _latest(path: str) -> _Stated | None:
+    """Neither kind of record has all settings, so one that leaves a setting out keeps the earlier one."""
+    latest: _Stated | None = None
+    provider = None
     try:
-        for line in Scanner(path, _SETTINGS_NEEDLES):
-            try:
-                match _decode(line):
-                    case _SessionMeta() as meta:
-                        provider = meta.model_provider or provider
-                    case _Stated() as stated:
-                        provider = stated.model_provider_id or provider
-                        if stated.permission_profile is not None:
-                            latest = _settings(stated, provider)
-            except _UNREADABLE:
-                latest = None  # The earlier settings could be looser than those in this record.
+        with stored.unpacked(path) as plain:
+            for line in Scanner(plain, _SETTINGS_NEEDLES):
+                try:
+                    record = _decode(line)
+                except _UNREADABLE:
+                    latest = None  # The earlier settings could be looser than those in this record.
+                    continue
+                if isinstance(record, _SessionMeta):
+                    provider = record.model_provider or provider
+                elif record:
+                    provider = record.model_provider_id or provider
+                    if record.permission_profile is not None:
+                        latest = _completed(record, latest, provider)
     except OSError:
         return None
     return latest
+
+
+def _completed(stated: _Stated, earlier: _Stated | None, provider: str | None) -> _Stated:
+    earlier = earlier or stated
+    states_the_tier = stated.model_provider_id is not None  # Only an event does, and it leaves out the usual tier.
+    earlier_roots = earlier.workspace_roots if earlier.cwd == stated.cwd else None
+    return msgspec.structs.replace(
+        stated,
+        model_provider_id=provider,
+        workspace_roots=stated.runtime_workspace_roots or stated.workspace_roots or earlier_roots,
+        service_tier=stated.service_tier if states_the_tier else earlier.service_tier,
+        collaboration_mode=stated.collaboration_mode or earlier.collaboration_mode,
+    )
 
 
 def turn_is_open(path: str) -> bool:
@@ -129,15 +185,18 @@ def _decode(line: bytes) -> _SessionMeta | _Stated | None:
     return None
 
 
-def _settings(stated: _Stated, provider: str | None) -> Settings:
+def _settings(stated: _Stated) -> Settings:
     return Settings(
         cwd=stated.cwd,
         model=stated.model,
-        provider=provider,
+        provider=stated.model_provider_id,
         effort=stated.effort or stated.reasoning_effort,
         approval_policy=stated.approval_policy,
         sandbox=_sandbox(stated),
         profile=stated.active_permission_profile.id if stated.active_permission_profile else None,
+        roots=stated.workspace_roots,
+        service_tier=stated.service_tier,
+        collaboration=stated.collaboration_mode.mode if stated.collaboration_mode else None,
     )
 
 

@@ -14,13 +14,15 @@ import msgspec
 from loopx_context import __version__
 from loopx_context.codex import binary
 from loopx_context.codex.home import codex_home
-from loopx_context.codex.server import transport
+from loopx_context.codex.server import daemon, transport
 from loopx_context.codex.utf8 import not_utf8, require_utf8
 from loopx_context.errors import ContextError
 
 T = TypeVar("T")
 
 TIMEOUT_SECONDS = 60.0
+# A server takes a client's name for its own, in all requests to the model, the user's too. It exempts this one.
+_NAMELESS_CLIENT = "codex_app_server_daemon"
 _OVERLOADED = -32001
 _NO_SUCH_METHOD = -32601
 _RETRY_DELAYS = (0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
@@ -64,14 +66,16 @@ def typed(value: object, shape: type[T], what: str) -> T:
 
 
 class Client:
-    def __init__(self, link: transport.Transport, timeout: float = TIMEOUT_SECONDS) -> None:
+    def __init__(
+        self, link: transport.Transport, timeout: float = TIMEOUT_SECONDS, name: str = "loopx-context"
+    ) -> None:
         self.link = link
         self.shared = isinstance(link, transport.Socket)  # The server is the user's, and outlives us.
         self._timeout = timeout
         self._ids = itertools.count(1)
         self._events: deque[Message] = deque()
         try:
-            identity = {"name": "loopx-context", "version": __version__}
+            identity = {"name": name, "title": "loopx-context", "version": __version__}
             greeting = self.call("initialize", _Greeting, clientInfo=identity, capabilities={"experimentalApi": True})
             self.version = binary.supported(greeting.user_agent)
             self._send({"method": "initialized"})
@@ -90,9 +94,9 @@ class Client:
     @classmethod
     def attach(cls) -> Self | None:
         """The user's running server, if there is one."""
-        path = f"{codex_home()}/app-server-control/app-server-control.sock"
+        path = daemon.socket_path()
         try:
-            return cls(transport.Socket(path)) if os.path.exists(path) else None
+            return cls(transport.Socket(path), name=_NAMELESS_CLIENT) if os.path.exists(path) else None
         except OSError:
             return None
 

@@ -5,6 +5,8 @@ A binding stores them, so every hook that reads one imports this module: it must
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import msgspec
 
 SANDBOX_MODES = ("read-only", "workspace-write", "danger-full-access")  # The strictest first.
@@ -13,8 +15,18 @@ _MODE_OF_TYPE = {"readOnly": "read-only", "workspaceWrite": "workspace-write", "
 
 # A name, or {"granular": {KIND: whether Codex asks}}. It goes back to Codex exactly as it came.
 ApprovalPolicy = str | dict[str, object]
-# Keys of config.toml, with the values that they are to have in one thread.
+# A part of config.toml, with the values that it is to have in one thread.
 Overrides = dict[str, object]
+
+
+def merged(*layers: Mapping[str, object]) -> Overrides:
+    """Tables are merged, and a later layer's other values replace an earlier one's."""
+    result: Overrides = {}
+    for layer in layers:
+        for key, value in layer.items():
+            earlier = result.get(key)
+            result[key] = merged(earlier, value) if isinstance(earlier, dict) and isinstance(value, dict) else value
+    return result
 
 
 class Sandbox(msgspec.Struct, frozen=True, rename="camel"):
@@ -50,6 +62,9 @@ class Settings(msgspec.Struct, frozen=True):
     approval_policy: ApprovalPolicy | None = None
     sandbox: Sandbox | str | None = None
     profile: str | None = None  # A named permission profile, from which `sandbox` then follows.
+    roots: tuple[str, ...] | None = None  # The workspace's, with those of `--add-dir`.
+    service_tier: str | None = None
+    collaboration: str | None = None  # "plan" in Plan mode.
 
     @property
     def mode(self) -> str | None:
@@ -60,6 +75,10 @@ class Settings(msgspec.Struct, frozen=True):
         given = {name: value for name, value in msgspec.structs.asdict(other).items() if value is not None}
         if other.sandbox is not None:
             given["profile"] = other.profile  # An earlier profile would outrank the new sandbox.
+        elif other.profile is not None:
+            given["sandbox"] = None
+        if other.cwd not in (None, self.cwd):
+            given["roots"] = other.roots
         return msgspec.structs.replace(self, **given)
 
     def params(self, overrides: Overrides) -> dict[str, object]:
@@ -82,6 +101,8 @@ class Settings(msgspec.Struct, frozen=True):
             "approvalPolicy": self.approval_policy,
             "sandbox": mode,
             "permissions": self.profile,
+            "runtimeWorkspaceRoots": self.roots,
+            "serviceTier": self.service_tier,
             "config": config or None,
         }
 

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Literal
 
 import msgspec
 
 from loopx_context.codex.server.rpc import Client, Refused
-from loopx_context.codex.server.settings import ApprovalPolicy, Overrides, Sandbox, Settings
+from loopx_context.codex.server.settings import ApprovalPolicy, Overrides, Sandbox, Settings, merged
 from loopx_context.errors import ContextError
 
 # A server whose client was killed holds its threads for a moment longer, so a locked thread is tried again.
 _LOCK_PATIENCE = 3.0
+_UNLOAD_PATIENCE = 1.0
 
 
 class _Status(msgspec.Struct):
@@ -26,6 +28,8 @@ class Thread(msgspec.Struct, rename="camel"):
     cwd: str
     path: str | None = None
     forked_from_id: str | None = None
+    parent_thread_id: str | None = None  # In a subagent.
+    created_at: float = 0.0
 
     @property
     def transcript(self) -> str:
@@ -93,26 +97,28 @@ def native_goal_status(client: Client, thread: str) -> str | None:
 
 
 def start(client: Client, settings: Settings, overrides: Overrides) -> Opened:
-    return _checked(client.call("thread/start", Opened, **settings.params(overrides)), settings)
+    return _completed(client, client.call("thread/start", Opened, **settings.params(overrides)), settings)
 
 
-def defaults(cwd: str, provider: str | None = None) -> Settings:
+def defaults(cwd: str, overrides: Overrides, provider: str | None = None) -> Settings:
     """What a new thread would get. The config alone does not tell, where it leaves a setting out."""
     with Client.start(cwd) as probe:  # Passing `cwd` to thread/start would make Codex trust that directory.
-        return probe.call("thread/start", Opened, ephemeral=True, modelProvider=provider).settings
+        return probe.call(
+            "thread/start", Opened, ephemeral=True, modelProvider=provider, config=overrides or None
+        ).settings
 
 
 def resume(client: Client, thread: str, settings: Settings, overrides: Overrides) -> Opened:
     if native_goal_status(client, thread) == "active":
         # Codex starts turns by itself when it resumes a thread with an active goal, so goals are off for this run.
-        overrides = {**overrides, "features.goals": False}
+        overrides = merged(overrides, {"features": {"goals": False}})
     deadline = time.monotonic() + _LOCK_PATIENCE
     while True:
         try:
             reply = client.call(
                 "thread/resume", Opened, threadId=thread, excludeTurns=True, **settings.params(overrides)
             )
-            return _checked(reply, settings)
+            return _completed(client, reply, settings)
         except Refused as refusal:
             if "active writer" not in refusal.reason:
                 raise
@@ -135,14 +141,52 @@ def fork(client: Client, parent: str, settings: Settings, overrides: Overrides) 
     reply = client.call(
         "thread/fork", Opened, threadId=parent, excludeTurns=True, deferGoalContinuation=defer, **params
     )
-    if reply.thread.forked_from_id != parent:
-        problem = f"Codex's fork {reply.thread.id} has the parent {reply.thread.forked_from_id}, not {parent}"
-        raise ContextError("settings_mismatch", f"{problem}, so it was not used", "run `loopx-context doctor --live`")
-    return _checked(reply, settings)
+    try:
+        if reply.thread.forked_from_id != parent:
+            problem = f"Codex's fork {reply.thread.id} has the parent {reply.thread.forked_from_id}, not {parent}"
+            raise ContextError(
+                "settings_mismatch", f"{problem}, so it was not used", "run `loopx-context doctor --live`"
+            )
+        return _completed(client, reply, settings)
+    except ContextError as error:
+        if error.code == "settings_mismatch":
+            with suppress(Refused):
+                client.call("thread/delete", object, threadId=reply.thread.id)
+        raise
 
 
-def _checked(reply: Opened, asked: Settings) -> Opened:
-    """Codex ignores a setting that it cannot apply, without a word, so its reply is compared with what we asked."""
+def let_go_if_abandoned(client: Client, thread: str, settings: Settings) -> bool:
+    """Have the user's server unload a thread that no window shows, and tell whether it did.
+
+    The server keeps such a thread for a minute, and does not say who follows one. But it applies a resume's settings
+    only if nobody does.
+    """
+    overrides: Overrides = {"thread_unload_delay_secs": 0, "features": {"goals": False}}
+    client.call("thread/resume", object, threadId=thread, excludeTurns=True, **settings.params(overrides))
+    client.call("thread/unsubscribe", object, threadId=thread)
+    deadline = time.monotonic() + _UNLOAD_PATIENCE
+    while thread in loaded(client):
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.05)
+    return True
+
+
+def _completed(client: Client, reply: Opened, asked: Settings) -> Opened:
+    """The thread with all that we asked for. Two settings can only be changed once it is open."""
+    thread = reply.thread.id
+    if asked.collaboration:
+        mode = {
+            "mode": asked.collaboration,
+            "settings": {"model": reply.model, "reasoning_effort": reply.reasoning_effort},
+        }
+        client.call("thread/settings/update", object, threadId=thread, collaborationMode=mode)
+    with_network = Sandbox("readOnly", network_access=True)
+    if asked.sandbox == with_network and reply.sandbox == Sandbox("readOnly"):
+        policy = {"type": "readOnly", "networkAccess": True}
+        client.call("thread/settings/update", object, threadId=thread, sandboxPolicy=policy)
+        reply = subscribe(client, thread)
+    # Codex ignores a setting that it cannot apply, without a word.
     if differences := asked.differences(reply.settings):
         problem = f"Codex opened thread {reply.thread.id} with other settings ({'; '.join(differences)})"
         raise ContextError(

@@ -109,7 +109,11 @@ class Socket:
         self._failures = (WebSocketException, OSError)
         try:
             # Codex links to a socket whose own path is short enough to connect to.
-            connection = unix_connect(os.path.realpath(path), compression=None, max_size=None, open_timeout=5)
+            # It sends a stream of notifications. With a bounded queue, one that we leave unread would stall the socket.
+            limits = {"max_size": None, "max_queue": None, "ping_interval": None}
+            connection = unix_connect(
+                os.path.realpath(path), compression=None, open_timeout=5, close_timeout=1, **limits
+            )
             self._connection = connection.__enter__()
         except WebSocketException as error:
             raise ConnectionError(str(error)) from None

@@ -16,6 +16,7 @@ from loopx_context.core.records import Activity, Command, Patch, Prompt, Script
 PATCH_WORDS = (b'"FileChange"', b'"patch_apply_end"')
 CALL_WORDS = (b'"CommandExecution"', b'_call"', b'_call_output"')
 _WORDS = (*PROMPT_WORDS, b'"thread_goal_updated"', *PATCH_WORDS, *CALL_WORDS)
+UNATTENDED_PROMPT = "loopx:until-done:"  # Starts the id of a prompt that nobody typed for that turn.
 _START_DELAY = 1.0  # Codex notes a command's start only once it has been running for a moment.
 # A longer stretch is one in which the gate found nothing of interest, or one from before the project had a rule.
 MAX_BYTES = 16 << 20
@@ -49,6 +50,7 @@ class _Item(Struct):
     command: list[str] = []
     cwd: str = ""
     source: str = ""
+    client_id: str | None = None
     changes: dict[str, _Change] = {}
     status: str | None = None
 
@@ -58,6 +60,7 @@ class _Event(Struct):
     item: _Item | None = None
     started_at_ms: int | None = None
     message: str = ""
+    client_id: str | None = None
     goal: _Goal | None = None
     call_id: str = ""
     arguments: object = None
@@ -133,9 +136,10 @@ def _activity(event: _Event, time: float, call_times: list[float]) -> Activity |
     match item.type:
         case "UserMessage":
             mentions = [part.path for part in item.content if part.type == "mention"]
-            return Prompt("\n".join([typed_text(item.content), *mentions]), time)
+            is_unattended = (item.client_id or "").startswith(UNATTENDED_PROMPT)
+            return Prompt("\n".join([typed_text(item.content), *mentions]), time, is_unattended=is_unattended)
         case "user_message":
-            return Prompt(event.message, time)
+            return Prompt(event.message, time, is_unattended=(event.client_id or "").startswith(UNATTENDED_PROMPT))
         case "CommandExecution" if item.command and item.source != "user_shell":
             started = _earliest_start(event.started_at_ms / 1000 if event.started_at_ms else time, call_times)
             return Command(item.command[-1], _folder(item.cwd), started, time)

@@ -24,7 +24,7 @@ PROMPT_WORDS = (b'"UserMessage"', b'"user_message"')
 _PLAN_MODE_WORDS = (b'lan"', plan_mode.ATTACHED.encode(), plan_mode.QUOTED.encode())
 _TURN_START_WORDS = (b'"task_started"', b'"turn_context"')
 _REVIEW_WORDS = (b'"EnteredReviewMode"', b'"entered_review_mode"')
-_MODEL_OUTPUT_WORDS = (b'_call"', b'"assistant"', b'"AgentMessage"', b'"agent_message"')
+MODEL_OUTPUT_WORDS = (b'_call"', b'"assistant"', b'"AgentMessage"', b'"agent_message"')
 # Only the second kind of record has a remote compaction's request.
 _USAGE_WORDS = (b'"token_count"', b'"token_usage_record"', f'"{NEW_CONTEXT_TOOL}"'.encode())
 
@@ -39,7 +39,7 @@ def words_of_interest(history: History) -> tuple[bytes, ...]:
     if history.plan_mode.proposal:
         words += PROMPT_WORDS
     if history.awaits_model_output:
-        words += _MODEL_OUTPUT_WORDS + _REVIEW_WORDS + TURN_END_WORDS
+        words += MODEL_OUTPUT_WORDS + _REVIEW_WORDS + TURN_END_WORDS
     if history.awaits_usage:
         words += _USAGE_WORDS
     return words
@@ -56,6 +56,7 @@ class SessionMeta(Struct, frozen=True):
     id: str
     session_id: str | None = None  # In a subagent or reviewer, the thread that it works for.
     timestamp: datetime | None = None
+    cwd: str | None = None
     history_mode: str | None = None
     forked_from_id: str | None = None
     history_base: HistoryBase | None = None

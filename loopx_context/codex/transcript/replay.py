@@ -108,7 +108,7 @@ class Transcripts:
 
     def _advance(self, scan: Scan, end: int | None, watcher: Watcher | None = None) -> Scan:
         while True:
-            scanner = Scanner(scan.path, parse.words_of_interest(scan.history), scan.offset, end, _STRETCH_BYTES)
+            scanner = Scanner(scan.path, _words(scan.history, watcher), scan.offset, end, _STRETCH_BYTES)
             scan = _take_in(scan, scanner, watcher)
             if scanner.finished:
                 return replace(scan, compaction_is_being_written=end is None and parse.COMPACTION_WORD in scanner.tail)
@@ -181,6 +181,11 @@ class Transcripts:
         return self._homes[home]
 
 
+def _words(history: History, watcher: Watcher | None) -> tuple[bytes, ...]:
+    """A watcher also sees each piece of the model's work."""
+    return parse.words_of_interest(history) + (parse.MODEL_OUTPUT_WORDS if watcher else ())
+
+
 def _take_in(scan: Scan, scanner: Scanner, watcher: Watcher | None) -> Scan:
     history, spans = scan.history, list(scan.spans)
     for line in scanner:
@@ -194,7 +199,7 @@ def _take_in(scan: Scan, scanner: Scanner, watcher: Watcher | None) -> Scan:
                 spans += _span(scan.path, scanner.line_start, scanner.offset)
             else:
                 spans = []
-        scanner.words = parse.words_of_interest(history)
+        scanner.words = _words(history, watcher)
     offset = scanner.offset
     return replace(scan, offset=offset, anchor=_anchor(scan.path, offset) or b"", history=history, spans=tuple(spans))
 

@@ -6,11 +6,22 @@ import os
 from collections.abc import Iterator
 
 _ARCHIVE = "archived_sessions"
+_ID_START, _ID_LENGTH = len("rollout-2026-01-31T09-30-00-"), 36
 _TREES = ("sessions", _ARCHIVE)
 
 
 def is_archived(path: str) -> bool:
     return os.path.basename(os.path.dirname(path)) == _ARCHIVE
+
+
+def archived(path: str) -> str:
+    """Where that transcript lies once its thread is archived."""
+    return f"{home_of(path)}/{_ARCHIVE}/{os.path.basename(path)}"
+
+
+def thread_of(path: str) -> str:
+    """The id in a name such as rollout-2026-01-31T09-30-00-ID.jsonl."""
+    return os.path.basename(path)[_ID_START : _ID_START + _ID_LENGTH]
 
 
 def is_revert(path: str, thread: str) -> bool:
@@ -42,6 +53,13 @@ class Sessions:
                 if name.endswith(ending):
                     return f"{folder}/{name}"
         return None
+
+    def paths(self) -> Iterator[str]:
+        """All of them, those that were begun last first, and then the archived ones. None has the ending .zst."""
+        for folder, names in self._folders():
+            for name in sorted(names, reverse=True):
+                if name.startswith("rollout-"):
+                    yield f"{folder}/{name.removesuffix('.zst')}"
 
     def directly_follows(self, path: str, base: str, thread: str) -> bool:
         """Whether `base` was the thread's own transcript until the revert that started `path`."""

@@ -1,0 +1,160 @@
+"""`status`: what has happened in a project, on one screen."""
+
+from __future__ import annotations
+
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterator
+
+import click
+from rich.cells import cell_len, set_cell_size
+
+from loopx_context.cli import output, plans
+from loopx_context.core.documents import APPROVED_PLAN
+from loopx_context.errors import printable
+from loopx_context.health.status import HeldReport, Progress, StatusReport, ThreadReport
+from loopx_context.health.status import status as read_status
+
+_HOLDS_STYLES = {"current": "green", "last-good": "yellow", "stale": "yellow", "none": "red", "unknown": "dim"}
+_ENDINGS = {
+    "completed": ("completed", ""),
+    "failed": ("failed", "red"),
+    "interrupted": ("was interrupted", "yellow"),
+    "unfinished": ("has not ended", "yellow"),
+}
+_THREADS = 10
+_THREADS_IN_FULL = 3  # The others get a line each, unless --limit asks for them.
+_BAR_CELLS = 20
+
+Line = tuple[str, str]  # A text and its style.
+
+
+@click.command()
+@click.option(
+    "--limit", "-n", type=click.IntRange(min=1), help=f"How many threads, each in full. By default {_THREADS}."
+)
+@click.option(
+    "--check", is_flag=True, help="Exit with 1 if the latest thread worked without its Goal, or none has run."
+)
+@output.json_option
+def status(limit: int | None, check: bool) -> None:
+    """Show how far each plan is, and what recent threads did and hold.
+
+    Only what a transcript confirms is counted. Savings are against sending the full text on every turn.
+    """
+    report = read_status(output.state(), output.served_project(), limit or _THREADS)
+    if not output.reported(report):
+        output.styled([(report.project + (" (paused)" if report.paused else ""), "bold")])
+        for rule in report.rules:
+            plans.show_rule(rule, "Following")
+        output.styled([*_goals(report), *_threads(report, limit or _THREADS_IN_FULL), *_ending(report)])
+        if check and report.check:
+            output.warn(f"{report.check}: run `loopx-context doctor`")
+    if check and report.check:
+        click.get_current_context().exit(1)
+
+
+def _width() -> int:
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else 120
+
+
+def _clipped(text: str) -> str:
+    text = printable(" ".join(text.splitlines()))
+    return text if cell_len(text) <= _width() else set_cell_size(text, _width() - 1) + "…"
+
+
+def _wrapped(text: str, style: str, indent: str = "") -> Iterator[Line]:
+    """No word is broken, so an id or a path can be copied."""
+    wrapper = textwrap.TextWrapper(_width(), indent, f"{indent}  ", break_long_words=False, break_on_hyphens=False)
+    lines = wrapper.wrap(text) if sys.stdout.isatty() else [indent + text]
+    return ((line, style) for line in lines)
+
+
+def _bar(progress: Progress) -> Line:
+    done, total = progress.tasks_done, progress.tasks_done + progress.tasks_open
+    full = _BAR_CELLS * done // total
+    return (
+        f"    {'█' * full}{'░' * (_BAR_CELLS - full)}  {done} of {total} tasks done",
+        "green" if done == total else "",
+    )
+
+
+def _goals(report: StatusReport) -> Iterator[Line]:
+    bars = {progress.plan: _bar(progress) for progress in report.progress}
+    for goal in report.goals:
+        size = f"{goal.bytes:,} bytes, revision {goal.revision}" if goal.revision else "not available"
+        yield from _wrapped(f"{goal.goal}: {size}{', a draft' if goal.draft else ''}", "", "  ")
+        if goal.goal in bars:
+            yield bars.pop(goal.goal)
+        for problem in goal.problems:
+            yield from _wrapped(problem, "yellow", "    ")
+        if goal.unapproved:
+            places = ", ".join(dict.fromkeys(change.section or "its tasks" for change in goal.unapproved))
+            yield from _wrapped(
+                f"Unapproved changes by an agent in {places}: see `loopx-context diff`", "yellow", "    "
+            )
+    for plan, bar in bars.items():
+        yield from [(f"  {plan}:", ""), bar]
+    yield "", ""
+
+
+def _threads(report: StatusReport, in_full: int) -> Iterator[Line]:
+    if not report.threads:
+        yield from _wrapped(
+            "No thread has been served yet. Start `codex` here; if it stays so, run `loopx-context doctor`.", ""
+        )
+    for number, thread in enumerate(report.threads):
+        marks = [*([] if thread.role == "thread" else [thread.role]), *(["paused"] if thread.paused else [])]
+        heading = f"{thread.thread}  {', '.join([*marks, output.age(thread.time)])}"
+        if number >= in_full:
+            yield _clipped(f"{heading}  {thread.title or ''}".rstrip()) if _width() > len(heading) else heading, "dim"
+            continue
+        yield heading, "bold"
+        yield from _details(report, thread)
+
+
+def _details(report: StatusReport, thread: ThreadReport) -> Iterator[Line]:
+    if thread.title:
+        yield _clipped(f"  {thread.title}"), "italic"
+    if thread.checkout != report.project:
+        yield f"  in {thread.checkout}", ""
+    own = [*thread.plans, *(["the one approved in Plan mode"] if thread.approved_plan else [])]
+    if own or report.rules:
+        yield from _wrapped(f"plan: {', '.join(own) or 'none'}", "", "  ")
+    if turn := thread.last_turn:
+        ending, style = _ENDINGS[turn.ending]
+        compactions = "1 compaction" if thread.compactions == 1 else f"{thread.compactions} compactions"
+        yield _clipped(f"  {compactions}; last turn {ending}{f': {turn.error}' if turn.error else ''}"), style
+    tokens = (
+        f"{thread.input_tokens:,} input tokens, {thread.cached_input_tokens:,} cached; " if thread.input_tokens else ""
+    )
+    yield from _wrapped(f"{tokens}{thread.bytes_sent:,} bytes sent, {thread.bytes_saved:,} saved", "dim", "  ")
+    if thread.lacked:
+        yield from _wrapped(f"It worked without {', '.join(thread.lacked)} in its latest turn.", "red", "  ")
+    current = [held for held in thread.goals if held.holds == "current"]
+    if len(current) > 1:
+        yield f"  {len(current)} documents: current", "green"
+    for held in thread.goals:
+        if held not in current or len(current) == 1:
+            name = "The approved plan" if held.goal == APPROVED_PLAN else held.goal
+            yield from _wrapped(f"{name}: {held.holds} ({_why(held)})", _HOLDS_STYLES[held.holds], "  ")
+
+
+def _why(held: HeldReport) -> str:
+    if held.holds == "unknown":
+        return "no transcript to check"
+    if held.withheld:
+        return f"withheld: {held.reason}"
+    if held.holds == "last-good":
+        return "the file cannot be read"
+    return f"last delivery: {held.reason}" if held.revision and held.reason != "unchanged" else held.reason
+
+
+def _ending(report: StatusReport) -> Iterator[Line]:
+    if review := report.last_review:
+        yield "", ""
+        lines = list(_wrapped(f"Last review, {output.age(review.time)}: {' '.join(review.answer.split())}", ""))
+        yield from lines[:2] if len(lines) <= 2 else [lines[0], (_clipped(f"{lines[1][0]} {lines[2][0]}…"), "")]
+    for problem in report.problems:
+        yield from _wrapped(problem, "red")

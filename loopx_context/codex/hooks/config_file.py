@@ -1,0 +1,129 @@
+"""Hooks and their trust in the user's config.toml, edited with its comments and layout kept."""
+
+from __future__ import annotations
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from tomlkit.items import AoT
+
+from loopx_context.codex.home import codex_home
+from loopx_context.codex.hooks.hooks_file import HooksFile, JsonObject, replace_keeping_mode
+from loopx_context.codex.server.config import HookState
+from loopx_context.errors import ContextError, cause
+
+
+def config_path() -> str:
+    return f"{codex_home()}/config.toml"
+
+
+class ConfigFile(HooksFile):
+    """Codex warns at each start if hooks stand both here and in hooks.json, so ours go where the user's are."""
+
+    def __init__(self) -> None:
+        super().__init__(config_path())
+
+    def _parse(self, data: bytes) -> object:
+        hooks = tomllib.loads(data.decode("utf-8-sig")).get("hooks", {})
+        return {"hooks": _events(hooks) if isinstance(hooks, dict) else hooks}
+
+    def edited_bytes(self) -> bytes:
+        text = (self._original_bytes or b"").decode("utf-8-sig")
+        document: Any = tomlkit.parse(text)
+        before, after = self._original["hooks"], self._edited["hooks"]
+        for event in dict.fromkeys([*before, *after]):
+            _replace_groups(document, event, before.get(event, []), after.get(event, []))
+        expected = tomllib.loads(text)
+        others = {key: value for key, value in expected.get("hooks", {}).items() if key not in before}
+        return _verified(document, expected | {"hooks": others | after})
+
+
+def _events(hooks: JsonObject) -> JsonObject:
+    return {key: value for key, value in hooks.items() if isinstance(value, list)}
+
+
+def _replace_groups(document: Any, event: str, before: list[JsonObject], after: list[JsonObject]) -> None:
+    """A group that stays keeps its own text."""
+    if before == after:
+        return
+    if not after:
+        del document["hooks"][event]
+        return
+    if event not in document["hooks"]:
+        is_inline = isinstance(document["hooks"], tomlkit.items.InlineTable)
+        document["hooks"][event] = _inline(after) if is_inline else tomlkit.item(after)
+        return
+    groups = document["hooks"][event]
+    current = list(before)
+    for index in reversed(range(len(before))):
+        if before[index] not in after:
+            del groups[index], current[index]
+    for index, group in enumerate(after):
+        if current[index : index + 1] != [group]:
+            current.insert(index, group)
+            groups.insert(index, tomlkit.item(group) if isinstance(groups, AoT) else _inline(group))
+
+
+def _inline(value: object) -> Any:
+    if isinstance(value, list):
+        array = tomlkit.array()
+        array.extend(map(_inline, value))
+        return array
+    if isinstance(value, dict):
+        table = tomlkit.inline_table()
+        table.update({key: _inline(each) for key, each in value.items()})
+        return table
+    return value
+
+
+def _verified(document: Any, expected: JsonObject) -> bytes:
+    """The document's text, if that says just what is expected."""
+    text = tomlkit.dumps(document)
+    try:
+        is_right = _without_empty(tomllib.loads(text)) == _without_empty(expected)
+    except ValueError:
+        is_right = False
+    if not is_right:
+        problem = f"the hooks in {config_path()} are written in a way that cannot be edited safely"
+        raise ContextError("bad_hooks_file", problem, "move them to hooks.json, or edit them by hand")
+    return text.encode()
+
+
+def _without_empty(content: JsonObject) -> JsonObject:
+    return content | {"hooks": {key: value for key, value in content.get("hooks", {}).items() if value}}
+
+
+def _text() -> str:
+    try:
+        path = Path(config_path())
+        text = path.read_bytes().decode("utf-8-sig") if path.exists() else ""
+        tomllib.loads(text)
+    except (OSError, ValueError) as error:
+        raise ContextError(
+            "bad_hooks_file", f"{config_path()} cannot be parsed ({cause(error)})", "repair it"
+        ) from None
+    return text
+
+
+def hook_states() -> dict[str, HookState]:
+    """As `config.hook_states`, for where there is no Codex to ask."""
+    return dict(tomllib.loads(_text()).get("hooks", {}).get("state", {}))
+
+
+def set_hook_states(states: Mapping[str, HookState]) -> None:
+    if not states:
+        return
+    text = _text()
+    document: Any = tomlkit.parse(text)
+    expected = tomllib.loads(text)
+    stored = expected.setdefault("hooks", {}).setdefault("state", {})
+    for key, state in states.items():
+        if stored.pop(key, None) is not None:
+            del document["hooks"]["state"][key]
+        if state:
+            stored[key] = state
+            document.setdefault("hooks", {}).setdefault("state", {})[key] = state
+    replace_keeping_mode(Path(config_path()).resolve(), _verified(document, expected))

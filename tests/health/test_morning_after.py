@@ -1,0 +1,85 @@
+"""`status` and `log` after a night's work, on the real Codex."""
+
+import fcntl
+import os
+import pty
+import re
+import struct
+import subprocess
+import termios
+
+import pytest
+from owning import OWNED, WEAKENING
+from support import COMPACTS, PROGRAM
+
+from loopx_context.lab.loopback import Reply, message, say, shell
+
+
+@pytest.fixture
+def night(lab):
+    lab.init(OWNED.replace("[ ]", "[x]", 11))
+    lab.model.script.extend([shell(WEAKENING, tokens=COMPACTS), Reply([message("Done.")], 1000, cached_tokens=600)])
+    thread = lab.ok("deliver", "--prompt", "Build the importer, " + "and then some more, " * 10)["thread"]
+    lab.model.script.append(Reply(status=400))
+    lab.run("deliver", "--prompt", "Go on.")
+    lab.model.script.append(say("Not done. " + "The parser drops the last row. " * 20))
+    lab.ok("review")
+    return thread
+
+
+def on_a_terminal(lab, columns, *arguments):
+    ours, theirs = pty.openpty()
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
+    subprocess.run([PROGRAM, *arguments], cwd=lab.project, env=lab.env, stdin=theirs, stdout=theirs, check=True)
+    screen = os.read(ours, 1 << 16).decode()
+    os.close(ours)
+    os.close(theirs)
+    return re.sub(r"\x1b\[[\d;]*m", "", screen).splitlines()
+
+
+def test_status_tells_what_happened(lab, night):
+    report = lab.ok("status")
+    reviewer, thread = report["threads"]
+    assert report["progress"] == [{"plan": "PLAN.md", "tasks_done": 11, "tasks_open": 32}]
+    assert (reviewer["role"], thread["role"], thread["title"][:18]) == ("reviewer", "parked", "Build the importer")
+    assert (thread["compactions"], thread["last_turn"]["ending"]) == (1, "failed")
+    assert (thread["input_tokens"], thread["cached_input_tokens"]) == (COMPACTS + 10 + 1000, 600)
+    for columns in (80, 120):
+        lines = on_a_terminal(lab, columns, "status")
+        assert (len(lines) <= 24, max(map(len, lines)) <= columns) == (True, True), lines
+        for words in (night, "11 of 43 tasks done", "Unapproved", "last turn failed", "Not done."):
+            assert any(words in line for line in lines), words
+    assert any(night in line for line in on_a_terminal(lab, 50, "thread", "list"))
+
+
+def test_log_shows_failed_turns_and_takes_a_time(lab, night):
+    assert [turn["thread"] for turn in lab.ok("log", "--since", "1h")["failed_turns"]] == [night]
+    assert b"a turn failed" in lab.run("log", "--thread", night[:20]).stdout
+    assert lab.ok("log", "--since", "2999-01-01") == {"deliveries": [], "revisions": [], "failed_turns": []}
+    assert lab.error("log", "--since", "soon")["error"] == "usage"
+
+
+def test_check_fails_just_when_the_latest_thread_lacked_its_goal(lab):
+    def passes_after(*arguments, **env):
+        lab.model.script.append(shell("true", tokens=COMPACTS))
+        lab.program(lab.codex, "exec", "--skip-git-repo-check", *arguments, "Work.", env=env)
+        return lab.run("status", "--check").returncode == 0
+
+    lab.init()
+    assert lab.run("status", "--check").returncode == 1
+    assert (passes_after(LOOPX_CONTEXT_DELIVERY="off"), passes_after()) == (False, True)
+    lab.edit()
+    assert lab.run("status", "--check").returncode == 0
+    assert not passes_after("resume", "--last", LOOPX_CONTEXT_DELIVERY="off")
+
+
+def test_the_start_of_an_id_is_enough(lab):
+    revision = lab.register()["documents"][0]["revision"]
+    first, second = (lab.ok("deliver", "--new")["thread"] for _ in "ab")
+    assert lab.ok("deliver", "--thread", first[:20])["thread"] == lab.ok("thread", "use", first[:20])["thread"] == first
+    assert set(lab.error("deliver", "--thread", first[:2])["candidates"]) == {first, second}
+    assert lab.ok("read", "--capture", revision[:6])["revision"] == revision
+    lab.ok("work", "init")
+    for noun in ("todo", "inbox"):
+        id = lab.ok(noun, "add", "Check the export")["id"]
+        assert lab.ok(noun, "show", id[:-4])["id"] == id
