@@ -48,10 +48,10 @@ def status(limit: int | None, check: bool) -> None:
         output.styled([(report.project + (" (paused)" if report.paused else ""), "bold")])
         for rule in report.rules:
             plans.show_rule(rule, "Following")
-        output.styled([*_goals(report), *_threads(report, limit or _THREADS_IN_FULL), *_ending(report)])
-        if check and report.check:
-            output.warn(f"{report.check}: run `loopx-context doctor`")
-    if check and report.check:
+        output.styled([*_goals(report), *_threads(report, all_in_full=bool(limit)), *_ending(report)])
+        if check and report.check_failure:
+            output.warn(f"{report.check_failure}: run `loopx-context doctor`")
+    if check and report.check_failure:
         click.get_current_context().exit(1)
 
 
@@ -69,6 +69,11 @@ def _wrapped(text: str, style: str, indent: str = "") -> Iterator[Line]:
     wrapper = textwrap.TextWrapper(_width(), indent, f"{indent}  ", break_long_words=False, break_on_hyphens=False)
     lines = wrapper.wrap(text) if sys.stdout.isatty() else [indent + text]
     return ((line, style) for line in lines)
+
+
+def _two_lines(text: str, style: str) -> list[Line]:
+    first, *rest = _wrapped(" ".join(text.split()), style)
+    return [first, (_clipped("  " + " ".join(line.strip() for line, _ in rest)), style)] if rest else [first]
 
 
 def _bar(progress: Progress) -> Line:
@@ -95,19 +100,24 @@ def _goals(report: StatusReport) -> Iterator[Line]:
                 f"Unapproved changes by an agent in {places}: see `loopx-context diff`", "yellow", "    "
             )
     for plan, bar in bars.items():
-        yield from [(f"  {plan}:", ""), bar]
+        yield f"{bar[0].removeprefix('  ')} in {plan}", bar[1]
     yield "", ""
 
 
-def _threads(report: StatusReport, in_full: int) -> Iterator[Line]:
+def _threads(report: StatusReport, *, all_in_full: bool) -> Iterator[Line]:
     if not report.threads:
         yield from _wrapped(
             "No thread has been served yet. Start `codex` here; if it stays so, run `loopx-context doctor`.", ""
         )
-    for number, thread in enumerate(report.threads):
+    shown_in_full = [thread for thread in report.threads if thread.role not in ("reviewer", "subagent")][
+        :_THREADS_IN_FULL
+    ]
+    for thread in report.threads:
         marks = [*([] if thread.role == "thread" else [thread.role]), *(["paused"] if thread.paused else [])]
         heading = f"{thread.thread}  {', '.join([*marks, output.age(thread.time)])}"
-        if number >= in_full:
+        if thread not in shown_in_full and not all_in_full:
+            if thread.lacked or (thread.last_turn and thread.last_turn.ending == "failed"):
+                heading += ", without its Goal" if thread.lacked else ", failed"
             yield _clipped(f"{heading}  {thread.title or ''}".rstrip()) if _width() > len(heading) else heading, "dim"
             continue
         yield heading, "bold"
@@ -148,13 +158,24 @@ def _why(held: HeldReport) -> str:
         return f"withheld: {held.reason}"
     if held.holds == "last-good":
         return "the file cannot be read"
+    if held.holds == "stale":
+        return "the file has changed since"
+    if held.holds == "none" and held.reason == "cold":
+        return "never delivered"
     return f"last delivery: {held.reason}" if held.revision and held.reason != "unchanged" else held.reason
 
 
 def _ending(report: StatusReport) -> Iterator[Line]:
-    if review := report.last_review:
+    if report.last_review or report.last_run:
         yield "", ""
-        lines = list(_wrapped(f"Last review, {output.age(review.time)}: {' '.join(review.answer.split())}", ""))
-        yield from lines[:2] if len(lines) <= 2 else [lines[0], (_clipped(f"{lines[1][0]} {lines[2][0]}…"), "")]
+    if run := report.last_run:
+        turns = "1 turn" if run.turns == 1 else f"{run.turns} turns"
+        why = f"Its last words: {run.answer}" if run.outcome == "stalled" else run.reason
+        yield from _two_lines(
+            f"Last run, {output.age(run.time)}: {run.outcome} after {turns}. {why}",
+            "green" if run.outcome == "done" else "yellow",
+        )
+    if review := report.last_review:
+        yield from _two_lines(f"Last review, {output.age(review.time)}: {review.answer}", "")
     for problem in report.problems:
         yield from _wrapped(problem, "red")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import shlex
 import sys
@@ -32,7 +33,7 @@ from loopx_context.threads.session import Terms
 from loopx_context.threads.unattended import Limits, UnattendedRun
 
 _MAX_TURNS = 100
-_OUTCOMES = {"done": (0, "Done"), "stalled": (3, "Stalled"), "limit": (4, "Stopped"), "unapproved": (5, "Stopped")}
+_EXIT_STATUSES = {"done": 0, "stalled": 3, "limit": 4, "unapproved": 5}
 
 _model = click.option("--model", "-m", help="The model, in place of the configured one.")
 
@@ -129,6 +130,8 @@ def _terms_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def _order(project: Project, flags: Settings, given: dict[str, Any]) -> Order:
     """From the options that `deliver` and `review` share."""
+    if given["timeout"] and math.isnan(given["timeout"]):
+        raise ContextError("usage", "--timeout is not a number", "give it in seconds")
     config = overrides.read(given["profile"], given["config"])
     return Order(
         thread=None if given["thread"] is None else ids.thread(project, given["thread"]),
@@ -171,14 +174,17 @@ def deliver(path: str | None, context_delivery: str, until_done: bool, **given: 
     """Bring the project's working thread up to date.
 
     It starts the thread if need be, and returns to it after a review. PATH is registered first if it is new.
-    No model turn runs without --prompt or --until-done. That exits with 0 when it is done, 3 when it has stalled, 4 at
-    a limit, and 5 at an unapproved change.
+    No model turn runs without --prompt or --until-done.
+
+    --until-done exits with 0 when it is done, 3 when it has stalled, 4 at a limit, and 5 at an unapproved change.
     """
     state, is_off = output.state(), context_delivery == "off"
     if not until_done and (given["max_turns"] or given["review_every"]):
         raise ContextError("usage", "--max-turns and --review-every are for --until-done", "add that, or drop them")
     if until_done and is_off:
         raise ContextError("usage", "--until-done needs the Goal to be delivered", "drop --context-delivery off")
+    if is_off and given["prompt"] is not None and given["thread"]:
+        raise ContextError("usage", "--context-delivery off needs a new thread, which holds no Goal", "drop --thread")
     if is_off and given["prompt"] is None:
         _point(path, plan_named(given["plan"]))
         return
@@ -213,12 +219,13 @@ def _run_until_done(project: Project, order: Order, limits: Limits) -> None:
     if not output.reported(result):
         turns = "1 turn" if result.turns == 1 else f"{result.turns} turns"
         tasks = f"{result.tasks_done} of {result.tasks_done + result.tasks_open} tasks done"
-        output.say(f"{_OUTCOMES[result.outcome][1]} after {turns}, with {tasks}. {result.reason}", err=True)
+        verb = result.outcome.title() if result.outcome in ("done", "stalled") else "Stopped"
+        output.say(f"{verb} after {turns}, with {tasks}. {result.reason}", err=True)
         if result.outcome == "stalled":
             output.say_block(f"The agent's last words: {result.answer.strip() or '(none)'}", err=True)
         if result.resume:
             output.say(f"Open it with: {result.resume}", err=True)
-    click.get_current_context().exit(_OUTCOMES[result.outcome][0])
+    click.get_current_context().exit(_EXIT_STATUSES[result.outcome])
 
 
 @click.command()

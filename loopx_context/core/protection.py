@@ -112,9 +112,9 @@ def _free_tasks(path: str, text: str, protection: Protection) -> list[tasks.Task
 
 
 def _task_texts(path: str, text: str) -> dict[str, None]:
-    """Its tasks, in order; and the lines that are marked as done without a box."""
+    """Its tasks, in order, and the lines that are marked as done without a box. To cancel a task is to delete it."""
     marked = [line.strip() for line in text.splitlines() if any(mark in line for mark in _DONE_MARKS)]
-    return dict.fromkeys([*(task.text for task in tasks.listed(path, text)), *marked])
+    return dict.fromkeys([*(task.text for task in tasks.listed(path, text) if not task.is_cancelled), *marked])
 
 
 def tasks_in(path: str, text: str) -> set[str]:

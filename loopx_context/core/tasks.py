@@ -12,7 +12,18 @@ from loopx_context.codec.outline import outside_fences
 _BOX = re.compile(r"[\s>]*(?:[-*+]|\d+[.)])\s+\[([ xX~/-])\](?!\()")
 _STATUS_LINE = re.compile(r"\s*(?:[-*]\s+)?(?:\*\*Status:\*\*|status:)\s*[\"']?([\w-]+)")
 _DONE = {"done", "complete", "completed", "cancelled"}
-_OPEN = {"pending", "in_progress", "in-progress", "todo", "backlog", "blocked", "review", "ready-for-dev"}
+_OPEN = {
+    "pending",
+    "in_progress",
+    "in-progress",
+    "todo",
+    "backlog",
+    "blocked",
+    "review",
+    "ready-for-dev",
+    "drafted",
+    "open",
+}
 STATUS_WORDS = _DONE | _OPEN
 _ITEM_STARTS = ("#", "- id:", "- title:", "- name:")
 _FRONT_MATTER = re.compile(r"---\r?\n(.*?)\n---[ \t]*(?:\r?\n|$)", re.DOTALL)
@@ -38,13 +49,14 @@ class Task(Struct, frozen=True):
     text: str  # A box's line; or the heading, id or title of the item that has a status.
     is_done: bool
     line: int | None = None  # Its index. JSON's tasks have none.
+    is_cancelled: bool = False  # It counts as done too.
 
 
 def listed(path: str, text: str) -> list[Task]:
     """Boxes and `status` lines; in JSON, the items with a `status` or `passes`; in YAML, also `NAME: STATUS`."""
     if path.endswith(".json"):
         return _in_json(text)
-    return _in_lines(text) + (_in_yaml(text) if path.endswith((".yaml", ".yml")) else [])
+    return _in_yaml(text) if path.endswith((".yaml", ".yml")) else _in_lines(text)
 
 
 def count(path: str, text: str) -> Tasks:
@@ -69,23 +81,31 @@ def _in_lines(text: str) -> list[Task]:
         if box := _BOX.match(line):
             found.append(Task(line.strip(), box[1] in "xX", index))
         elif (status := _STATUS_LINE.match(line)) and status[1].lower() in STATUS_WORDS:
-            found.append(Task(item or line.strip(), status[1].lower() in _DONE, index))
+            found.append(_with_status(item or line.strip(), status[1], index))
         elif line.lstrip().startswith(_ITEM_STARTS):
             item = line.strip()
     return found
+
+
+def _with_status(text: str, status: str, line: int | None = None) -> Task:
+    return Task(text, status.lower() in _DONE, line, is_cancelled=status.lower() == "cancelled")
 
 
 def _in_yaml(text: str) -> list[Task]:
     found = []
     item = ""
     for index, line in enumerate(text.splitlines()):
-        key, _, value = (part.strip(" \"'") for part in line.partition(" #")[0].partition(": "))
+        key, _, value = (part.strip(" \"'") for part in line.partition(" #")[0].lstrip("- ").partition(": "))
+        if key.startswith("#"):
+            continue
         if line.lstrip().startswith(_ITEM_STARTS):
-            item = item if line.lstrip().startswith("#") else line.strip()
-        elif key in ("passes", "done") and value in ("true", "false"):
-            found.append(Task(item or key, value == "true", index))
-        elif key.lstrip("- ") != "status" and value in STATUS_WORDS:
-            found.append(Task(key, value in _DONE, index))
+            item = line.strip()
+        elif key in ("passes", "done") and value.lower() in ("true", "false"):
+            found.append(Task(item or key, value.lower() == "true", index))
+        elif key == "status" and value:
+            found.append(_with_status(item or key, value, index))
+        elif value in STATUS_WORDS and not key.isalpha():  # A story such as 1-2-login, and not `phase: review`.
+            found.append(_with_status(key, value, index))
     return found
 
 
@@ -95,7 +115,7 @@ def _in_json(text: str) -> list[Task]:
         if "passes" in item:
             found.append(Task(json_label(item), item["passes"] is True))
         elif "status" in item and "id" in item:
-            found.append(Task(json_label(item), str(item["status"]).lower() in _DONE))
+            found.append(_with_status(json_label(item), str(item["status"])))
     return found
 
 

@@ -35,7 +35,8 @@ def of_project(state: State, project: Project) -> list[KnownThread]:
         known = found.setdefault(entry.thread, KnownThread(entry.thread, entry.root, [], [], entry.time))
         known.root, known.time = entry.root, entry.time
         known.entries.append(entry)
-        known.transcripts += [] if entry.transcript in known.transcripts else [entry.transcript]
+        if entry.transcript not in known.transcripts:
+            known.transcripts.append(entry.transcript)
     for unserved in _unserved(state, roots, set(found)):
         found.setdefault(unserved.id, unserved)
     for known in found.values():

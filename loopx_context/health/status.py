@@ -26,12 +26,13 @@ from loopx_context.health.audit import Audit, audit
 from loopx_context.health.known_threads import KnownThread
 from loopx_context.sources import projects
 from loopx_context.state import State
-from loopx_context.store import binding
+from loopx_context.store import binding, runs
 from loopx_context.store.binding import Binding, Verdict
 from loopx_context.store.registry import Project
 
-Role = Literal["working", "parked", "reviewer", "subagent", "thread"]
+Role = Literal["working", "parked", "earlier", "reviewer", "subagent", "thread"]
 _TITLE_LENGTH = 200
+_MAX_OTHER_PLANS = 10
 
 
 class HeldReport(Struct, frozen=True):
@@ -75,10 +76,11 @@ class StatusReport(Struct, frozen=True):
     goals: list[DocumentReport]
     threads: list[ThreadReport]
     rules: list[RuleReport]
-    progress: list[Progress]  # Of each Goal or plan in use that has tasks.
+    progress: list[Progress]  # Of each Goal, and each plan that is in use or unfinished, if it has tasks.
     last_review: Verdict | None
+    last_run: runs.Ended | None  # Of `deliver --until-done`.
     problems: list[str]  # What keeps the hooks from delivering.
-    check: str | None  # Why `--check` fails.
+    check_failure: str | None  # Why `--check` fails.
 
 
 def status(state: State, project: Project, limit: int) -> StatusReport:
@@ -97,24 +99,29 @@ def status(state: State, project: Project, limit: int) -> StatusReport:
         for survey in (*reporter.surveys[::-1], overview)
         for name, tasks in progress.by_plan(survey).items()
     }
+    rules = [reports.of_rule(project, rule) for rule in project.rules]
+    unfinished = [each.plan for rule in rules for each in rule.plans if not each.finished]
+    for plan in [plan for plan in unfinished[-_MAX_OTHER_PLANS:] if plan not in by_plan]:
+        by_plan |= progress.by_plan(surveyor.overview(project, plan=plan))
     daemon = barriers.in_the_daemon()
     return StatusReport(
         project=project.root,
         paused=project.paused,
         goals=goals,
         threads=threads,
-        rules=[reports.of_rule(project, rule) for rule in project.rules],
+        rules=rules,
         progress=[Progress(name, tasks.done, tasks.open) for name, tasks in by_plan.items() if tasks.total],
         last_review=max(
             (each for found in bindings for each in found.verdicts), key=lambda each: each.time, default=None
         ),
+        last_run=runs.last(state, project.root),
         problems=[str(daemon.as_error())] if daemon else [],
-        check=_check(chain(threads, all_threads)),
+        check_failure=_check(chain(threads, all_threads)),
     )
 
 
 def _check(threads: Iterable[ThreadReport]) -> str | None:
-    latest = next((thread for thread in threads if thread.role != "subagent"), None)
+    latest = next((thread for thread in threads if thread.role not in ("subagent", "reviewer")), None)
     if latest is None:
         return "no thread has run in this project"
     return f"thread {latest.thread} worked without {', '.join(latest.lacked)}" if latest.lacked else None
@@ -167,6 +174,8 @@ class _ThreadReporter:
                 return "parked" if each.parked else "working"
             if thread in (*each.reviews, *(verdict.thread for verdict in each.verdicts)):
                 return "reviewer"
+            if any(link.thread == thread for link in each.lineage):
+                return "earlier"  # It was the working thread once.
         return "subagent" if subject.thread.is_helper or subject.thread.subagent else "thread"
 
 
@@ -181,7 +190,9 @@ def _lacked(audited: Audit, survey: Survey) -> list[str]:
         came_later = source.name not in {goal.path for goal in survey.project.goals}
         if source.name == APPROVED_PLAN and not from_first_held:
             continue  # The model had it from its own words, and a compaction has only come since.
-        was_missing = not from_first_held or None in (from_first_held if came_later else held)
+        if came_later and from_first_held:
+            held = from_first_held
+        was_missing = None in held
         if was_missing or _was_outdated(held[-1], survey.situation.watches.get(source.name), audited):
             found.append(source.name)
     return found

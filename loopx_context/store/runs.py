@@ -15,11 +15,24 @@ from loopx_context.store import json_files
 class Run(Struct, frozen=True):
     """How far `deliver --until-done` has come."""
 
+    command: str  # A digest of what was asked for. Another command starts afresh.
     format: Literal[1] = 1
     thread: str | None = None
     turns: int = 0
     idle_turns: int = 0  # The latest ones, which changed nothing.
     reviewed_at: int = 0  # The number of turns at the last review.
+
+
+class Ended(Struct, frozen=True):
+    """How a project's latest run ended, for `status`."""
+
+    time: float
+    outcome: str  # As `deliver` reports it, or "error".
+    reason: str
+    turns: int
+    thread: str | None
+    answer: str
+    format: Literal[1] = 1
 
 
 class Printed(Struct, frozen=True):
@@ -44,6 +57,14 @@ def save(state: State, root: str, plan: str | None, thread: str | None, run: Run
 
 def forget(state: State, root: str, plan: str | None, thread: str | None) -> None:
     remove_file(state.path(_run_file(root, plan, thread)))
+
+
+def last(state: State, root: str) -> Ended | None:
+    return json_files.load(state, Reader(), f"runs/last-{key(root)}.json", Ended)
+
+
+def note_end(state: State, root: str, ended: Ended) -> None:
+    state.try_to_write(f"runs/last-{key(root)}.json", json_files.encode(ended))
 
 
 def _printed_file(review: str) -> str:

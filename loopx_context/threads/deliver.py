@@ -8,7 +8,7 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
-from loopx_context.codex.server import thread_api
+from loopx_context.codex.server import config, recorded, thread_api
 from loopx_context.codex.server.rpc import Refused
 from loopx_context.codex.server.settings import Settings
 from loopx_context.codex.server.turns import Listener
@@ -72,6 +72,7 @@ def deliver(
     with Session(state, project, listener, order.plan, order.terms, runs_turn=order.prompt is not None) as session:
         answers.settle(session)
         updated = _bring_up_to_date(session, order)
+        _warn_about_the_sandbox(session, updated.handle, order)
         report = _report(updated, session.warnings)
         if on_delivered:
             on_delivered(report)
@@ -87,16 +88,31 @@ def with_pointer_only(state: State, project: Project, order: Order, listener: Li
     check(replace(project, paused=False), order)
     terms = replace(order.terms, without_delivery=True)
     with Session(state, project, listener, order.plan, terms, runs_turn=True) as session:
-        if order.thread:
-            handle = session.open(session.look_up(order.thread), order.flags)
-        else:
-            handle = session.start(order.flags, order.folder)
+        handle = session.start(order.flags, order.folder)
         answer = session.run_turn(handle, f"{pointer}\n\n{order.prompt}").answer
-    thread = handle.thread.id
-    continuation: Continuation = "resumed" if order.thread else "started"
     return Delivery(
-        thread, continuation, [], [], [], f"codex resume {thread}", session.warnings, [], handle.thread.cwd, answer
+        thread=handle.thread.id,
+        continuation="started",
+        captures=[],
+        notices=[],
+        review_answers=[],
+        resume=f"codex resume {handle.thread.id}",
+        warnings=session.warnings,
+        plans=[],
+        folder=handle.thread.cwd,
+        answer=answer,
     )
+
+
+def _warn_about_the_sandbox(session: Session, handle: Handle, order: Order) -> None:
+    if order.flags.sandbox and config.deny_rules(session.config_at(handle.thread.cwd), None):
+        session.warn("a sandbox mode takes the place of your permission profile, so its deny rules no longer hold here")
+    if (
+        order.terms.is_unattended
+        and (settings := recorded.settings(handle.thread.transcript))
+        and settings.mode == "read-only"
+    ):
+        session.warn("this thread is read-only, so its agent can tick no task: give --sandbox workspace-write")
 
 
 def _report(updated: _Updated, warnings: list[str]) -> Delivery:
@@ -167,7 +183,7 @@ def _return_from_review(session: Session, found: Handle, parked: Checkpoint, ord
         parking.require_idle(session, found)
         flags = parking.accepted(session, parked, found, flags)
     else:
-        command = session.deliver_command(parking.ACCEPT, *(["--refork"] if order.refork else []))
+        command = session.deliver_command(parking.ACCEPT, *(["--refork"] if parked.unconfirmed_fork else []))
         parking.verify(session, parked, found, flags, command)
     if session.binding.new_answers:
         fork = session.fork(found.thread.id, session.settings_of(found.thread, flags))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from loopx_context.codex.server import config, recorded
-from loopx_context.codex.server.settings import Overrides, Settings
+from loopx_context.codex.server.settings import Overrides, Settings, merged
 from loopx_context.store.binding import Checkpoint
 from loopx_context.threads.session import Session
 
@@ -13,7 +13,8 @@ _FEATURES_OFF = ("goals", "memories", "apps", "plugins", "browser_use", "compute
 
 
 def of_reviewer(session: Session, parked: Checkpoint, flags: Settings) -> tuple[Settings, Overrides]:
-    servers = session.config_at(parked.settings.cwd).mcp_servers or {}
+    current = session.config_at(parked.settings.cwd)
+    servers = current.mcp_servers or {}
     overrides: Overrides = {
         "features": dict.fromkeys(_FEATURES_OFF, False),
         "mcp_servers": {name: {"enabled": False} for name in servers},  # The sandbox does not cover their tools.
@@ -23,7 +24,8 @@ def of_reviewer(session: Session, parked: Checkpoint, flags: Settings) -> tuple[
     allowed = config.requirements(session.client).allowed_approval_policies or ["never"]
     policy = next((each for each in ("never", "on-request") if each in allowed), allowed[0])
     # To name a sandbox mode would drop the user's deny rules, so those go into a profile that only reads.
-    rules = recorded.read_rules(parked.transcript)
+    had, denied_now = recorded.read_rules(parked.transcript), config.deny_rules(current, parked.settings.profile)
+    rules = merged(had or {":root": "read"}, denied_now) if had or denied_now else None
     if rules:
         overrides["permissions"] = {_PROFILE: {"filesystem": rules, "network": {"enabled": False}}}
     settings = Settings(

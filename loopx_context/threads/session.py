@@ -212,7 +212,7 @@ class Session:
         thread = found.thread
         if not found.client.shared or self._takes_over(found):
             return self.resume(thread.id, self.settings_of(thread, flags))
-        if self.terms.overrides or self.terms.without_delivery:
+        if self.terms.overrides:
             problem = f"thread {thread.id} is open elsewhere, so its configuration stays"
             raise ContextError("settings_mismatch", problem, "close it there, or drop the flags")
         if barrier := barriers.in_config(found.client, thread.cwd) or barriers.in_the_daemon():

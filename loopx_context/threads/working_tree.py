@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
@@ -32,17 +33,9 @@ class WorkingTree:
         return has_changed or set(earlier) != set(self._stamps)
 
     def _look(self) -> dict[str, tuple[int, int, int]]:
-        listed = checkouts.not_ignored(self._root) if checkouts.is_checkout(self._root) else None
-        walked = (
-            os.path.relpath(f"{folder}/{name}", self._root)
-            for folder, _, names in os.walk(self._root)
-            for name in names
-        )
-        paths = islice(walked, _MAX_FILES) if listed is None else listed
         own = (f"{location.FOLDER}/", ".git/")
-        return {
-            path: stamp for path in paths if not path.startswith(own) and (stamp := gate.stamp(f"{self._root}/{path}"))
-        }
+        paths = (path for path in islice(_files_in(self._root), _MAX_FILES) if not path.startswith(own))
+        return {path: stamp for path in paths if (stamp := gate.stamp(f"{self._root}/{path}"))}
 
     def _content(self, path: str) -> bytes | str | None:
         """None for a file that is too large to compare. Links are not followed."""
@@ -54,3 +47,16 @@ class WorkingTree:
             if isinstance(data, bytes) and len(data) < _MAX_COMPARED_BYTES:
                 return gate.checksum(data)
         return None
+
+
+def _files_in(folder: str) -> Iterator[str]:
+    """git lists a submodule or a nested repository as one entry, so that is listed in turn."""
+    listed = checkouts.not_ignored(folder) if checkouts.is_checkout(folder) else None
+    if listed is None:
+        yield from (os.path.relpath(f"{place}/{name}", folder) for place, _, names in os.walk(folder) for name in names)
+        return
+    for path in (each.rstrip("/") for each in listed):
+        if gate.entry(f"{folder}/{path}") == gate.FOLDER:
+            yield from (f"{path}/{inner}" for inner in _files_in(f"{folder}/{path}"))
+        else:
+            yield path

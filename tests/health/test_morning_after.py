@@ -71,6 +71,8 @@ def test_check_fails_just_when_the_latest_thread_lacked_its_goal(lab):
     lab.edit()
     assert lab.run("status", "--check").returncode == 0
     assert not passes_after("resume", "--last", LOOPX_CONTEXT_DELIVERY="off")
+    lab.ok("review", "--thread", lab.last.thread)
+    assert lab.run("status", "--check").returncode == 1
 
 
 def test_the_start_of_an_id_is_enough(lab):

@@ -72,6 +72,8 @@ def test_a_read_only_config_is_left_alone_and_what_it_needs_is_printed(lab):
     config.chmod(0o644)
     config.write_text(f"{before}\n#{trust}")
     assert problems(lab) == ""
+    config.chmod(0o444)
+    assert lab.error("uninstall")["error"] == "read_only_config"
 
 
 def without_codex(lab):

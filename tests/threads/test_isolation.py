@@ -15,7 +15,8 @@ def lab(lab):
     return lab
 
 
-def test_it_keeps_the_users_deny_rules(lab):
+@pytest.mark.parametrize("flags", [[], ["--sandbox", "workspace-write"]], ids=["profile", "replaced-by-a-mode"])
+def test_it_keeps_the_users_deny_rules(lab, flags):
     secret = lab.write("The launch code.\n", lab.root / "secret.txt")
     lab.write("The key.\n", "app.env")
     lab.write("The source.\n", "app.py")
@@ -24,7 +25,7 @@ def test_it_keeps_the_users_deny_rules(lab):
     lab.configure(
         {"sandbox_mode": None, "default_permissions": "mine", "permissions.mine.extends": ":workspace", **rules}
     )
-    lab.ok("deliver", "--prompt", "Go.")
+    assert len(lab.ok("deliver", "--prompt", "Go.", *flags)["warnings"]) == bool(flags)
     lab.model.script.append(shell(f"cat '{secret}' app.env app.py; touch written"))
     lab.ok("review")
     seen = "".join(lab.last.texts("tool"))

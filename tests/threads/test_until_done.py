@@ -2,6 +2,7 @@
 
 import json
 import threading
+from types import SimpleNamespace
 
 import oracle
 import pytest
@@ -9,7 +10,13 @@ from owning import MEMORY, WEAKENED, updating
 from planning import add_feature, patch, pointer
 from support import ROOT, eventually
 
+from loopx_context.codex.server.turns import Listener
+from loopx_context.errors import ContextError
 from loopx_context.lab.loopback import Reply, say, shell
+from loopx_context.sources import projects
+from loopx_context.threads import unattended
+from loopx_context.threads.deliver import Order
+from loopx_context.threads.working_tree import WorkingTree
 
 PLAN = "# Plan\n\n- [ ] Parse the file.\n- [ ] Store each row.\n- [ ] Report errors.\n\n```\n- [ ] An example.\n```\n"
 TICK = r"sed -i '0,/\[ \]/s//[x]/' "
@@ -40,6 +47,7 @@ def test_it_stalls_after_three_turns_that_change_nothing(lab):
     lab.model.script.extend([say(), say(), rewriting, say(), rewriting, say(), say(), say("STOP, may I?")])
     status, report = run(lab)
     assert (status, report["outcome"], report["turns"], report["answer"]) == (3, "stalled", 6, "STOP, may I?")
+    assert b"stalled after 6 turns. Its last words: STOP, may I?" in lab.run("status").stdout
 
 
 def test_limits_end_it(lab):
@@ -63,7 +71,42 @@ def test_deleting_the_tasks_is_not_finishing_them(lab, command):
     lab.model.script.extend([*ticking(1), shell(command), shell("sleep 5; touch went-on")])
     status, report = run(lab)
     assert (status, report["outcome"], len(report["unapproved"])) == (5, "unapproved", 2)
-    assert not (lab.project / "went-on").exists()
+    assert lab.ok("status")["threads"][0]["last_turn"]["ending"] == "interrupted"
+    assert (run(lab)[0], (lab.project / "went-on").exists()) == (5, False)
+    lab.ok("goal", "approve", "--yes")
+    assert run(lab)[0] == 0
+
+
+def test_nor_is_cancelling_them_or_deleting_unprotected_ones(lab):
+    lab.register('[{"id": 1, "status": "pending"}]', "tasks.json")
+    lab.model.script.append(shell("sed -i s/pending/cancelled/ tasks.json"))
+    assert run(lab)[0] == 5
+    lab.ok("goal", "remove", "tasks.json")
+    lab.register(PLAN + "- [x] Start.\n", "PLAN.md", "--no-protect")
+    lab.model.script.append(shell(DELETING))
+    assert run(lab)[0] == 5
+
+
+def test_work_in_a_nested_repository_is_a_change(desk):
+    desk.write("", "lib/a.py")
+    desk.git("init")
+    desk.git("init", "lib")
+    tree = WorkingTree(str(desk.project))
+    desk.write("Changed.\n", "lib/a.py")
+    assert (tree.has_changed(), tree.has_changed()) == (True, False)
+
+
+def test_the_waits_double_until_it_gives_up(lab, monkeypatch):
+    lab.register(PLAN)
+    lab.model.default = lambda _: Reply(status=500)
+    for name, value in lab.env.items():
+        monkeypatch.setenv(name, value)
+    waits = []
+    monkeypatch.setattr(unattended, "time", SimpleNamespace(sleep=waits.append))
+    project = projects.find(lab.state, str(lab.project))
+    with pytest.raises(ContextError, match="the turn failed"):
+        unattended.UnattendedRun(lab.state, project, Order(), unattended.Limits(5), Listener(), print).run()
+    assert waits == [2, 4, 8, 16, 32, 64, 128, 256, 512, 600, 600]
 
 
 def test_its_prompt_approves_nothing_and_a_draft_is_protected_from_its_start(lab):
@@ -84,6 +127,7 @@ def test_a_plan_with_no_tasks_is_refused(lab):
     ("name", "text", "finishing"),
     [
         ("prd.json", '{"userStories": [{"id": "US-1", "passes": false}]}', "s/false/true/"),
+        ("stories.yaml", "- id: a\n  status: done\n  phase: review\n- status: new\n", "s/new/done/"),
         ("sprint-status.yaml", "development_status:\n  1-1-login: ready-for-dev\n", "s/ready-for-dev/done/"),
     ],
 )
@@ -117,7 +161,11 @@ def test_a_lasting_error_ends_it(lab, failure):
     lab.register(PLAN)
     lab.model.default = lambda _: Reply(status=failure)
     status, report = run(lab, "--timeout", "60")
-    assert (status, report["error"]) == (1, "turn_failed")
+    assert (status, report["error"], b"Trying again" in lab.run("deliver", "--until-done").stderr) == (
+        1,
+        "turn_failed",
+        False,
+    )
 
 
 def test_after_a_kill_the_same_command_goes_on(lab):

@@ -62,13 +62,13 @@ class Installation:
         with Client.start(codex_home()) as client:
             if barrier := barriers.in_config(client, codex_home()):
                 raise ContextError("hooks_not_loaded", f"{barrier.problem}, so nothing was installed", barrier.fix)
-            if path := next(
-                filter(is_read_only, [config_path(), self.file.path if self.file.changed else config_path()]), None
-            ):
+            to_write = [config_path(), self.file.path] if self.file.changed else [config_path()]
+            if read_only := [path for path in to_write if is_read_only(path)]:
                 fix = "add the following by hand, or make it writable and run this again"
-                raise ContextError("read_only_config", f"{path} is read-only", fix, changes=self._by_hand())
+                raise ContextError("read_only_config", f"{read_only[0]} is read-only", fix, changes=self._by_hand())
             _commit(client, self.file)
-            _remove_from(client, type(self._other_file)())  # Read again, since trust has been written.
+            _, other_file = _files()  # Read again, since trust has been written.
+            _remove_from(client, other_file)
             listing = definitions.list_hooks(client, codex_home())
         if others := {hook.source_path for hook in listing.ours if hook.runs} - {self.file.path}:
             self.warnings.append(f"{', '.join(others)} also runs our hooks, which doubles the Goal: remove one of them")
@@ -96,14 +96,20 @@ class Installation:
 def _files() -> tuple[HooksFile, HooksFile]:
     """The file that our hooks belong in, and the other one."""
     in_json, in_toml = HooksFile(), ConfigFile()
-    has_foreign = [any(not hook.is_ours for hook in file.hooks_before) for file in (in_json, in_toml)]
-    return (in_toml, in_json) if has_foreign == [False, True] else (in_json, in_toml)
+    json_has_others, toml_has_others = (
+        any(not hook.is_ours for hook in file.hooks_before) for file in (in_json, in_toml)
+    )
+    return (in_toml, in_json) if toml_has_others and not json_has_others else (in_json, in_toml)
 
 
 def uninstall() -> bool:
     """Remove our hooks, and tell whether there was anything to do. It works when Codex is gone, too."""
     if not any(hook.is_ours for file in _files() for hook in file.hooks_before) and not repair_is_pending():
         return False
+    ours_are_in = [file.path for file in _files() if any(hook.is_ours for hook in file.hooks_before)]
+    if read_only := [path for path in (config_path(), *ours_are_in) if is_read_only(path)]:
+        fix = "remove the hooks that name loopx_context by hand, and then check your others with /hooks in Codex"
+        raise ContextError("read_only_config", f"{read_only[0]} is read-only", fix)
     with ExitStack() as exits:
         try:
             client = exits.enter_context(Client.start(codex_home()))

@@ -97,6 +97,25 @@ def requirements(client: Client) -> Requirements:
     return client.call("configRequirements/read", _RequirementsReply).requirements or Requirements()
 
 
+def deny_rules(config: Config, profile: str | None) -> Overrides:
+    """Those of this permission profile, of the default one, and of all that they extend, as a `filesystem` table."""
+    profiles = config.permissions if isinstance(config.permissions, dict) else {}
+    names = [profile, config.default_permissions]
+    found: Overrides = {}
+    for name in names:  # The list grows by each profile's parent.
+        table = profiles.get(name) or {}
+        found = merged(found, _only_denials(table.get("filesystem") or {}))
+        if table.get("extends") not in names:
+            names.append(table.get("extends"))
+    return found
+
+
+def _only_denials(table: Mapping[str, object]) -> Overrides:
+    inner = {place: _only_denials(rule) for place, rule in table.items() if isinstance(rule, dict)}
+    denied: Overrides = {place: rule for place, rule in table.items() if rule in ("deny", "none")}
+    return denied | {place: rules for place, rules in inner.items() if rules}
+
+
 def hook_states(client: Client) -> dict[str, HookState]:
     """Each hook's trust and switch, by its key."""
     hooks = read(client).hooks or _Hooks()

@@ -7,10 +7,10 @@ from typing import Literal
 
 from loopx_context.codex.server.events import Error
 
-Outlook = Literal["rate-limit", "passing", "lasting"]
+Outlook = Literal["rate-limit", "transient", "permanent"]
 
 _RATE_LIMITS = {"rateLimitExceeded", "usageLimitExceeded"}
-_PASSING = {"serverOverloaded", "internalServerError", "flexUnavailable", "policyCapacityUnavailable"}
+_TRANSIENT = {"serverOverloaded", "internalServerError", "flexUnavailable", "policyCapacityUnavailable"}
 _OF_THE_CONNECTION = {
     "httpConnectionFailed",
     "responseStreamConnectionFailed",
@@ -31,4 +31,4 @@ def outlook(error: Error) -> Outlook:
     if kind in _RATE_LIMITS or status == 429:
         return "rate-limit"
     is_the_servers_fault = status is None or status == 408 or status >= 500
-    return "passing" if kind in _PASSING or (kind in _OF_THE_CONNECTION and is_the_servers_fault) else "lasting"
+    return "transient" if kind in _TRANSIENT or (kind in _OF_THE_CONNECTION and is_the_servers_fault) else "permanent"

@@ -32,7 +32,9 @@ class Turn(msgspec.Struct):
         has_a_final = any(item.phase == "final_answer" for item in answers)
         if messages and messages[-1].phase is None and not has_a_final:
             last = [item for item in self.items if item.type in ("agentMessage", *_TOOLS)][-1]
-            answers += [messages[-1]] if self.status == "completed" or last is messages[-1] else []
+            is_a_remark_before_a_call = self.status != "completed" and last is not messages[-1]
+            if not is_a_remark_before_a_call:
+                answers.append(messages[-1])
         return "\n\n".join(item.text for item in answers)
 
     @property
@@ -91,7 +93,7 @@ def run(
     if turn.status != "completed":
         reason = f" ({turn.error.message})" if turn.error else ""
         outcome = "failed" if turn.status == "failed" else f"was {turn.status}"
-        outlook = failures.outlook(turn.error) if turn.error else "lasting"
+        outlook = failures.outlook(turn.error) if turn.error else "permanent"
         raise ContextError(
             "turn_failed", f"the turn {outcome}{reason}", "run the command again", thread=thread, outlook=outlook
         )
