@@ -29,8 +29,9 @@ def test_pages_fit_and_never_split_a_character(text, size):
 
 def test_read_refuses_a_wrong_digest_a_wrong_page_and_a_damaged_snapshot(desk):
     revision = desk.register()["documents"][0]["revision"]
-    for wrong in ("0" * 16, "../registry.json", revision[:8]):
+    for wrong in ("0" * 16, "../registry.json"):
         assert desk.error("read", "--capture", wrong)["error"] == "unknown_revision"
+    assert desk.ok("read", "--capture", revision[:8])["revision"] == revision
     assert desk.error("read", "--page", "99")["error"] == "no_such_page"
     with open(desk.state.path(f"snapshots/{revision}"), "ab") as snapshot:
         snapshot.write(b"!")

@@ -46,7 +46,7 @@ def test_doctor_finds_each_fault_of_the_hooks_and_install_mends_it(lab):
     assert "cuts their output" in found
     assert "lacked the Goal" in found
     lab.configure({"features.hooks": False})
-    assert "all hooks are switched off" in problems(lab)
+    assert "hooks are switched off by `hooks = false` in" in problems(lab)
 
 
 def test_doctor_finds_faults_of_the_goal(lab, codex):
