@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from types import SimpleNamespace
 
 import oracle
@@ -102,7 +103,7 @@ def test_the_waits_double_until_it_gives_up(lab, monkeypatch):
     for name, value in lab.env.items():
         monkeypatch.setenv(name, value)
     waits = []
-    monkeypatch.setattr(unattended, "time", SimpleNamespace(sleep=waits.append))
+    monkeypatch.setattr(unattended, "time", SimpleNamespace(sleep=waits.append, time=time.time))
     project = projects.find(lab.state, str(lab.project))
     with pytest.raises(ContextError, match="the turn failed"):
         unattended.UnattendedRun(lab.state, project, Order(), unattended.Limits(5), Listener(), print).run()
