@@ -1,5 +1,7 @@
 """Threads that are open in the user's own server, reached over its control socket."""
 
+import os
+import socket as sockets
 import subprocess
 import threading
 import time
@@ -28,6 +30,12 @@ def lab(lab):
     return lab
 
 
+def is_listening(path):
+    """The file appears a moment before the server listens on it."""
+    with sockets.socket(sockets.AF_UNIX) as connection:
+        return connection.connect_ex(os.path.realpath(path)) == 0
+
+
 @pytest.fixture
 def owner(lab, request):
     """The user's terminal: a client of a server that listens on the control socket."""
@@ -37,7 +45,7 @@ def owner(lab, request):
         argv, cwd=lab.project, env=lab.env | getattr(request, "param", {}), stdin=subprocess.DEVNULL
     ) as server:
         try:
-            eventually(socket.exists)
+            eventually(lambda: is_listening(socket))
             with Driver(Socket(str(socket))) as driver:
                 driver.socket = str(socket)
                 yield driver
@@ -154,6 +162,7 @@ def test_a_thread_whose_window_has_gone_does_not_wait_for_it(lab, owner):
     owner.turn(thread := owner.new_thread(cwd=str(lab.project), sandbox="read-only", approvalPolicy="on-request"))
     owner.close()
     lab.model.script.append(Reply([function_call("exec_command", ESCALATION)]))
+    lab.ok("install", "--yes")
     [warning] = lab.ok("deliver", "--thread", thread, "--prompt", "Go.", "--timeout", "60")["warnings"]
     assert warning.startswith("declined Codex's request to run")
 

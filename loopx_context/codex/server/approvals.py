@@ -45,9 +45,11 @@ class Approvals:
         self.changed_files: dict[str, str] = {}  # By item: the files that it would change.
 
     def take(self, request: Message) -> None:
-        if not self._client.shared:
+        if request.id is None or (self._client.shared and not self._is_of_our_turn(request)):
+            return
+        if not self._client.has_a_window:
             self._answer(request)
-        elif request.id is not None and self._is_of_our_turn(request):
+        else:
             self._left_to_owner[request.id] = _LeftToOwner(request, time.monotonic() + self._patience)
             self._note("Codex is waiting for an answer in the window where this thread is open")
 

@@ -71,6 +71,7 @@ class Client:
     ) -> None:
         self.link = link
         self.shared = isinstance(link, transport.Socket)  # The server is the user's, and outlives us.
+        self.has_a_window = self.shared  # One that shows our thread, and answers its requests.
         self._timeout = timeout
         self._ids = itertools.count(1)
         self._events: deque[Message] = deque()

@@ -15,6 +15,7 @@ from loopx_context.errors import ContextError
 
 # A server whose client was killed holds its threads for a moment longer, so a locked thread is tried again.
 _LOCK_PATIENCE = 3.0
+_UPDATE_PATIENCE = 5.0
 _UNLOAD_PATIENCE = 1.0
 
 
@@ -167,9 +168,16 @@ def let_go_if_abandoned(client: Client, thread: str, settings: Settings) -> bool
     deadline = time.monotonic() + _UNLOAD_PATIENCE
     while thread in loaded(client):
         if time.monotonic() > deadline:
+            client.has_a_window = not _was_reloaded(client, thread)
             return False
         time.sleep(0.05)
     return True
+
+
+def _was_reloaded(client: Client, thread: str) -> bool:
+    """Codex 0.154.0 loads an abandoned thread afresh, which shows that it has no window, but then keeps it."""
+    unloading = ("thread/status/changed", {"threadId": thread, "status": {"type": "notLoaded"}})
+    return any((event.method, event.params) == unloading for event in iter(lambda: client.next_event(0), None))
 
 
 def _completed(client: Client, reply: Opened, asked: Settings) -> Opened:
@@ -185,7 +193,9 @@ def _completed(client: Client, reply: Opened, asked: Settings) -> Opened:
     if asked.sandbox == with_network and reply.sandbox == Sandbox("readOnly"):
         policy = {"type": "readOnly", "networkAccess": True}
         client.call("thread/settings/update", object, threadId=thread, sandboxPolicy=policy)
-        reply = subscribe(client, thread)
+        deadline = time.monotonic() + _UPDATE_PATIENCE  # Codex may answer before it has applied the update.
+        while (reply := subscribe(client, thread)).sandbox != with_network and time.monotonic() < deadline:
+            time.sleep(0.05)
     # Codex ignores a setting that it cannot apply, without a word.
     if differences := asked.differences(reply.settings):
         problem = f"Codex opened thread {reply.thread.id} with other settings ({'; '.join(differences)})"
