@@ -233,8 +233,10 @@ def _is_absent(path: str) -> bool:
 
 
 def _starts_with_a_past(event: "dict[str, Any]") -> bool:
-    """Whether this starts a resume, fork, revert, subagent or recovery, whose transcript may have something of ours."""
+    """Whether this starts a resume, fork, revert, subagent, review or recovery, which may inherit something of ours."""
     name, transcript = event["hook_event_name"], event.get("transcript_path")
+    if name == "UserPromptSubmit" and transcript:  # A reviewer has no start hook, and its owner's session id.
+        return (event.get("session_id") or "") not in transcript
     if name not in ("SessionStart", "SubagentStart") or not transcript:
         return False
     if event.get("source") not in ("startup", "clear"):

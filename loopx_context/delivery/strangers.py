@@ -23,7 +23,8 @@ def has_a_claim(state: State, project: Project, event: Event, call: Call, deadli
         return False
     if project.plan_mode and (event.prompt or "").startswith(plan_mode.OPENINGS):
         return True
-    if call.occasion not in ("start", "recovery"):
+    starts_a_review = event.prompt is not None and (event.session_id or "") not in event.transcript_path
+    if call.occasion not in ("start", "recovery") and not starts_a_review:
         return False
     transcripts = Transcripts(deadline.at_most(_SECONDS), partial(cache.scan, state), partial(cache.keep_scan, state))
     try:

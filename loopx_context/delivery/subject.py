@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from msgspec import Struct
 
 from loopx_context.codec.replay import Holdings
@@ -18,6 +20,7 @@ class Subject(Struct, frozen=True):
     memory: Memory = Memory()
     scan: Scan | None = None
     is_overview: bool = False  # A command only lists or prints what there is.
+    read_owner: Callable[[], Scan | None] | None = None  # In a subagent or reviewer. It is seldom needed.
 
     @property
     def history(self) -> History:

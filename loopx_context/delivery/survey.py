@@ -90,9 +90,9 @@ class Surveyor:
         except (OSError, OutOfTime):
             return Subject(thread, Unread(size), memory)
         thread = replace(thread, lineage=scan.lineage or thread.lineage, owners=scan.owners or thread.owners)
-        return Subject(
-            thread, Replayed(scan.latest_history, scan.offset, max(size, scan.offset), was_asked), memory, scan
-        )
+        evidence = Replayed(scan.latest_history, scan.offset, max(size, scan.offset), was_asked)
+        read_owner = partial(self._transcripts.of_owner, scan) if thread.is_helper and scan.owners else None
+        return Subject(thread, evidence, memory, scan, read_owner=read_owner)
 
     def _catalog(self, project: Project, selection: Selection) -> Catalog:
         key = project, Selection(selection.parts, selection.copies)

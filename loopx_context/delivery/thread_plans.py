@@ -96,7 +96,11 @@ def _advanced(
 ) -> ThreadPlans:
     """`record` is the stored one; or for a thread that has none, its parent's."""
     if not stored:
-        record = Record(1, project.origin, _inherited(record, subject, chooser))
+        choice = _inherited(record, subject, chooser)
+        # The owner's record is behind if no hook has run there since a revert or a fork. Its transcript is not.
+        if project.plan_mode and subject.read_owner and (owner := subject.read_owner()):
+            choice = replace(choice, approved=owner.history.plan_mode.approved)
+        record = Record(1, project.origin, choice)
     if subject.scan and subject.scan.path != record.transcript:
         record = replace(record, transcript=subject.scan.path, offset=0)
     before = record.choice

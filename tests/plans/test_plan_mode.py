@@ -12,7 +12,7 @@ from planning import (
     spawn,
     turn_in_mode,
 )
-from support import COMPACTS, eventually, warnings
+from support import COMPACTS, eventually, turn_id, warnings
 
 from loopx_context.codex.server.rpc import Refused
 from loopx_context.lab.loopback import shell
@@ -160,3 +160,12 @@ def test_a_plan_that_codex_puts_into_a_new_thread_itself_comes_back(lab, codex):
     approve(codex, thread)
     assert oracle.messages(lab.last) == []
     assert compacted(lab, codex, thread) == {APPROVED: TEXT}
+
+
+def test_a_reviewer_gets_the_approval_that_stands_after_a_revert(lab, codex, thread):
+    proposing = turn_id(codex.turn(thread))
+    propose(lab, codex, thread, "# Another plan\n")
+    approve(codex, thread)
+    codex.call("thread/revert", object, threadId=thread, beforeTurnId=proposing)
+    codex.review(thread)
+    assert oracle.in_force(lab.last) == {APPROVED: TEXT}

@@ -100,6 +100,15 @@ class Transcripts:
         self._scans[path, None] = scan = self._advance(scan, None, watcher)
         return scan
 
+    def of_owner(self, scan: Scan) -> Scan | None:
+        """The latest transcript of the thread that a subagent or reviewer works for, if it can be read in time."""
+        try:
+            paths = self._sessions(scan.path).paths()
+            path = next((path for path in paths if sessions.thread_of(path) == scan.owners[0]), None)
+            return self.replay(path) if path else None
+        except (OSError, OutOfTime):
+            return None
+
     def _earlier(self, path: str, end: int | None) -> Scan | None:
         scan = self._scans.get((path, end))
         if scan is None and self._recall:
