@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import os
 import sys
 
 import click
+import msgspec
 from msgspec import Struct
 
 from loopx_context.cli import ids, output
@@ -15,6 +17,9 @@ from loopx_context.goals import lookup, pages
 from loopx_context.goals.decode import decode_file
 from loopx_context.sources import projects
 from loopx_context.store import snapshots
+
+_SHARE_FOR_WARNINGS = 6  # One part in this many of a JSON page is kept for the document's name and warnings.
+_SHORTEST_WARNING = 40
 
 
 class PageReport(Struct, frozen=True):
@@ -53,20 +58,50 @@ def read(revision: str | None, goal: str | None, thread: str | None, page: int, 
         thread = ids.thread_or_warning(projects.find(state, "."), thread)
     found = lookup.find_text(state, ".", thread or os.environ.get("CODEX_THREAD_ID"), goal, revision)
     text = found.text
-    parts = [text] if whole else pages.paginate(text, page_bytes)
+    revision = digest(text)
+
+    def command_for(number: int) -> str:
+        flags = ["--page", str(number), "--page-bytes", str(page_bytes), *(["--json"] if output.wants_json() else [])]
+        return state.command("read", "--capture", revision, *flags)
+
+    if whole:
+        parts = [text]
+    elif output.wants_json():
+        # The room must be the same for every page, whatever name and warnings its call happens to have.
+        longest = PageReport(None, revision, len(text), len(text), len(text), "", command_for(len(text)), [])
+        room = page_bytes - _printed_size(longest) - page_bytes // _SHARE_FOR_WARNINGS
+        parts = pages.paginate_for_json(text.decode(), max(room, page_bytes // 4))
+    else:
+        parts = pages.paginate(text, page_bytes)
     if page > len(parts):
         raise ContextError("no_such_page", f"there is no page {page}", f"the last is {len(parts)}")
-    revision = digest(text)
     snapshots.save(state, text)  # This revision must stay readable, for later pages, even if the file changes.
-    following = ["read", "--capture", revision, "--page", str(page + 1), "--page-bytes", str(page_bytes)]
-    command = state.command(*following) if page < len(parts) else None
+    command = command_for(page + 1) if page < len(parts) else None
     shown = parts[page - 1].decode()
-    if output.reported(PageReport(found.name, revision, len(text), page, len(parts), shown, command, found.warnings)):
+    report = PageReport(found.name, revision, len(text), page, len(parts), shown, command, found.warnings)
+    if output.reported(report if whole else _with_warnings_that_fit(report, page_bytes)):
         return
     for problem in found.warnings:
         output.warn(problem)
     output.write_exactly(parts[page - 1])
-    output.say(f"[page {page} of {len(parts)}, revision {revision}{f'; next: {command}' if command else ''}]", err=True)
+    output.say(f"[page {page} of {len(parts)}, revision {revision}]", err=True)
+    if command:
+        output.say(f"next: {command}", err=True)
+
+
+def _printed_size(report: PageReport) -> int:
+    return len(json.dumps(msgspec.to_builtins(report))) + len("\n")
+
+
+def _with_warnings_that_fit(report: PageReport, size: int) -> PageReport:
+    """Long ones are shortened. `status` has them whole."""
+    length = max(map(len, report.warnings), default=0)
+    fitting = report
+    while _printed_size(fitting) > size and length > _SHORTEST_WARNING:
+        length = length * 3 // 4
+        warnings = [each if len(each) <= length else f"{each[:length]}..." for each in report.warnings]
+        fitting = msgspec.structs.replace(report, warnings=warnings)
+    return fitting
 
 
 @click.command()

@@ -1,5 +1,8 @@
 """Cutting a text into pages."""
 
+import json
+from bisect import bisect_right
+
 # Codex cuts a tool's output at about 10,000 bytes.
 DEFAULT_PAGE_BYTES = 8000
 
@@ -15,3 +18,21 @@ def paginate(text: bytes, size: int) -> list[bytes]:
         pages.append(text[start:end])
         start = end
     return [*pages, text[start:]]
+
+
+def paginate_for_json(text: str, size: int) -> list[bytes]:
+    """Pages that take at most `size` bytes inside a JSON string, where one character can take 12."""
+
+    def cost(length: int) -> int:
+        return len(json.dumps(text[start : start + length])) - len('""')
+
+    pages: list[bytes] = []
+    start = 0
+    while True:
+        most = min(size, len(text) - start)
+        end = start + max(1, bisect_right(range(1, most + 1), size, key=cost))
+        if end >= len(text):
+            return [*pages, text[start:].encode()]
+        end = text.rfind("\n", (start + end) // 2, end) + 1 or end
+        pages.append(text[start:end].encode())
+        start = end

@@ -1,5 +1,8 @@
 """`read`."""
 
+import json
+
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -16,7 +19,7 @@ def test_a_goal_is_rebuilt_from_small_pages_while_its_file_changes(desk):
         rebuilt += result.stdout
         if b"next: " not in result.stderr:
             break
-        result = desk.program("bash", "-c", result.stderr.decode().partition("next: ")[2].rstrip("]\n"))
+        result = desk.program("bash", "-c", result.stderr.decode().partition("next: ")[2])
     assert rebuilt == text.encode()
 
 
@@ -36,3 +39,19 @@ def test_read_refuses_a_wrong_digest_a_wrong_page_and_a_damaged_snapshot(desk):
     with open(desk.state.path(f"snapshots/{revision}"), "ab") as snapshot:
         snapshot.write(b"!")
     assert desk.error("read", "--capture", revision)["error"] == "damaged_snapshot"
+
+
+@pytest.mark.parametrize("size", [1000, 7000])
+def test_a_json_page_prints_no_more_than_its_size(desk, size):
+    text = '条款 🎯 "é"\n' * (size // 20)
+    desk.register(text)
+    desk.register("Another.", "OTHER.md")
+    result, rebuilt = desk.run("read", "--json", "--page-bytes", str(size)), ""
+    while True:
+        assert len(result.stdout + result.stderr) <= size
+        page = json.loads(result.stdout)
+        rebuilt += page["text"]
+        if not page["next"]:
+            break
+        result = desk.program("bash", "-c", page["next"])
+    assert rebuilt == text
