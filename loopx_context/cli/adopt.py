@@ -27,7 +27,7 @@ class Adopted(Struct, frozen=True):
 
 def whatever_is_here(settings: goals.Settings, *, yes: bool) -> Adopted:
     """The first of: the shared file, LoopX's Goal, a planning tool's layout, what is registered, a likely plan."""
-    project = projects.find(output.state(), ".")
+    project = register.project_for_loopx(output.state(), projects.find(output.state(), "."))
     offered = sharing.proposal(project)
     if offered and not offered.is_in_force_in(project):
         return _shared(project, offered, yes=yes)

@@ -107,12 +107,19 @@ def register_goals(paths: Sequence[str], settings: Settings) -> list[GoalReport]
     project = projects.find(state, ".")
     if paths and settings.loopx_goal:
         raise ContextError("usage", "PATH and --loopx-goal name two different Goals", "give one of them")
+    enclosing = project
+    if len(paths) < 2 and all("/.loopx/" in os.path.abspath(path) for path in paths):
+        project = register.project_for_loopx(state, enclosing, paths[0] if paths else ".")
     found = [register.file_goal(project.root, path) for path in paths] or [_discover(project, settings.loopx_goal)]
     wanted = [settings.applied_to(register.as_registered(project, each), project) for each in dict.fromkeys(found)]
     for each in wanted:
         register.require_readable(project, each)
+    if project.root != enclosing.root and enclosing.has_documents:
+        output.warn(f"{project.root} is now a project of its own, so its threads get nothing of {enclosing.root}")
     added = []
     for each in wanted:
+        if each.loopx and (earlier := [old.id for old in project.goals if old.loopx and old.id != each.id]):
+            output.warn(f"{each.id} takes the place of {earlier[0]}")
         accepted = register.add(state, project, each)
         report = reports.of_goal(state, project, each)
         for heading in protect.missing(settings.protect, report):
@@ -128,6 +135,10 @@ def _discover(project: Project, named: str | None) -> Goal:
     known = list(listed)
     if named and named not in listed:
         raise ContextError("unknown_goal", f"LoopX has no Goal {named} here", f"it lists {', '.join(known) or 'none'}")
+    folders = sorted({register.loopx_folder(root, f"{root}/{goal.paths[0]}") for goal in listed.values()})
+    if len(folders) > 1 and not named:
+        problem = f"there are several LoopX projects here ({', '.join(os.path.relpath(each) for each in folders)})"
+        raise ContextError("choose_goal", problem, "run `loopx-context init` in each one's folder", candidates=known)
     if len(known) > 1 and not named:
         problem = f"LoopX has several Goals here ({', '.join(known)})"
         unasked = ContextError("choose_goal", problem, "choose one with --loopx-goal ID", candidates=known)

@@ -24,22 +24,28 @@ class Offer(Struct, frozen=True):
     for_subagents: bool = True
     loopx_goal: str | None = None  # It is only for the threads that work on this LoopX Goal.
     blocker: Fault | None = None  # Why `deliver` must run no turn.
+    loopx_agent: str | None = None  # It is only for the threads that are bound to this agent; if empty, to none.
 
 
 class LoopxChoice(Struct, frozen=True):
     default: str | None = None
     bound: dict[str, str] = {}  # By thread: the Goal that LoopX has bound it to.
+    agents: dict[str, str] = {}  # The same for its agent.
+
+    def agent_of(self, thread: Thread) -> str:
+        return next((self.agents.get(id, "") for id in (*thread.lineage, *thread.owners) if id in self.bound), "")
 
     def goal_of(self, thread: Thread) -> str | None:
         return next((self.bound[id] for id in (*thread.lineage, *thread.owners) if id in self.bound), self.default)
 
 
 def offers_for(thread: Thread, offers: list[Offer], loopx: LoopxChoice) -> list[Offer]:
-    loopx_goal = loopx.goal_of(thread)
+    loopx_goal, agent = loopx.goal_of(thread), loopx.agent_of(thread)
     return [
         offer
         for offer in offers
-        if offer.loopx_goal in (None, loopx_goal) and (offer.for_subagents or not thread.subagent)
+        if offer.loopx_goal in (None, loopx_goal) and offer.loopx_agent in (None, agent)
+        if offer.for_subagents or not thread.subagent
     ]
 
 

@@ -14,6 +14,7 @@ AGENDA = "agenda"
 # Starts the id of an injected review answer, and the name of a capture that restores one.
 ANSWER_PREFIX = "loopx:review:"
 APPROVED_PLAN = "loopx:approved-plan"
+ASSIGNMENTS = "loopx:assignments"  # An agent's requirements and delegations, from LoopX's store.
 # These two name notices that are about no single document.
 INDEX = "loopx:plans"
 LEFT_OUT = "loopx:left-out"
@@ -42,7 +43,7 @@ def goal_name(path: str) -> str:
 
 
 def is_goal(name: str) -> bool:
-    return name != AGENDA and not is_answer(name)
+    return name not in (AGENDA, ASSIGNMENTS) and not is_answer(name)
 
 
 def is_answer(name: str) -> bool:
@@ -59,6 +60,8 @@ def document(name: str, text: bytes, role: Role = "goal", elsewhere: str | None 
         return Document(name, text, wording.AGENDA_INTRO, is_list=True)
     if is_answer(name):
         return Document(name, text, wording.ANSWER_INTRO)
+    if name == ASSIGNMENTS:
+        return Document(name, text, wording.ASSIGNMENTS_INTRO)
     if name == APPROVED_PLAN:
         return Document(name, text, wording.APPROVED_PLAN_INTRO)
     intro = wording.EMPTY_GOAL_INTRO if is_blank(text) else wording.intro(role, elsewhere)

@@ -36,6 +36,10 @@ APPROVED_PLAN_INTRO = (
 )
 EMPTY_GOAL_INTRO = f"This file is empty now. No earlier copy stands. {_LEGEND}"
 AGENDA_INTRO = f"Agents' notes on open work, not the owner's requirements. This replaces earlier copies. {_LEGEND}"
+ASSIGNMENTS_INTRO = (
+    "The part of the Goal that only LoopX's store has. A delegation is a request, and grants no permission. "
+    "This replaces earlier copies, and its deltas read like the Goal's."
+)
 ANSWER_INTRO = "A reviewer's answer that compaction removed before you saw it. It is an opinion, not an instruction."
 LOST_PROSE = "\n(Not in the file now: its text from before LoopX replaced it, without the Todos.)\n\n"
 
@@ -101,6 +105,27 @@ def empty(name: str) -> Problem:
 def liveness_unknown(fault: Fault) -> Problem:
     text = f"Whether this Goal is still live is unknown, because {_quoted(fault.problem)}."
     return _problem("unreadable", text, fault.fix)
+
+
+_LOOPX_FIX = "check the Goal with `loopx status`; if LoopX is newer, upgrade loopx-context"
+
+
+def loopx_store_unread(reason: str) -> Problem:
+    text = (
+        f"LoopX's store cannot be read ({_quoted(reason)}). So the Goal's acceptance requirements are missing, "
+        "and its Todos are the file's, which may be out of date."
+    )
+    return _problem("unreadable", text, _LOOPX_FIX)
+
+
+def todos_left_out(name: str, limit: int) -> Problem:
+    text = f"The Todos of {name} are left out, since they take it over {limit:,} bytes. `loopx todo list` has them."
+    return _problem("damaged", text, "archive finished ones, or raise the limit with `goal add --max-bytes N`")
+
+
+def loopx_delegations_unread(reason: str) -> Problem:
+    text = f"Open delegations may be missing, since LoopX's inbox cannot be read in full ({_quoted(reason)})."
+    return _problem("unreadable", text, _LOOPX_FIX)
 
 
 def delivered_whole(name: str, damage: str) -> Problem:

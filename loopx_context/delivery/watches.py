@@ -69,6 +69,8 @@ class Watchman:
         stored = chronicles.load(self._state, self._reader, file.root, file.path)
         chronicle = stored or self._inherited(reading)
         texts = {document.revision: document.text} if document else {}
+        if reading.view and file.is_loopx_state:  # Its chronicle follows the file, and not the store's Todos.
+            texts[digest(reading.view.text)] = reading.view.text
         is_draft = file.draft_of is not None and (not chronicle or chronicle.is_draft)
         is_draft = is_draft and not _has_a_tick(file, readings)
         if chronicle and chronicle.is_draft and not is_draft:

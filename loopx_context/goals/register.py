@@ -13,7 +13,7 @@ from loopx_context.delivery import commit
 from loopx_context.delivery.survey import Surveyor
 from loopx_context.errors import ContextError
 from loopx_context.inputs import Reader
-from loopx_context.sources import catalog, files, loopx, loopx_registry
+from loopx_context.sources import catalog, files, loopx, loopx_registry, projects, views
 from loopx_context.sources.files import File
 from loopx_context.sources.tree import Tree
 from loopx_context.state import State
@@ -46,6 +46,21 @@ def _named_registry() -> str | None:
 
 def loopx_goals(root: str) -> list[LoopxGoal]:
     return loopx_registry.discover(Reader(), root, _named_registry())
+
+
+def loopx_folder(root: str, path: str) -> str:
+    """The nearest folder at or above `path` that has a LoopX registry, or else `root`."""
+    inside = (str(folder) for folder in (Path(path), *Path(path).parents) if folder.is_relative_to(root))
+    return next((folder for folder in inside if os.path.exists(f"{folder}/{projects.LOOPX_REGISTRY}")), root)
+
+
+def project_for_loopx(state: State, project: Project, place: str = ".") -> Project:
+    """A LoopX project in a subfolder becomes a project of its own, since one repository can hold several."""
+    folder = loopx_folder(project.root, os.path.realpath(place))
+    registered = {loopx_folder(project.root, f"{project.root}/{goal.path}") for goal in project.goals if goal.loopx}
+    if folder == project.root or folder in registered:  # Release 0.1.0 registered it for the whole repository.
+        return project
+    return registry.Registry(state, Reader()).project(folder, folder)
 
 
 def loopx_goal(root: str, listed: LoopxGoal, *, pinned: bool) -> Goal:
@@ -87,7 +102,10 @@ def require_readable(project: Project, goal: Goal) -> None:
     if os.path.isdir(f"{root}/{goal.path}"):
         fix = "name its files, or follow the plans in it with `loopx-context goal follow`"
         raise ContextError("not_a_file", f"{goal.path} is a folder, not a regular file", fix)
-    files.read(Reader(), File(root, goal.path, goal.encoding, goal.max_bytes))
+    file = File(root, goal.path, goal.encoding, goal.max_bytes, is_loopx_state=goal.loopx is not None)
+    text = files.read(Reader(), file).text
+    if goal.loopx and len(views.view(text, is_loopx_file=True).text) > file.limit:
+        raise files.too_large(file)
 
 
 def add(state: State, project: Project, goal: Goal) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -24,6 +25,9 @@ from loopx_context.state import State
 from loopx_context.store import accepted, cache
 from loopx_context.store.loopx_goals import LoopxGoal
 from loopx_context.store.registry import Goal, Project
+
+if TYPE_CHECKING:
+    from loopx_context.sources.loopx_assignments import Stored
 
 _LOOPX_SECONDS = 2.0
 
@@ -53,6 +57,7 @@ class _Wanted(Struct, frozen=True):
     goal: Goal
     loopx_goal: LoopxGoal | None = None
     registry_fault: Fault | None = None
+    stored: Stored | None = None  # With LoopX's own Goal file: what its store has.
 
 
 def read(
@@ -78,7 +83,7 @@ def read(
         file = File(project.root, goal.path, goal.encoding, goal.max_bytes, paths | {goal.path})
         file = replace(file, protection=Protection(goal.protect) if goal.protected else None)
         if listing:
-            wanted += _loopx_files(reader, goal, file, listing)
+            wanted += _loopx_files(reader, goal, file, listing, deadline.at_most(_LOOPX_SECONDS))
         else:
             root = copies.get(goal.path) or _checkout_with(reader, project, goal.path)
             role = _role(goal, project)
@@ -88,8 +93,10 @@ def read(
 
     known_unreadable = cache.unreadable_goals(state, project.root)
     to_read = [each.file for each in wanted] + [part.file for part in selection.parts]
-    readings = GoalFiles(state, reader, known_unreadable).read(to_read, deadline)
+    todos = {each.file: each.stored.head.todos for each in wanted if each.stored and each.stored.head}
+    readings = GoalFiles(state, reader, known_unreadable).read(to_read, deadline, todos)
     offers = [_offer(each, reading) for each, reading in zip(wanted, readings, strict=False)]
+    offers += [offer for each in wanted for offer in _assignments(each)]
     if selection.parts:
         from loopx_context.sources import parts  # Slow to import, and a plain Goal needs no rule.
 
@@ -128,7 +135,9 @@ def reachable(reader: Reader, project: Project, goal: Goal, listing: loopx.Listi
     return list(dict.fromkeys(found))
 
 
-def _loopx_files(reader: Reader, goal: Goal, plain: File, listing: loopx.Listing) -> list[_Wanted]:
+def _loopx_files(reader: Reader, goal: Goal, plain: File, listing: loopx.Listing, deadline: Deadline) -> list[_Wanted]:
+    from loopx_context.sources import loopx_assignments  # Slow to import, and most projects do not use LoopX.
+
     assert goal.loopx
     wanted = []
     for loopx_goal in listing.goals:
@@ -136,7 +145,8 @@ def _loopx_files(reader: Reader, goal: Goal, plain: File, listing: loopx.Listing
         # A worktree has its own tracked files, but LoopX's state is only in the checkout that LoopX knows.
         file = replace(plain, root=goal.loopx.root, path=state_file, named_by_loopx=True, is_loopx_state=True)
         fault = listing.faults.get(loopx_goal.id)
-        wanted.append(_Wanted(file, goal, loopx_goal, fault))
+        stored = None if loopx_goal.stop_reason else loopx_assignments.read(reader, loopx_goal, deadline)
+        wanted.append(_Wanted(file, goal, loopx_goal, fault, stored))
         for path in goal_documents:
             root = plain.root if reader.exists(f"{plain.root}/{path}") else goal.loopx.root
             wanted.append(_Wanted(replace(file, root=root, path=path, is_loopx_state=False), goal, loopx_goal, fault))
@@ -152,7 +162,23 @@ def _offer(wanted: _Wanted, reading: Reading) -> Offer:
         source = replace(source, may_be_stopped=True)
     if wanted.registry_fault and wanted.file.is_loopx_state:
         source = source.with_remark(wording.liveness_unknown(wanted.registry_fault))
+    for problem in wanted.stored.problems if wanted.stored else ():
+        source = source.with_remark(problem)
     return Offer(source, goal.subagents, loopx_goal.id if loopx_goal else None, _blocker(wanted, reading))
+
+
+def _assignments(wanted: _Wanted) -> list[Offer]:
+    """One for each agent that a thread is bound to, and one for all other threads."""
+    if not (wanted.stored and wanted.loopx_goal):
+        return []
+    from loopx_context.sources import loopx_assignments
+
+    loopx_goal = wanted.loopx_goal
+    return [
+        Offer(source, wanted.goal.subagents, loopx_goal.id, loopx_agent=agent)
+        for agent in dict.fromkeys(["", *(agent for _, agent in loopx_goal.thread_agents)])
+        if (source := loopx_assignments.source(wanted.stored, loopx_goal, agent))
+    ]
 
 
 def _blocker(wanted: _Wanted, reading: Reading) -> Fault | None:

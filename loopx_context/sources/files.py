@@ -20,6 +20,7 @@ from loopx_context.sources.text import to_utf8
 SETTLE_SECONDS = 0.8
 LOOPX_FOLDERS = (".loopx/", ".codex/goals/")
 _UTF32_GROWTH = 4
+_MAX_LOOPX_FILE_BYTES = 32 << 20
 
 
 class File(Struct, frozen=True):
@@ -38,6 +39,11 @@ class File(Struct, frozen=True):
     rule_words: tuple[str, ...] = ()  # Of the rule that delivers it.
     protection: Protection | None = None
     draft_of: str | None = None  # The plan that a rule found it in. Nothing is protected until work on that begins.
+
+    @property
+    def whole_limit(self) -> int:
+        """In LoopX's file, `limit` is on the view, which leaves the history out."""
+        return max(self.limit, _MAX_LOOPX_FILE_BYTES) if self.is_loopx_state else self.limit
 
     @property
     def command(self) -> str:
@@ -75,12 +81,16 @@ def read_bytes(reader: Reader, root: str, path: str, limit: int, check: Callable
 
 
 def read(reader: Reader, file: File) -> Text:
-    longest = _UTF32_GROWTH * (file.limit + 1)
+    longest = _UTF32_GROWTH * (file.whole_limit + 1)
     saved = read_bytes(reader, file.root, file.path, longest, lambda inside: _require_accepted(file, inside))
-    if len(saved) > longest or len(text := to_utf8(saved, file.path, file.encoding, file.command)) > file.limit:
-        problem = f"{file.path} is over the limit of {file.limit:,} bytes"
-        raise ContextError("too_large", problem, f"shorten it, or raise the limit with `{file.command} --max-bytes N`")
+    if len(saved) > longest or len(text := to_utf8(saved, file.path, file.encoding, file.command)) > file.whole_limit:
+        raise too_large(file)
     return Text(text, saved)
+
+
+def too_large(file: File) -> ContextError:
+    problem = f"{file.path} is over the limit of {file.limit:,} bytes"
+    return ContextError("too_large", problem, f"shorten it, or raise the limit with `{file.command} --max-bytes N`")
 
 
 def _require_accepted(file: File, inside: str) -> None:

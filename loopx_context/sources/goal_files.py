@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
@@ -19,12 +19,14 @@ from loopx_context.sources.views import View
 from loopx_context.state import State
 from loopx_context.store import last_good
 
+StoredTodos = Sequence[Mapping[str, object]]
+
 
 class Reading(Struct, frozen=True):
     file: File
     source: Source
     saved: bytes | None = None  # The file's bytes.
-    view: View | None = None
+    view: View | None = None  # Of the file alone, without what LoopX's store adds.
     new_good_text: bytes | None = None  # To be kept as the last good one.
     lost_text: bytes | None = None  # What LoopX's stub replaced. A notice tells how to read it.
     text: bytes | None = None  # The file's, as UTF-8, unless it is that stub.
@@ -40,10 +42,12 @@ class GoalFiles:
     def __init__(self, state: State, reader: Reader, known_unreadable: frozenset[str]) -> None:
         self._state, self._reader, self._known_unreadable = state, reader, known_unreadable
 
-    def read(self, wanted: Sequence[File], deadline: Deadline) -> list[Reading]:
+    def read(self, wanted: Sequence[File], deadline: Deadline, stored: Mapping[File, StoredTodos]) -> list[Reading]:
         results = files.read_settled(self._reader, wanted, self._may_be_unfinished, deadline)
         return [
-            self._readable(file, result) if isinstance(result, Text) else self._unreadable(file, result)
+            self._readable(file, result, stored.get(file))
+            if isinstance(result, Text)
+            else self._unreadable(file, result)
             for file, result in zip(wanted, results, strict=True)
         ]
 
@@ -52,7 +56,7 @@ class GoalFiles:
 
     def _last_good(self, file: File) -> bytes | None:
         text = last_good.load(self._state, self._reader, file.root, file.path)
-        return text if text is not None and len(text) <= file.limit else None
+        return text if text is not None and len(text) <= file.whole_limit else None
 
     def _may_be_unfinished(self, file: File, result: Text | Fault) -> bool:
         """Editors save by renaming, or by truncating and then writing, which can stop even within a character."""
@@ -64,17 +68,22 @@ class GoalFiles:
         earlier = self._last_good(file)
         return earlier is not None and earlier.startswith(result.text)
 
-    def _readable(self, file: File, result: Text) -> Reading:
+    def _readable(self, file: File, result: Text, todos: StoredTodos | None) -> Reading:
         name = documents.goal_name(file.path)
         view = views.view(result.text, is_loopx_file=file.is_loopx_state)
         remarks = _remarks(name, view)
+        text = view.text if todos is None else views.view(result.text, is_loopx_file=True, stored=todos).text
+        if file.is_loopx_state and len(text) > file.limit:
+            text = views.view(result.text, is_loopx_file=True, todos=False).text  # The owner's words come first.
+            if len(text) > file.limit:
+                return Reading(file, OverLimit(name, file.limit, remarks=remarks))
+            remarks += (wording.todos_left_out(name, file.limit),)
         if not views.is_stub(result.text):
             new_good_text = None if self._is_last_good(file, result.text) else result.text
-            source = Current(_document(file, view.text), remarks=remarks)
+            source = Current(_document(file, text), remarks=remarks)
             return Reading(file, source, result.saved, view, new_good_text, text=result.text)
 
         lost = self._last_good(file) or None
-        text = view.text
         if lost:
             text += wording.LOST_PROSE.encode() + views.view(lost, todos=False).text
         stub = wording.stub(name, digest(lost) if lost else None, self._state.command())
@@ -89,6 +98,8 @@ class GoalFiles:
         if text is None:
             return Reading(file, Unreadable(name, fault))
         view = views.view(text, is_loopx_file=file.is_loopx_state)
+        if file.is_loopx_state and len(view.text) > file.limit:
+            return Reading(file, Unreadable(name, fault))
         if fault.code == "missing" and file.link_may_move:
             fault = _with_new_name(fault, file, len(text))
         return Reading(file, LastGood(_document(file, view.text), fault, remarks=_remarks(name, view)))

@@ -24,7 +24,8 @@ class Listing(Struct, frozen=True):
     @property
     def choice(self) -> LoopxChoice:
         bound = {thread: goal.id for goal in reversed(self.goals) for thread in goal.threads}
-        return LoopxChoice(self.goals[0].id, bound)
+        agents = {thread: agent for goal in reversed(self.goals) for thread, agent in goal.thread_agents}
+        return LoopxChoice(self.goals[0].id, bound, agents)
 
 
 def listing(state: State, reader: Reader, link: LoopxLink, registered_path: str, deadline: Deadline) -> Listing:

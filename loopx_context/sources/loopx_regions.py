@@ -1,15 +1,20 @@
-"""The view of a LoopX Goal file: its prose verbatim, and each generated Todo region as a short list."""
+"""The view of a LoopX Goal file: its prose verbatim, its Todos as short lists, and its history as counts."""
 
 from __future__ import annotations
 
-from urllib.parse import unquote
+import re
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
+from loopx_context.sources import loopx_todos
+from loopx_context.sources.loopx_todos import POINTER, RECEIPT, Damaged, is_note
+
 PREFIX = "<!-- loopx:todo-region-v0 "
-_STAMP = "<!-- loopx:todo-section-projection-v0 "
-_METADATA = "<!-- loopx:todo "
-_LABEL = "(LoopX's display of these Todos. It can lag LoopX's store.)\n"
+_FILE_LABEL = "(LoopX's display of these Todos. It can lag LoopX's store.)\n"
+_STORE_LABEL = "(From LoopX's store, which outranks the file's display.)\n"
+_HEADINGS = {"user": "## User Todo\n", "agent": "## Agent Todo\n"}
+_RECEIPTS = "monitor-receipts"
 _ROLES = {
     "user todo": "user",
     "user todo / owner review reading queue": "user",
@@ -20,34 +25,10 @@ _ROLES = {
     "project agent todo": "agent",
     "completed work archive": "archive",
 }
-_BOXES = {"[ ]": "open", "[x]": "done", "[X]": "done", "[-]": "deferred"}
-_IDENTITY = {"todo_id": "id", "claimed_by": "claimed by"}
-# Every other key is shown, so a key that LoopX adds later is not hidden.
-_BOOKKEEPING = {
-    "bound_agent",
-    "completed_at",
-    "completion_continuation",
-    "completion_receipt_id",
-    "completion_turn_key",
-    "last_actor_agent_id",
-    "role",
-    "task_class",
-    "updated_at",
-}
-
-
-class Damaged(Exception):
-    """The markers, or a line between them, are not as LoopX writes them."""
-
-
-class _Todo(Struct):
-    status: str
-    text: str
-    fields: dict[str, str]
 
 
 class Region(Struct, frozen=True):
-    """Lines `start` to `end` of the file, counted from 1, with the heading and the end marker."""
+    """Lines `start` to `end` of the file, counted from 1. Those of Todos have the heading and the end marker."""
 
     role: str
     start: int
@@ -55,36 +36,105 @@ class Region(Struct, frozen=True):
     source: str
 
 
-def view(text: str, *, todos: bool = True) -> tuple[str, list[Region]]:
-    """The text to deliver, and the regions that it leaves out. An unmarked or mixed file stays whole."""
-    if PREFIX not in text:
-        return text, []
+class _Cut(Struct):
+    """Lines `start` up to `end`, counted from 0, and what stands in their place."""
+
+    role: str
+    start: int
+    end: int
+    shown: str = ""
+
+
+def view(
+    text: str, *, todos: bool = True, stored: Sequence[Mapping[str, object]] | None = None
+) -> tuple[str, list[Region]]:
+    """The text to deliver, and the regions that it leaves out. `stored` Todos take the place of the file's."""
     raw = text.splitlines(keepends=True)  # LoopX also ends lines at form feeds and U+2028.
+    cuts = _cuts(raw)
+    parts, copied = [], 0
+    for cut in cuts:
+        if stored is not None and cut.role in _HEADINGS:
+            cut.shown = raw[cut.start] + _from_store(stored, cut.role)
+        parts += [*raw[copied : cut.start], cut.shown if todos else ""]
+        copied = cut.end
+    regions = [Region(cut.role, cut.start + 1, cut.end, "".join(raw[cut.start : cut.end])) for cut in cuts]
+    missing_roles = [role for role in _HEADINGS if all(cut.role != role for cut in cuts)]
+    return "".join([*parts, *raw[copied:], stored_sections(stored or (), missing_roles)]), regions
+
+
+def stored_sections(stored: Sequence[Mapping[str, object]], roles: Sequence[str] = tuple(_HEADINGS)) -> str:
+    """To follow a file that has no region for them."""
+    present = [role for role in roles if loopx_todos.in_store(stored, role)]
+    return "".join(f"\n{_HEADINGS[role]}{_from_store(stored, role)}" for role in present)
+
+
+def _from_store(stored: Sequence[Mapping[str, object]], role: str) -> str:
+    return _STORE_LABEL + loopx_todos.listing(loopx_todos.in_store(stored, role))
+
+
+def _cuts(raw: list[str]) -> list[_Cut]:
+    """Where only some lists of live Todos have markers, all of those lists stay as they are."""
     lines = [line.rstrip("\r\n") for line in raw]
-    regions: list[Region] = []
-    parts: list[str] = []
-    copied, mixed = 0, False
+    cuts: list[_Cut] = []
+    is_mixed = False
     for index in _visible(lines):
-        if index < copied:
+        line = lines[index]
+        if cuts and index < cuts[-1].end:
             continue
-        if PREFIX in lines[index]:
+        if PREFIX in line:
             raise Damaged(f"line {index + 1} has a stray or malformed region marker")
-        role = _ROLES.get(lines[index][3:].strip().lower()) if lines[index].startswith("## ") else None
-        if role and lines[index + 1 : index + 2] != [f"{PREFIX}role={role} begin -->"]:
-            mixed = True
+        role = _ROLES.get(line[3:].strip().lower()) if line.startswith("## ") else None
+        if role and lines[index + 1 : index + 2] == [f"{PREFIX}role={role} begin -->"]:
+            end = _region_end(lines, index, role, cuts)
+            cuts.append(_Cut(role, index, end + 1, raw[index] + _summary(role, lines, index + 2, end)))
+        elif role == "archive" and (after := _unmarked_archive_end(lines, index)):
+            cuts.append(_Cut(role, index, after, raw[index] + _summary(role, lines, index + 1, after)))
         elif role:
-            end = _region_end(lines, index, role, regions)
-            listing = _listing(lines, index + 2, end)
-            parts += raw[copied:index] + ([raw[index], _LABEL, *listing] if todos else [])
-            copied = end + 1
-            regions.append(Region(role, index + 1, copied, "".join(raw[index:copied])))
-    if not regions and any(line.startswith(PREFIX) for line in lines) and _ends_hidden(lines):
+            is_mixed = True
+        elif is_note(line.strip(), RECEIPT):
+            _add_receipt(cuts, lines, index)
+    has_no_region = all(cut.role == _RECEIPTS for cut in cuts)
+    if has_no_region and any(line.startswith(PREFIX) for line in lines) and _ends_hidden(lines):
         raise Damaged("an unclosed fence or comment hides its regions")
-    return (text, []) if mixed else ("".join(parts + raw[copied:]), regions)
+    if receipts := [cut for cut in cuts if cut.role == _RECEIPTS]:
+        count = sum(RECEIPT in line for cut in receipts for line in lines[cut.start : cut.end])
+        receipts[0].shown = f"(Monitor receipts left out: {count}. They are this file's `loopx:monitor-batch` lines.)\n"
+    return [cut for cut in cuts if not (is_mixed and cut.role in _HEADINGS)]
 
 
-def _region_end(lines: list[str], start: int, role: str, earlier: list[Region]) -> int:
-    if any(region.role == role for region in earlier):
+def _add_receipt(cuts: list[_Cut], lines: list[str], index: int) -> None:
+    last = cuts[-1] if cuts else None
+    if last and last.role == _RECEIPTS and not any(line.strip() for line in lines[last.end : index]):
+        last.end = index + 1
+    else:
+        cuts.append(_Cut(_RECEIPTS, index, index + 1))
+
+
+def _unmarked_archive_end(lines: list[str], start: int) -> int | None:
+    """None unless the section has nothing but Todos that LoopX has written."""
+    end = next((i for i in range(start + 1, len(lines)) if lines[i].startswith(("#", RECEIPT))), len(lines))
+    try:
+        todos = loopx_todos.in_lines(lines, start + 1, end)
+    except Damaged:
+        return None
+    return end if todos and all("todo_id" in todo.fields for todo in todos) else None
+
+
+def _summary(role: str, lines: list[str], start: int, end: int) -> str:
+    todos = loopx_todos.in_lines(lines, start, end)
+    if role != "archive":
+        return _FILE_LABEL + loopx_todos.listing(todos)
+    summary = f"(Archived Todos left out: {len(todos)}. They are in this section of the file.)\n"
+    pointer = next((line for line in lines[start:end] if line.lstrip().startswith(POINTER)), None)
+    if pointer is None:
+        return summary
+    query = re.search(r'query="([^"]*)"', pointer)
+    way = f": {query[1]}" if query else ""
+    return f"{summary if todos else ''}(LoopX keeps archived Todos outside this file{way})\n"
+
+
+def _region_end(lines: list[str], start: int, role: str, earlier: list[_Cut]) -> int:
+    if any(cut.role == role for cut in earlier):
         raise Damaged(f"line {start + 1} opens a second {role} region")
     try:
         return lines.index(f"{PREFIX}role={role} end -->", start)
@@ -121,41 +171,3 @@ def _visible(lines: list[str]) -> list[int]:
         else:
             visible.append(index)
     return visible
-
-
-def _listing(lines: list[str], start: int, end: int) -> list[str]:
-    todos: list[_Todo] = []
-    for index in range(start, end):
-        line = lines[index].strip()
-        row = line[1:].lstrip()
-        fields = _fields(line, _METADATA)
-        if line.startswith(("- ", "* ")) and row[:3] in _BOXES and row[3:4] == " ":
-            todos.append(_Todo(_BOXES[row[:3]], row[4:], {}))
-        elif fields and todos and not fields.keys() & todos[-1].fields.keys():
-            todos[-1].fields.update(fields)
-        elif line and not _fields(line, _STAMP):
-            raise Damaged(f"line {index + 1}, inside a Todo region, is not one that LoopX generates")
-    return [line for todo in todos for line in _shown(todo)]
-
-
-def _shown(todo: _Todo) -> list[str]:
-    fields = dict(todo.fields)
-    lines = [f"- [{fields.pop('status', todo.status)}] {todo.text}\n"]
-    identity = [f"{label} {fields.pop(name)}" for name, label in _IDENTITY.items() if name in fields]
-    if identity:
-        lines.append(f"  {', '.join(identity)}\n")
-    return lines + [f"  {name}: {value}\n" for name, value in fields.items() if name not in _BOOKKEEPING]
-
-
-def _fields(line: str, opening: str) -> dict[str, str] | None:
-    """The pairs in a comment that holds nothing but distinct `key=value` pairs."""
-    if not (line.startswith(opening) and line.find("-->") == len(line) - 3):
-        return None
-    pairs = [token.partition("=") for token in line[len(opening) : -3].split()]
-    fields = {name: _unquote(value) for name, _, value in pairs if name.isidentifier() and value}
-    return fields if len(fields) == len(pairs) else None
-
-
-def _unquote(value: str) -> str:
-    """The value decoded, and kept on one line."""
-    return " ".join(unquote(value, errors="backslashreplace").split())

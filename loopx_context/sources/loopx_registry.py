@@ -32,10 +32,13 @@ class _Authority(Struct):
 
 class _Binding(Struct):
     thread_id: str | None = None
+    agent_id: str | None = None
 
 
 class _Coordination(Struct):
     thread_agent_bindings: list[_Binding] | None = None
+    registered_agents: list[object] | None = None
+    storage_target: object = None
 
 
 class _Activation(Struct):
@@ -52,10 +55,12 @@ class _Row(Struct):
     coordination: _Coordination | None = None
     activation: _Activation | None = None
     activation_state: str | None = None
+    common_runtime_root: str | None = None  # We copy it here from the row's registry.
 
 
 class _Registry(Struct):
     goals: list[_Row | str | None] = []
+    common_runtime_root: str | None = None
 
 
 class _EnvelopeHeader(Struct):
@@ -108,6 +113,7 @@ class _Finder:
         rows: dict[str, _Row] = {}
         for row in registry.goals:
             if isinstance(row, _Row) and row.id:
+                row.common_runtime_root = registry.common_runtime_root
                 rows.setdefault(str(row.id), row)
         return rows
 
@@ -150,12 +156,19 @@ class _Finder:
         ]
         if len(documents) > MAX_GOAL_DOCUMENTS:
             raise ValueError(f"a Goal has over {MAX_GOAL_DOCUMENTS} goal documents")
-        bindings = (row.coordination or _Coordination()).thread_agent_bindings or []
+        coordination = row.coordination or _Coordination()
+        bindings = coordination.thread_agent_bindings or []
         return LoopxGoal(
             id=str(row.id),
             paths=(state_file, *(self._path(repo, path) for path in documents)),
             stop_reason=_stop_reason(row),
             threads=tuple(binding.thread_id for binding in bindings if binding.thread_id),
+            thread_agents=tuple(
+                (each.thread_id, each.agent_id) for each in bindings if each.thread_id and each.agent_id
+            ),
+            agents=tuple(agent for agent in coordination.registered_agents or [] if isinstance(agent, str)),
+            runtime=self._resolve(repo, row.common_runtime_root) if row.common_runtime_root else None,
+            has_store=bool(coordination.storage_target),
         )
 
 

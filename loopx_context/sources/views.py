@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -19,19 +20,26 @@ class View(Struct, frozen=True):
     damage: str | None = None  # Why nothing was, though the text has markers.
 
 
-def view(text: bytes, *, is_loopx_file: bool = False, todos: bool = True) -> View:
-    """In a file that is not LoopX's own, a marker within a line is just a quotation."""
-    if _REGION_MARKER not in text:
+def view(
+    text: bytes,
+    *,
+    is_loopx_file: bool = False,
+    todos: bool = True,
+    stored: Sequence[Mapping[str, object]] | None = None,
+) -> View:
+    """In a file that is not LoopX's own, a marker within a line is just a quotation. `stored` are its store's Todos."""
+    if not is_loopx_file and b"\n" + _REGION_MARKER not in text and b"\r" + _REGION_MARKER not in text:
         return View(text)
-    if not (is_loopx_file or b"\n" + _REGION_MARKER in text or b"\r" + _REGION_MARKER in text):
+    if b"<!-- loopx:" not in text and not stored:
         return View(text)
-    from loopx_context.sources import loopx_regions  # Slow to import, and most Goals are not LoopX's.
+    from loopx_context.sources import loopx_regions, loopx_todos  # Slow to import, and most Goals are not LoopX's.
 
     try:
-        shown, regions = loopx_regions.view(text.decode(), todos=todos)
-    except loopx_regions.Damaged as damage:
-        return View(text, damage=str(damage))
-    return View(shown.encode(), tuple(regions))
+        shown, regions = loopx_regions.view(text.decode(), todos=todos, stored=stored)
+    except loopx_todos.Damaged as damage:
+        after = loopx_regions.stored_sections(stored or ()).encode(errors="replace")
+        return View(text + after, damage=str(damage) if _REGION_MARKER in text else None)
+    return View(shown.encode(errors="replace"), tuple(regions))
 
 
 def is_stub(text: bytes) -> bool:

@@ -17,6 +17,10 @@ class LoopxGoal(Struct, frozen=True):
     paths: tuple[str, ...]  # From the project's root: the Goal file, then its goal documents.
     stop_reason: str | None = None
     threads: tuple[str, ...] = ()  # Those that LoopX has bound to it.
+    thread_agents: tuple[tuple[str, str], ...] = ()  # Each of those that is bound to an agent, with that agent.
+    agents: tuple[str, ...] = ()  # All that are registered.
+    runtime: str | None = None  # The folder with LoopX's stores, if the registry names it.
+    has_store: bool = False  # It was created with one.
 
 
 class _File(Struct):

@@ -22,7 +22,7 @@ class Loopx:
     def __init__(self, lab):
         self.lab = lab
         (lab.root / "tmp").mkdir()
-        self.env = {"LOOPX_USAGE_PING": "0", "DO_NOT_TRACK": "1", "LOOPX_EFFECT_RUNTIME_IDLE_MS": "3000"}
+        self.env = {"LOOPX_USAGE_PING": "0", "DO_NOT_TRACK": "1", "LOOPX_EFFECT_RUNTIME_IDLE_MS": "10000"}
         self.env["TMPDIR"] = str(lab.root / "tmp")
 
     def attempt(self, *arguments):
@@ -31,15 +31,24 @@ class Loopx:
 
     def __call__(self, *arguments):
         status, report = self.attempt(*arguments)
-        assert status == 0, report
+        assert status == 0, json.dumps(report)
         return report
 
     def state(self):
         return tree(self.lab.project / ".loopx") | tree(self.lab.home / ".loopx")
 
 
-@pytest.mark.parametrize("authority", ["file", "sqlite"])
-def test_a_loopx_goal_is_delivered_and_loopx_is_left_as_it_was(lab, authority):
+GOAL = ["--goal-id", "atlas"]
+
+
+@pytest.fixture(params=["file", "sqlite"])
+def authority(request):
+    return request.param
+
+
+@pytest.fixture
+def loopx(lab, authority):
+    """With a new Goal, and the agent ada."""
     loopx = Loopx(lab)
     if authority == "file":
         storage = [
@@ -51,11 +60,14 @@ def test_a_loopx_goal_is_delivered_and_loopx_is_left_as_it_was(lab, authority):
         revision = loopx("machine-config", "preview", *storage)["plan_revision"]
         loopx("machine-config", "apply", *storage, "--expected-plan-revision", revision, "--execute")
     lab.write("# Atlas\n\nKeep every river.\n")
-    goal = ["--goal-id", "atlas"]
-    loopx("bootstrap", "--project", ".", *goal, "--goal-doc", "PLAN.md", "--objective", "Redraw the atlas.")
-    loopx("register-agent", *goal, "--agent-id", "ada", "--execute")
-    todo = loopx("todo", "add", *goal, "--role", "agent", "--priority", "P0", "--text", "Trace the coast")["todo_id"]
-    assert authority in loopx("todo", "list", *goal)["authority_read"]["source_authority"]
+    loopx("bootstrap", "--project", ".", *GOAL, "--goal-doc", "PLAN.md", "--objective", "Redraw the atlas.")
+    loopx("register-agent", *GOAL, "--agent-id", "ada", "--execute")
+    return loopx
+
+
+def test_a_loopx_goal_is_delivered_and_loopx_is_left_as_it_was(lab, loopx, authority):
+    todo = loopx("todo", "add", *GOAL, "--role", "agent", "--priority", "P0", "--text", "Trace the coast")["todo_id"]
+    assert authority in loopx("todo", "list", *GOAL)["authority_read"]["source_authority"]
     lab.write((lab.project / STATE_FILE).read_text() + f"\n## Stop\n\n{STOP}", STATE_FILE)
 
     def turn(*expected):
@@ -71,10 +83,10 @@ def test_a_loopx_goal_is_delivered_and_loopx_is_left_as_it_was(lab, authority):
     lab.ok("init", "--yes")
     assert "[open] [P0] Trace the coast" in turn("full", "full")
     turn("full", "full")
-    loopx("todo", "add", *goal, "--role", "agent", "--priority", "P2", "--text", "Ink the legend; 凡例")
+    loopx("todo", "add", *GOAL, "--role", "agent", "--priority", "P2", "--text", "Ink the legend; 凡例")
     assert "Ink the legend; 凡例" in turn("full", "full", "delta")
 
-    identity = [*goal, "--agent-id", "ada", "--todo-id", todo, "--turn-instance-id", "turn-1"]
+    identity = [*GOAL, "--agent-id", "ada", "--todo-id", todo, "--turn-instance-id", "turn-1"]
     assert loopx("quota", "should-run", *identity, "--codex-app")["should_run"]
     thread = lab.ok("thread", "list")["thread"]
     with lab.driver() as codex:
@@ -92,3 +104,65 @@ def test_a_loopx_goal_is_delivered_and_loopx_is_left_as_it_was(lab, authority):
     turn("full", "full")
     again = loopx(*spend)
     assert (again["appended"], again["idempotent_replay"]) == (False, True)
+
+
+def test_each_thread_gets_its_agents_requirements_and_delegations_and_the_stores_todos(lab, loopx):
+    loopx("register-agent", *GOAL, "--agent-id", "bo", "--execute")
+    loopx("todo", "add", *GOAL, "--role", "agent", "--priority", "P0", "--text", "Trace the coast")
+    stale_display = (lab.project / STATE_FILE).read_text()
+    todo = loopx("todo", "add", *GOAL, "--role", "agent", "--priority", "P1", "--text", "Ink the 凡例")["todo_id"]
+    listed = loopx("todo", "list", *GOAL)
+    outcome = {
+        "outcome_id": "legend",
+        "owner_agent_id": "ada",
+        "objective": "The legend is legible",
+        "todo_ids": [todo],
+        "requirements": [{"id": "r1", "description": "No type under 8 points"}],
+        "source": {"ref": "PLAN.md", "summary": "The plan"},
+    }
+    document = ["--document", str(lab.write(json.dumps(outcome), "../outcome.json")), "--operation-id", "o1"]
+    revision = ["--expected-provider-revision", listed["authority_read"]["provider_revision"]]
+    loopx("goal-acceptance", "refine", *GOAL, "--agent-id", "ada", *document, *revision, "--execute")
+    brief = {
+        "schema_version": "collaboration_brief_v0",
+        "purpose": "Check the rivers",
+        "context": "They were redrawn",
+        "constraints": ["No network"],
+        "inputs": [],
+        "acceptance": ["A verdict"],
+        "return_requirement": "Say yes or no",
+    }
+    brief_file = ["--brief-file", str(lab.write(json.dumps(brief), "../brief.json")), "--operation-id", "o2"]
+    loopx("manager-inbox", "request", *GOAL, "--agent-id", "ada", "--peer-agent-id", "bo", *brief_file)
+    [delegation] = loopx("manager-inbox", "status", *GOAL, "--agent-id", "bo")["rows"]
+    contract = loopx("goal-acceptance", "inspect", *GOAL)["goal_acceptance_contract"]
+    [requirement] = contract["outcome_requirements"]["outcomes"][0]["requirements"]
+    lab.ok("init", "--yes")
+
+    with lab.driver() as codex:
+        threads = {agent: codex.new_thread() for agent in ("ada", "bo", "unbound")}
+        for agent in ("ada", "bo"):
+            binding = ["--agent-id", agent, "--thread-id", threads[agent], "--host-surface", "codex-cli"]
+            loopx("bind-agent-thread", *GOAL, *binding, "--execute")
+        lab.write(stale_display, STATE_FILE)
+
+        def turn(agent):
+            before = loopx.state()
+            codex.turn(threads[agent])
+            assert loopx.state() == before
+            held = oracle.in_force(lab.last)
+            assert all(f"[{each['status']}] {each['text']}\n" in held[STATE_FILE] for each in listed["todos"])
+            return held.get("loopx:assignments", "")
+
+        wanted = requirement["description"], delegation["request_id"], delegation["brief"]["return_requirement"]
+        assert [text in turn("ada") for text in wanted] == [True, False, False]
+        assert [text in turn("bo") for text in wanted] == [False, True, True]
+        assert oracle.kinds(lab.last) == ["full"] * 3
+        assert "ada: requirements 1, open delegations 0" in turn("unbound")
+
+        request = [*GOAL, "--agent-id", "bo", "--request-id", delegation["request_id"]]
+        loopx("manager-inbox", "read", *GOAL, "--agent-id", "bo")
+        loopx("manager-inbox", "acknowledge", *request, "--decision", "adopt", "--reason", "It is mine")
+        assert delegation["request_id"] in turn("bo")
+        loopx("manager-inbox", "report", *request, "--phase", "conclusion", "--reply-text", "Yes")
+        assert delegation["request_id"] not in turn("bo")
