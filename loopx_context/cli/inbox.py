@@ -2,28 +2,17 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 import click
-import msgspec
 
 from loopx_context.cli import output
-from loopx_context.cli.ledger import calling_thread, show_report, show_table, whole_id
-from loopx_context.goals import premature
-from loopx_context.sources import projects
+from loopx_context.cli.ledger import calling_thread, id_option, show_report, show_table, whole_id
+from loopx_context.goals.delegation import Caller, writing
 from loopx_context.work import inbox as requests
-from loopx_context.work import location, records, store
-from loopx_context.work.records import Request, RequestStatus, Todo, Unavailable
+from loopx_context.work import listing, location, store
+from loopx_context.work.inbox import RequestReport
+from loopx_context.work.records import Request, Todo, Unavailable
 
-
-class _Listing(msgspec.Struct):
-    requests: list[requests.RequestReport | Unavailable]
-
-
-class _MarkedRead(msgspec.Struct):
-    id: str
-    status: RequestStatus
-    read_through: int
+_PAGE_SIZE = 50
 
 
 @click.group()
@@ -35,53 +24,95 @@ def _root() -> str:
     return location.find_root(".")
 
 
+def _caller() -> Caller:
+    return Caller(output.state(), _root(), calling_thread())
+
+
+_request_id = click.argument("id", callback=whole_id(Request, _root))
+
+
 @inbox.command()
 @click.argument("text")
 @click.option("--todo", metavar="ID", callback=whole_id(Todo, _root), help="The Todo that it belongs to.")
+@click.option("--to", metavar="NAME", help="Who is asked to do it.")
 @click.option("--from", "sender", metavar="THREAD", help="The thread to get its results. By default CODEX_THREAD_ID.")
 @output.json_option
-def add(text: str, todo: str | None, sender: str | None) -> None:
+def add(text: str, todo: str | None, to: str | None, sender: str | None) -> None:
     """Add a request."""
-    root = _root()
-    with store.writing(root) as ledger:
-        if todo and not projects.uses_loopx(projects.find(output.state(), root)):
-            records.load(ledger, Todo, todo)
-        request = requests.add(ledger, text, todo, sender or calling_thread())
-    show_report(requests.describe(request))
+    show_report(_caller().add(text, todo=todo, to=to, sender=sender))
 
 
 @inbox.command("list")
 @click.option("--all", "everything", is_flag=True, help="Also those that are done or cancelled.")
+@click.option("--search", metavar="TEXT", help="Only those with this in a text, a result or a name, in any case.")
+@click.option("--page", type=click.IntRange(min=1), help="The page to print, from 1.")
+@click.option(
+    "--limit", "-n", type=click.IntRange(min=1), help=f"How many on a page. By default {_PAGE_SIZE}; with --json, all."
+)
 @output.json_option
-def list_requests(everything: bool) -> None:
-    """List open requests."""
+def list_requests(everything: bool, search: str | None, page: int | None, limit: int | None) -> None:
+    """List open requests by who owes them.
+
+    One whose results are held stays listed, and so does a terminal's until its results are read.
+    """
+    if limit is None and (page or not output.wants_json()):
+        limit = _PAGE_SIZE
     with store.reading(_root()) as ledger:
-        intact, damaged = records.load_all(ledger, Request)
-    reports = [requests.describe(request) for request in intact if everything or request.status == "open"]
-    if not output.reported(_Listing([*reports, *damaged])):
-        rows = [[report.id, report.status, report.text, report.remaining_work or ""] for report in reports]
-        rows += [[record.id, record.status, record.problem, ""] for record in damaged]
-        show_table(["ID", "Status", "Request", "Remaining"], rows, everything=everything)
+        found = listing.listing(ledger, everything=everything, search=search, page=page or 1, limit=limit)
+    if output.reported(found):
+        return
+    if found.requests:
+        _show_listing(found)
+    elif search:
+        output.say("None match." if everything else "No open one matches. --all searches the others.")
+    else:
+        show_table([], [], everything=everything)
+
+
+def _show_listing(found: listing.Listing) -> None:
+    reports = [entry for entry in found.requests if isinstance(entry, RequestReport)]
+    for owner in found.owners:
+        at_least = "at least " if found.unknown else ""
+        others = f", {owner.requests - owner.open} closed" if owner.requests > owner.open else ""
+        output.styled([(f"{owner.owner or 'Unassigned'}: {at_least}{owner.open} open{others}", "bold")])
+        if rows := [_row(report) for report in reports if report.owner == owner.owner]:
+            show_table(["ID", "Status", "Request", "Remaining"], rows, everything=True)
+        output.say("")
+    if found.unknown:
+        output.styled([(f"Unknown: {found.unknown} cannot be read, and may be open", "bold yellow")])
+    if rows := [[each.id, each.status, each.problem] for each in found.requests if isinstance(each, Unavailable)]:
+        show_table(["ID", "Status", "Problem"], rows, everything=True)
+    if found.pages > 1:
+        following = f" --page {found.page + 1} shows the next." if found.page < found.pages else ""
+        output.say(f"Page {found.page} of {found.pages}.{following}")
+
+
+def _row(report: RequestReport) -> list[str]:
+    status: str = report.status
+    if report.held:
+        status += f"; results held: {report.held}"
+    elif report.unread:
+        status += f", {report.unread} unread"
+    return [report.id, status, report.text, report.remaining_work or ""]
 
 
 @inbox.command()
-@click.argument("id", callback=whole_id(Request, _root))
+@_request_id
 @output.json_option
 def show(id: str) -> None:
-    """Show a request with all its results."""
-    with store.reading(_root()) as ledger:
-        request = records.look_up(ledger, Request, id)
-    show_report(request if isinstance(request, Unavailable) else requests.describe(request, with_results=True))
+    """Show a request with all its results, and how far each has come."""
+    show_report(_caller().show(id))
 
 
 @inbox.command()
-@click.argument("id", callback=whole_id(Request, _root))
-@click.option("--update-id", required=True, help="Your name for this result. Repeating it replays the receipt.")
+@_request_id
+@id_option("update_id", required=True, help="Your name for this result. Repeating it replays the receipt.")
 @click.option("--text", required=True, help="The result.")
 @click.option("--remaining-work", metavar="SUMMARY", help="What is left. The request stays open.")
 @click.option("--resume-when", metavar="CONDITION", help="When to take the remaining work up.")
 @click.option("--goal-revision", metavar="REV", help="The Goal revision that the result was reached against.")
 @click.option("--request-revision", type=click.IntRange(min=1), help="The revision answered. By default the current.")
+@click.option("--agent", metavar="NAME", help="Its author, who owes the remaining work. By default CODEX_THREAD_ID.")
 @output.json_option
 def report(
     id: str,
@@ -91,52 +122,77 @@ def report(
     resume_when: str | None,
     goal_revision: str | None,
     request_revision: int | None,
+    agent: str | None,
 ) -> None:
     """Add a result. Without remaining work it closes the request."""
-    root, thread = _root(), calling_thread()
-    check = partial(premature.require_current, output.state(), root, thread)
-    with store.writing(root) as ledger:
-        receipt = requests.report(
-            ledger,
-            id,
-            update_id,
-            text,
-            remaining_work,
-            resume_when,
-            request_revision=request_revision,
-            goal_revision=goal_revision,
-            check_goal=check,
-        )
+    receipt = _caller().report(
+        id,
+        update_id,
+        text,
+        remaining_work,
+        resume_when,
+        request_revision=request_revision,
+        goal_revision=goal_revision,
+        agent=agent,
+    )
     show_report(receipt)
 
 
 @inbox.command()
-@click.argument("id", callback=whole_id(Request, _root))
+@_request_id
 @click.option("--through", type=click.IntRange(min=1), metavar="N", help="The last result read. By default, all.")
 @output.json_option
 def read(id: str, through: int | None) -> None:
-    """Mark results as read, which takes them off the agenda."""
-    with store.writing(_root()) as ledger:
-        request = requests.mark_read(ledger, id, through)
-    show_report(_MarkedRead(request.id, request.status, request.read_through))
+    """Mark results as read, which takes them off your agenda.
+
+    Each reader has its own mark, so nobody else can take them from the asker.
+    """
+    marked = _caller().mark_read(id, through)
+    show_report(marked)
+    if not marked.consumed and not output.wants_json():
+        output.warn("you did not make this request, so its asker still gets the results")
 
 
 @inbox.command()
-@click.argument("id", callback=whole_id(Request, _root))
+@_request_id
 @click.argument("text")
 @output.json_option
 def correct(id: str, text: str) -> None:
     """Change a request. Only a result for the new revision closes it."""
-    with store.writing(_root()) as ledger:
+    with writing(output.state(), _root()) as ledger:
         request = requests.correct(ledger, id, text)
     show_report(requests.describe(request))
 
 
 @inbox.command()
-@click.argument("id", callback=whole_id(Request, _root))
+@_request_id
 @output.json_option
 def cancel(id: str) -> None:
     """Withdraw a request."""
-    with store.writing(_root()) as ledger:
+    with writing(output.state(), _root()) as ledger:
         request = requests.cancel(ledger, id)
     show_report(requests.describe(request))
+
+
+@inbox.command()
+@_request_id
+@output.json_option
+def revoke(id: str) -> None:
+    """Stop a request's results going to its asker."""
+    show_report(_caller().revoke(id))
+
+
+@inbox.command()
+@_request_id
+@click.option("--release", type=click.IntRange(min=1), multiple=True, metavar="N", help="Send this stopped result.")
+@click.option("--drop", type=click.IntRange(min=1), multiple=True, metavar="N", help="Never send this stopped result.")
+@output.json_option
+def grant(id: str, release: tuple[int, ...], drop: tuple[int, ...]) -> None:
+    """Let results go to the asker again.
+
+    One that was stopped stays so, and later ones wait behind it, until you release or drop it.
+    """
+    report = _caller().grant(id, release, drop)
+    show_report(report)
+    if report.held and not output.wants_json():
+        output.warn(f"{report.held}: run `loopx-context inbox grant {report.id}` with --release N or --drop N")

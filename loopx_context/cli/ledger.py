@@ -19,6 +19,12 @@ def calling_thread() -> str | None:
     return os.environ.get("CODEX_THREAD_ID") or None
 
 
+def id_option(name: str, *, required: bool, help: str) -> Callable[[output.F], output.F]:
+    """`--update-id` and `--operation-id` are one idea, so each command takes both. `name` is its argument's."""
+    flags = ["--update-id", "--operation-id"] if name == "update_id" else ["--operation-id", "--update-id"]
+    return click.option(*flags, name, metavar="ID", required=required, help=help)
+
+
 def whole_id(
     shape: type[Request] | type[Todo], root: Callable[[], str]
 ) -> Callable[[click.Context, click.Parameter, str | None], str | None]:

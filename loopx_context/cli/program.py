@@ -35,6 +35,7 @@ COMMANDS = {
     "work": "work",
     "inbox": "inbox",
     "todo": "todos",
+    "mcp": "work",
     "bench": "bench",
     "demo": "bench",
 }

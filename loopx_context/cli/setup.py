@@ -9,6 +9,7 @@ import msgspec
 
 from loopx_context.cli import adopt, goals, output, plans
 from loopx_context.codex.hooks import install as installer
+from loopx_context.codex.hooks import mcp_entry
 from loopx_context.codex.hooks.hooks_file import JsonObject
 from loopx_context.codex.hooks.protocol import GUARD
 from loopx_context.errors import ContextError
@@ -192,8 +193,10 @@ def install(yes: bool, dry_run: bool, plan_mode: bool | None, guard: bool | None
 @click.option("--yes", "-y", is_flag=True, expose_value=False, help="Accepted for scripts; nothing is asked.")
 @output.json_option
 def uninstall() -> None:
-    """Remove our hooks. Other hooks stay trusted."""
-    changed = installer.uninstall()
-    if not output.reported(UninstallReport(changed)):
+    """Remove our hooks and MCP server. Other hooks stay trusted."""
+    had_hooks, had_server = installer.uninstall(), mcp_entry.remove()
+    if not output.reported(UninstallReport(had_hooks or had_server)):
         done = f"Removed the hooks. The registry stays in {output.state().home}."
-        output.say(done if changed else "The hooks were not installed.")
+        output.say(done if had_hooks else "The hooks were not installed.")
+        if had_server:
+            output.say("Removed the MCP server.")

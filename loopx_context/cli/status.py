@@ -13,7 +13,7 @@ from rich.cells import cell_len, set_cell_size
 from loopx_context.cli import output, plans
 from loopx_context.core.documents import APPROVED_PLAN
 from loopx_context.errors import printable
-from loopx_context.health.status import HeldReport, Progress, StatusReport, ThreadReport
+from loopx_context.health.status import HeldReport, InboxReport, Progress, StatusReport, ThreadReport
 from loopx_context.health.status import status as read_status
 
 _HOLDS_STYLES = {"current": "green", "last-good": "yellow", "stale": "yellow", "none": "red", "unknown": "dim"}
@@ -26,6 +26,7 @@ _ENDINGS = {
 _THREADS = 10
 _THREADS_IN_FULL = 3  # The others get a line each, unless --limit asks for them.
 _BAR_CELLS = 20
+_REQUESTS = 5
 
 Line = tuple[str, str]  # A text and its style.
 
@@ -177,5 +178,19 @@ def _ending(report: StatusReport) -> Iterator[Line]:
         )
     if review := report.last_review:
         yield from _two_lines(f"Last review, {output.age(review.time)}: {review.answer}", "")
+    if inbox := report.inbox:
+        yield from _inbox(inbox)
     for problem in report.problems:
         yield from _wrapped(problem, "red")
+
+
+def _inbox(inbox: InboxReport) -> Iterator[Line]:
+    for label, requests in (("Unread results for you", inbox.unread), ("Results are held", inbox.held)):
+        if requests:
+            more = f" and {len(requests) - _REQUESTS} more" if len(requests) > _REQUESTS else ""
+            yield from _wrapped(
+                f"{label} in {', '.join(requests[:_REQUESTS])}{more}: see `loopx-context inbox show ID`", "yellow"
+            )
+    if inbox.unknown != 0:
+        what = "the ledger" if inbox.unknown is None else f"{inbox.unknown} of the ledger's records"
+        yield from _wrapped(f"Results are unknown, since {what} cannot be read: run `loopx-context doctor`", "yellow")

@@ -6,8 +6,9 @@ import click
 import msgspec
 
 from loopx_context.cli import output
-from loopx_context.cli.ledger import calling_thread, show_report, show_table, whole_id
+from loopx_context.cli.ledger import calling_thread, id_option, show_report, show_table, whole_id
 from loopx_context.errors import ContextError
+from loopx_context.goals.delegation import writing
 from loopx_context.sources import projects
 from loopx_context.work import location, records, store, todos
 from loopx_context.work.records import Todo, TodoReport, Unavailable
@@ -43,7 +44,7 @@ def _refuse_if_loopx(directory: str) -> None:
 @output.json_option
 def add(text: str) -> None:
     """Add a Todo."""
-    with store.writing(_root()) as ledger:
+    with writing(output.state(), _root()) as ledger:
         added = todos.add(ledger, text)
     show_report(todos.describe(added))
 
@@ -87,8 +88,8 @@ def show(id: str) -> None:
 @click.option("--claim", "renew", metavar="C", help="Extend this claim of yours.")
 @output.json_option
 def claim(id: str, agent: str, ttl: float, renew: str | None) -> None:
-    """Take a Todo that nobody holds."""
-    with store.writing(_root()) as ledger:
+    """Take a Todo that nobody holds, or that was handed to you."""
+    with writing(output.state(), _root()) as ledger:
         receipt = todos.claim(ledger, id, agent, ttl, calling_thread(), renew)
     show_report(receipt)
 
@@ -96,7 +97,7 @@ def claim(id: str, agent: str, ttl: float, renew: str | None) -> None:
 def _write(change: todos.Write) -> None:
     if output.wants_json():
         change = msgspec.structs.replace(change, flags=("--json",))
-    with store.writing(_root()) as ledger:
+    with writing(output.state(), _root()) as ledger:
         receipt = todos.write(ledger, change)
     show_report(receipt)
 
@@ -105,7 +106,7 @@ def _write(change: todos.Write) -> None:
 @click.argument("id", callback=whole_id(Todo, _root))
 @click.option("--claim", metavar="C", required=True, help=_CLAIM_HELP)
 @_expect_revision
-@click.option("--operation-id", metavar="O", required=True, help=_OPERATION_HELP)
+@id_option("operation_id", required=True, help=_OPERATION_HELP)
 @click.option("--text", help="The Todo's new text.")
 @click.option("--note", help="Its new note. An empty one removes it.")
 @output.json_option
@@ -120,7 +121,7 @@ def update(
 @click.argument("id", callback=whole_id(Todo, _root))
 @click.option("--claim", metavar="C", required=True, help=_CLAIM_HELP)
 @_expect_revision
-@click.option("--operation-id", metavar="O", help=_OPERATION_HELP)
+@id_option("operation_id", required=False, help=_OPERATION_HELP)
 @output.json_option
 def release(id: str, claim: str, expect_revision: int | None, operation_id: str | None) -> None:
     """Give up your claim."""
@@ -131,7 +132,7 @@ def release(id: str, claim: str, expect_revision: int | None, operation_id: str 
 @click.argument("id", callback=whole_id(Todo, _root))
 @click.option("--claim", metavar="C", help=f"{_CLAIM_HELP} Not needed while nobody holds the Todo.")
 @_expect_revision
-@click.option("--operation-id", metavar="O", help=_OPERATION_HELP)
+@id_option("operation_id", required=False, help=_OPERATION_HELP)
 @click.option("--note", help="A closing note.")
 @output.json_option
 def complete(
@@ -139,3 +140,18 @@ def complete(
 ) -> None:
     """Mark a Todo as done. Its requests stay open."""
     _write(todos.Write("complete", id, claim, operation_id, expect_revision, note=note))
+
+
+@todo.command()
+@click.argument("id", callback=whole_id(Todo, _root))
+@click.option("--claim", metavar="C", required=True, help=_CLAIM_HELP)
+@click.option("--to", metavar="NAME", required=True, help="Who holds it from now on.")
+@_expect_revision
+@id_option("operation_id", required=False, help=_OPERATION_HELP)
+@output.json_option
+def transfer(id: str, claim: str, to: str, expect_revision: int | None, operation_id: str | None) -> None:
+    """Hand your claim to another agent. Yours is refused from then on.
+
+    They use the new claim that this prints, or take it up with `todo claim ID --agent NAME`.
+    """
+    _write(todos.Write("transfer", id, claim, operation_id, expect_revision, to=to))

@@ -8,6 +8,7 @@ import os
 from loopx_context.inputs import Reader
 
 ENTRY = "from loopx_context.hook import main; main()"  # Every command that we have installed has this.
+MCP_SERVER = "loopx_context"
 
 
 def codex_home() -> str:
@@ -26,6 +27,16 @@ def has_our_hook(reader: Reader, event: str) -> bool:
     try:
         return ENTRY in json.dumps(json.loads(_read(reader, "hooks.json"))["hooks"][event])
     except (OSError, ValueError, LookupError, TypeError, RecursionError):
+        return False
+
+
+def has_our_mcp_server(reader: Reader) -> bool:
+    import tomllib  # Slow to import, and few projects use the server.
+
+    try:
+        entry = tomllib.loads(_read(reader, "config.toml").decode("utf-8-sig"))["mcp_servers"][MCP_SERVER]
+        return bool(entry.get("enabled", True))
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return False
 
 

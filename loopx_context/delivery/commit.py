@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 
 from loopx_context.core.chronicle import Chronicle
+from loopx_context.core.documents import AGENDA
 from loopx_context.core.situation import Decision
 from loopx_context.core.sources import document_of
 from loopx_context.delivery.survey import Survey
@@ -25,6 +26,8 @@ from loopx_context.store import (
     snapshots,
 )
 from loopx_context.store.registry import Project
+
+_LEDGER_COPY_SECONDS = 1.0
 
 
 def keep_sources(state: State, project: Project, catalog: Catalog) -> None:
@@ -85,6 +88,10 @@ def keep_chronicle(state: State, watched: Watched, chronicle: Chronicle) -> bool
 
 def keep_survey(state: State, survey: Survey) -> None:
     keep_sources(state, survey.project, survey.catalog)
+    if any(source.name == AGENDA and document_of(source) for source in survey.situation.sources):
+        from loopx_context.work import copies  # Slow to import, and most projects have no ledger.
+
+        copies.refresh(state, survey.project.root, _LEDGER_COPY_SECONDS)
     if survey.subject.scan:
         roster.add(state, survey.project.origin, survey.subject.scan.path, survey.subject.thread.lineage[0])
         cache.keep_scan(state, survey.subject.scan)

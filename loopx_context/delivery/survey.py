@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
-from loopx_context.codex.home import configured_window, has_our_hook
+from loopx_context.codex.home import configured_window, has_our_hook, has_our_mcp_server
 from loopx_context.codex.hooks.protocol import STOP
 from loopx_context.codex.transcript.replay import OutOfTime, Scan, Transcripts, Watcher, model_was_asked_since
 from loopx_context.core import audience, wording
@@ -122,7 +122,8 @@ class Surveyor:
         if plans.choice.approved and not plans.approved_in_context:
             sources.append(approved.source(self.reader, plans.choice.approved))
         if ledger := self.ledger(project):
-            sources.append(agenda.source(ledger, program, thread.lineage))
+            with_tools = project.mcp and has_our_mcp_server(self.reader)
+            sources.append(agenda.source(ledger, program, thread.lineage, with_tools=with_tools))
 
         watchman = watches.Watchman(self._state, self.reader, project, subject, call.activity, self._deadline)
         watched = watchman.watch(project_catalog.readings)

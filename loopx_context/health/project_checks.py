@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from loopx_context.codex.home import has_our_mcp_server
 from loopx_context.codex.server import config
 from loopx_context.core import change_wording
 from loopx_context.core.decide import decide
@@ -25,7 +26,7 @@ from loopx_context.sources.shelf import Shelf
 from loopx_context.state import State
 from loopx_context.store import binding, journal
 from loopx_context.store.registry import Project
-from loopx_context.work import agenda, location
+from loopx_context.work import agenda, copies, location
 
 _RECENT_SECONDS = 24 * 3600
 _RECENT_PROBLEMS = 5
@@ -38,6 +39,7 @@ def examine(state: State, project: Project, settings: config.Config) -> list[Fin
         *_unapproved(state, surveyor, project),
         *_rules(project),
         *_invitations(state, project),
+        *_copy(state, project),
         *_ledger(surveyor, project),
         *_binding(state, project),
         *_recent(state, project),
@@ -101,15 +103,36 @@ def _finding(name: str, problem: Problem) -> Finding:
     return Finding("goals", "warning" if problem.topic in ("damaged", "empty") else "problem", problem.text, fix)
 
 
+def _copy(state: State, project: Project) -> Iterator[Finding]:
+    try:
+        lost, latest = copies.lost(state, project.root), copies.latest(state, project.root)
+    except ContextError as error:
+        yield failed("ledger", error)
+        return
+    if lost:
+        problem = f"the ledger has lost records, and a copy from {_date(lost.time)} has {lost.size:,} of them"
+        fix = "run `loopx-context work init --restore`, or --no-restore to give them up"
+        is_missed = project.work and not location.exists(project.root)
+        yield Finding("ledger", "problem" if is_missed else "warning", problem, fix)
+    elif latest and project.work:
+        yield Finding("ledger", "ok", f"its copy outside the project was last changed on {_date(latest.time)}")
+
+
 def _ledger(surveyor: Surveyor, project: Project) -> Iterator[Finding]:
     if location.exists(project.root) != project.work:
         fault = "this checkout has no ledger" if project.work else "the ledger here is not delivered"
         yield Finding("ledger", "warning", fault, "run `loopx-context work init`, if you want an agenda")
+    if project.mcp and not has_our_mcp_server(Reader()):
+        yield Finding("ledger", "warning", "Codex's config lacks our MCP server", "run `loopx-context work init --mcp`")
     ledger = surveyor.ledger(project)
     if isinstance(ledger, agenda.Contents):  # An unreadable one is a finding about the agenda.
         for damaged in ledger.damaged:
             fix = f"restore or delete its record in {location.FOLDER}"
             yield Finding("ledger", "warning", f"{damaged.id} is unavailable ({damaged.problem})", fix)
+
+
+def _date(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
 
 
 def _binding(state: State, project: Project) -> Iterator[Finding]:

@@ -29,6 +29,7 @@ from loopx_context.state import State
 from loopx_context.store import binding, runs
 from loopx_context.store.binding import Binding, Verdict
 from loopx_context.store.registry import Project
+from loopx_context.work import agenda, returns
 
 Role = Literal["working", "parked", "earlier", "reviewer", "subagent", "thread"]
 _TITLE_LENGTH = 200
@@ -70,6 +71,12 @@ class Progress(Struct, frozen=True):
     tasks_open: int
 
 
+class InboxReport(Struct, frozen=True):
+    unread: list[str]  # The ids of requests from a terminal that have results to read.
+    held: list[str]  # Those of requests whose results do not go to their asker.
+    unknown: int | None  # How many records cannot be read. None where the whole ledger cannot.
+
+
 class StatusReport(Struct, frozen=True):
     project: str
     paused: bool
@@ -81,6 +88,7 @@ class StatusReport(Struct, frozen=True):
     last_run: runs.Ended | None  # Of `deliver --until-done`.
     problems: list[str]  # What keeps the hooks from delivering.
     check_failure: str | None  # Why `--check` fails.
+    inbox: InboxReport | None  # None where no ledger is delivered.
 
 
 def status(state: State, project: Project, limit: int) -> StatusReport:
@@ -117,6 +125,17 @@ def status(state: State, project: Project, limit: int) -> StatusReport:
         last_run=runs.last(state, project.root),
         problems=[str(daemon.as_error())] if daemon else [],
         check_failure=_check(chain(threads, all_threads)),
+        inbox=_inbox(surveyor.ledger(project)) if project.work else None,
+    )
+
+
+def _inbox(ledger: object) -> InboxReport:
+    if not isinstance(ledger, agenda.Contents):
+        return InboxReport([], [], None)
+    return InboxReport(
+        unread=[each.id for each in ledger.requests if each.sender is None and returns.unread(each, [each.asker])],
+        held=[each.id for each in ledger.requests if returns.why_held(each)],
+        unknown=len(ledger.damaged),
     )
 
 

@@ -48,11 +48,11 @@ def _note_stamps(reader: Reader, folders: list[str]) -> None:
             reader.is_repeatable = False  # A second write within one tick of the clock could leave the same stamps.
 
 
-def source(ledger: Contents | Fault, program: str, lineage: tuple[str, ...]) -> Source:
+def source(ledger: Contents | Fault, program: str, lineage: tuple[str, ...], *, with_tools: bool) -> Source:
     """The agenda for the thread with this lineage."""
     if isinstance(ledger, Fault):
         return Unreadable(documents.AGENDA, ledger)
     from loopx_context.work import agenda
 
-    text = agenda.build(ledger, program, list(lineage))
+    text = agenda.build(ledger, program, list(lineage), with_tools=with_tools)
     return Current(documents.document(documents.AGENDA, text.encode(errors="replace")))

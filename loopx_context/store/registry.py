@@ -98,6 +98,7 @@ class Project(Struct, frozen=True):
     is_of_bare_clone: bool = False  # Then `origin` is that clone, whose entry all its worktrees share.
     main: str | None = None  # In a worktree: the checkout that has the project's untracked plans.
     plan_mode: bool = False  # This is one setting for all projects.
+    mcp: bool = False  # The user ran `work init --mcp` here.
 
     @property
     def has_documents(self) -> bool:
@@ -112,6 +113,7 @@ class _Entry(Struct, frozen=True):
     rules: tuple[Rule, ...] = ()
     shared: Shared | None = None
     checkout: str | None = None  # For a bare clone: the worktree in which it was registered.
+    mcp: bool = False
 
 
 class _File(Struct):
@@ -158,6 +160,7 @@ class Registry:
             paused=own.paused or common.paused,
             paused_threads=tuple(dict.fromkeys(own.paused_threads + common.paused_threads + self.paused_threads)),
             work=own.work,
+            mcp=own.mcp,
             rules=own.rules,
             shared=own.shared,
             is_of_bare_clone=is_of_bare_clone,
@@ -194,7 +197,8 @@ def update(state: State, project: Project, change: Callable[[Project], Project])
         new = change(registry.again(project))
         is_shared = project.is_of_bare_clone and project.root not in registry.entries
         root = project.origin if is_shared else project.root
-        entry = replace(registry.entry(root), goals=new.goals, rules=new.rules, work=new.work, shared=new.shared)
+        entry = replace(registry.entry(root), goals=new.goals, rules=new.rules, shared=new.shared)
+        entry = replace(entry, work=new.work, mcp=new.mcp)
         registry.entries[root] = replace(entry, checkout=new.main or project.root) if is_shared else entry
         # A worktree keeps even an empty entry, or it would get the main checkout's Goals again.
         if not new.has_documents and root == project.origin:

@@ -2,18 +2,29 @@
 
 from __future__ import annotations
 
+import re
+
 import msgspec
 
-from loopx_context.work import records, store
-from loopx_context.work.records import Request, Todo, Unavailable, timestamp
+from loopx_context.work import records, returns, store
+from loopx_context.work.records import Request, Result, Todo, Unavailable, timestamp
 
 OPEN_BUDGET = 16_000  # Bytes, for open requests and again for open Todos.
 RESULTS_BUDGET = 32_000
 _EXCERPT = 400
 
-_INBOX_HELP = """\
+_OPENING = """\
 # Agenda
 Agents' notes on open work. They are not the owner's requirements and grant no permission.
+"""
+_TOOL_HELP = """\
+Use the tools of the MCP server loopx_context:
+- request_peer adds a request. list_requests lists and searches them.
+- return_result closes one: give its request_revision, and the Goal's digest as goal_revision. \
+If work is left, add remaining_work, and it stays open.
+Where those tools are missing, see `inbox --help`. Commands follow `{program}`.
+"""
+_INBOX_HELP = """\
 Commands follow `{program}`:
 - inbox add TEXT, inbox show ID
 - inbox report ID --update-id NEW_ID --text TEXT --request-revision N --goal-revision GOAL_DIGEST closes a request. \
@@ -42,21 +53,37 @@ def load(root: str, *, with_todos: bool, seconds: float) -> Contents:
     return Contents(requests, todos, damaged_requests + damaged_todos, with_todos)
 
 
-def build(contents: Contents, program: str, threads: list[str]) -> str:
+def build(contents: Contents, program: str, threads: list[str], *, with_tools: bool = False) -> str:
     """`threads` are the reader's id, and then those that it was forked from."""
-    open_requests = [_request(request) for request in contents.requests if request.status == "open"]
+    show = "list_requests, search {}" if with_tools else "inbox show {}"
+    then = "then call consume_result, with through=N" if with_tools else "then run: inbox read ID --through N"
+    listing = "list_requests" if with_tools else "inbox list"
+    asked_here = [request for request in contents.requests if request.sender in threads]
+    open_requests = [
+        _request(request, show.format(request.id), is_asker=request.sender in threads)
+        for request in contents.requests
+        if request.status == "open"
+    ]
     open_todos = [_todo(todo, threads) for todo in contents.todos if not todo.done]
     unavailable = [f"- {record.id} is damaged. Do not take it as done.\n" for record in contents.damaged]
-    results = _unread_results([request for request in contents.requests if request.sender in threads])
+    held = [f"- {request.id}: {why}\n" for request in asked_here if (why := returns.why_held(request))]
+    results = _unread_results(asked_here, threads)
     parts = [
-        _INBOX_HELP.format(program=program),
+        _OPENING,
+        (_TOOL_HELP if with_tools else _INBOX_HELP).format(program=program),
         _TODO_HELP if contents.with_todos else "",
-        _section("Open requests", open_requests, OPEN_BUDGET, "inbox list"),
+        _section("Open requests", open_requests, OPEN_BUDGET, listing),
         _section("Open Todos", open_todos, OPEN_BUDGET, "todo list"),
         _section("Unavailable", unavailable, OPEN_BUDGET, "inbox list, todo list"),
-        _section("Results for you (then run: inbox read ID --through N)", results, RESULTS_BUDGET, "inbox list --all"),
+        _section("Your requests whose results are held", held, OPEN_BUDGET, listing),
+        _section(f"Results for you ({then})", results, RESULTS_BUDGET, listing if with_tools else "inbox list --all"),
     ]
     return "".join(parts)
+
+
+def results_in(agenda: str, key: str) -> set[int]:
+    """The numbers of the results of request `key` that this agenda has."""
+    return {int(number) for number in re.findall(rf"(?m)^- {re.escape(key)} result (\d+)\b", agenda)}
 
 
 def _section(title: str, entries: list[str], budget: int, list_command: str) -> str:
@@ -84,24 +111,29 @@ def _excerpt(text: str, command: str) -> str:
     return _inset(text if len(text) <= _EXCERPT else f"{text[:_EXCERPT]}… (the rest: {command})")
 
 
-def _request(request: Request) -> str:
+def _request(request: Request, show_command: str, *, is_asker: bool) -> str:
     todo = f", Todo {_inset(request.todo)}" if request.todo else ""
-    text = _excerpt(request.text, f"inbox show {request.id}")
-    entry = f"- {request.id} (revision {request.revision}{todo}): {text}\n"
-    if (latest := request.latest) and latest.remaining_work:
+    owner = f", owed by {_inset(request.owner)}" if request.owner else ""
+    entry = f"- {request.id} (revision {request.revision}{todo}{owner}): {_excerpt(request.text, show_command)}\n"
+    latest = request.latest
+    if latest and latest.remaining_work and not (is_asker and (latest.hold or returns.why_held(request))):
         entry += f"  remaining: {_inset(latest.remaining_work)}\n  resume when: {_inset(latest.resume_when or '')}\n"
     return entry
 
 
-def _unread_results(requests: list[Request]) -> list[str]:
+def _unread_results(requests: list[Request], threads: list[str]) -> list[str]:
     """In the order that they were reported, so that a new one goes at the end and makes a short delta."""
     unread = [
-        (result.created, number, f"- {request.id} result {number}: {_inset(result.render())}\n")
+        (result.created, number, _result(request, number, result))
         for request in requests
-        for number, result in enumerate(request.results, 1)
-        if number > request.read_through
+        for number, result in returns.unread(request, threads)
     ]
     return [entry for _, _, entry in sorted(unread)]
+
+
+def _result(request: Request, number: int, result: Result) -> str:
+    outdated = f" (for revision {result.request_revision})" if result.request_revision != request.revision else ""
+    return f"- {request.id} result {number}{outdated}: {_inset(result.render())}\n"
 
 
 def _todo(todo: Todo, threads: list[str]) -> str:

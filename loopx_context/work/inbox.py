@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from typing import Literal
 
 import msgspec
 
 from loopx_context.errors import ContextError
-from loopx_context.work import records
+from loopx_context.work import records, returns
 from loopx_context.work.records import Request, RequestStatus, Result
 from loopx_context.work.tables import Store
 from loopx_context.work.texts import MAX_SUMMARY, checked, checked_summary
@@ -23,6 +24,7 @@ class Acknowledgement(msgspec.Struct, frozen=True):
     update_id: str
     result: int
     request_revision: int
+    held: str | None  # Why results do not go to the asker.
 
 
 class RequestReport(msgspec.Struct, frozen=True, rename={"sender": "from"}):
@@ -34,6 +36,10 @@ class RequestReport(msgspec.Struct, frozen=True, rename={"sender": "from"}):
     sender: str | None
     remaining_work: str | None
     resume_when: str | None
+    to: str | None
+    owner: str | None
+    unread: int  # By the asker, without those that are held.
+    held: str | None  # Why results do not go to the asker.
     results: list[ResultReport] | msgspec.UnsetType = msgspec.UNSET
 
 
@@ -48,9 +54,19 @@ class ResultReport(msgspec.Struct, frozen=True):
     created: float
     digest: str
     read: bool
+    author: str | None
+    state: Literal["queued", "delivered", "read", "stopped"]
+    reason: str | None  # Why it is stopped, or what it is queued behind.
 
 
-def add(store: Store, text: str, todo: str | None = None, sender: str | None = None) -> Request:
+class Arrivals(msgspec.Struct, frozen=True):
+    """What transcripts show of a request's results."""
+
+    delivered: Collection[int] = ()
+    forks: Collection[str] = ()  # Of the asker. What one of them has read counts as read.
+
+
+def add(store: Store, text: str, todo: str | None = None, sender: str | None = None, to: str | None = None) -> Request:
     key = records.new_id(store, Request)
     request = Request(
         id=key,
@@ -60,6 +76,7 @@ def add(store: Store, text: str, todo: str | None = None, sender: str | None = N
         head=key,
         todo=checked_summary("--todo", todo or None),
         sender=checked_summary("--from", sender or None),
+        to=checked_summary("--to", to),
     )
     records.save(store, request)
     return request
@@ -87,17 +104,6 @@ def cancel(store: Store, key: str) -> Request:
     return request
 
 
-def mark_read(store: Store, key: str, through: int | None = None) -> Request:
-    request = records.load(store, Request, key)
-    if through is None:
-        through = len(request.results)
-    if through > len(request.results):
-        raise ContextError("unknown_id", f"the request {key} has no result {through}", f"see `inbox show {key}`")
-    request.read_through = max(request.read_through, through)
-    records.save(store, request)
-    return request
-
-
 def report(
     store: Store,
     key: str,
@@ -108,6 +114,7 @@ def report(
     *,
     request_revision: int | None = None,
     goal_revision: str | None = None,
+    author: str | None = None,
     check_goal: Callable[[str], None] | None = None,
 ) -> Acknowledgement:
     """Add a result and return its receipt. `check_goal` raises for a Goal revision that is not current."""
@@ -124,6 +131,8 @@ def report(
         remaining_work=checked_summary("--remaining-work", remaining_work),
         resume_when=checked_summary("--resume-when", resume_when),
         goal_revision=checked_summary("--goal-revision", goal_revision),
+        author=checked_summary("--agent", author),
+        hold="stopped" if request.revoked else None,
     )
     checked("the result, with its remaining work,", result.render())
     if earlier:
@@ -151,10 +160,12 @@ def _acknowledgement(request: Request, result: Result) -> Acknowledgement:
         update_id=result.update_id,
         result=request.results.index(result) + 1,
         request_revision=result.request_revision,
+        held=returns.why_held(request),
     )
 
 
-def describe(request: Request, *, with_results: bool = False) -> RequestReport:
+def describe(request: Request, arrivals: Arrivals | None = None) -> RequestReport:
+    """With `arrivals`, it has each result and its state."""
     remainder = request.latest if request.status == "open" else None
     return RequestReport(
         id=request.id,
@@ -165,12 +176,29 @@ def describe(request: Request, *, with_results: bool = False) -> RequestReport:
         sender=request.sender,
         remaining_work=remainder.remaining_work if remainder else None,
         resume_when=remainder.resume_when if remainder else None,
-        results=_describe_results(request) if with_results else msgspec.UNSET,
+        to=request.to,
+        owner=request.owner,
+        unread=len(returns.unread(request, [request.asker, *(arrivals.forks if arrivals else ())])),
+        held=returns.why_held(request),
+        results=_describe_results(request, arrivals) if arrivals else msgspec.UNSET,
     )
 
 
-def _describe_results(request: Request) -> list[ResultReport]:
-    return [
-        ResultReport(result=number, read=number <= request.read_through, **msgspec.structs.asdict(result))
-        for number, result in enumerate(request.results, 1)
-    ]
+def _describe_results(request: Request, arrivals: Arrivals) -> list[ResultReport]:
+    read_through = max(returns.mark_of(request, reader) for reader in (request.asker, *arrivals.forks))
+    stopped = returns.first_stopped(request)
+    reports = []
+    for number, result in enumerate(request.results, 1):
+        stored = msgspec.structs.asdict(result)
+        state: Literal["queued", "delivered", "read", "stopped"] = "queued"
+        reason = None
+        if hold := stored.pop("hold"):
+            state, reason = "stopped", "it was dropped" if hold == "dropped" else "its return was revoked"
+        elif number <= read_through:
+            state = "read"
+        elif number in arrivals.delivered:
+            state = "delivered"
+        elif stopped is not None and stopped < number:
+            reason = f"it waits behind result {stopped}, which is stopped"
+        reports.append(ResultReport(result=number, read=state == "read", state=state, reason=reason, **stored))
+    return reports

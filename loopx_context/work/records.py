@@ -18,6 +18,7 @@ from loopx_context.work.texts import MAX_SUMMARY, MAX_TEXT
 
 RequestStatus = Literal["open", "done", "cancelled"]
 TodoStatus = Literal["open", "claimed", "done"]
+TERMINAL = "terminal"  # The author or reader that is no thread.
 
 _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 _LATEST_EXPIRY = 1e11  # In the year 5138. Much later ones cannot be written as a date.
@@ -50,6 +51,8 @@ class Result(_Strict, kw_only=True):
     goal_revision: str | None = None
     created: float
     digest: str = ""
+    author: str | None = None  # None in a result from release 0.1.0.
+    hold: Literal["stopped", "dropped"] | None = None  # A stopped result also keeps back those after it.
 
     def chained(self, previous: str) -> str:
         """The digest of this result's content, linked to the digest before it."""
@@ -69,11 +72,14 @@ class Request(Record, kw_only=True):
     id_prefix = "r"
     head: str  # The last result's digest; before any, the request's id.
     todo: str | None = None
-    sender: str | None = None  # The thread that gets the results.
+    sender: str | None = None  # The thread that gets the results. None for a terminal.
+    to: str | None = None
     earlier_texts: list[str] = []
     cancelled: bool = False
     results: list[Result] = []
     read_through: int = 0  # How many results the sender has marked as read.
+    readers: dict[str, int] = {}  # The same for each other reader.
+    revoked: bool = False
 
     def verify(self) -> None:
         previous = self.id
@@ -82,19 +88,30 @@ class Request(Record, kw_only=True):
                 raise ValueError(f"result {number} is altered, or does not follow the one before it")
             if len(result.render()) > MAX_TEXT:
                 raise ValueError(f"result {number} is over the limit of {MAX_TEXT:,} characters")
+            if len(result.author or "") > MAX_SUMMARY:
+                raise ValueError(f"the author of result {number} is over the limit of {MAX_SUMMARY} characters")
             previous = result.digest
         if previous != self.head:
             raise ValueError("its latest results are missing")
         if self.todo and len(self.todo) > MAX_SUMMARY:
             raise ValueError(f"its Todo's id is over the limit of {MAX_SUMMARY} characters")
+        if self.to and len(self.to) > MAX_SUMMARY:
+            raise ValueError(f"its receiver's name is over the limit of {MAX_SUMMARY} characters")
 
     @property
     def latest(self) -> Result | None:
-        """The last result that counts: one that leaves work, or one that concludes the current revision."""
-        for result in reversed(self.results):
-            if result.remaining_work or result.request_revision == self.revision:
-                return result
-        return None
+        """The last result for the current revision. No other decides anything."""
+        return next((result for result in reversed(self.results) if result.request_revision == self.revision), None)
+
+    @property
+    def asker(self) -> str:
+        return self.sender or TERMINAL
+
+    @property
+    def owner(self) -> str | None:
+        """Who owes the work: the author of its remainder, or else its receiver."""
+        latest = self.latest
+        return (latest.author if latest and latest.remaining_work else None) or self.to
 
     @property
     def status(self) -> RequestStatus:
@@ -109,6 +126,7 @@ class Claim(_Strict, kw_only=True):
     expires: float
     thread: str | None = None
     released: bool = False
+    awaits_pickup: bool = False  # It was handed to `agent`, who can take it up by name.
 
 
 class TodoReport(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -59,6 +59,11 @@ def create(root: str, wanted: Kind | None) -> Kind:
     return kind
 
 
+def kind_of(root: str) -> Kind:
+    with _explained(root), Folder.below(root, FOLDER) as folder:
+        return _kind(folder)
+
+
 @contextmanager
 def reading(root: str, seconds: float = _READ_SECONDS) -> Iterator[Store]:
     """The store, for about `seconds`. Nothing is written, not even after a writer was killed."""

@@ -22,7 +22,7 @@ MAX_TTL = 366 * 24 * 3600
 class Write(msgspec.Struct, frozen=True):
     """A change under a claim."""
 
-    verb: Literal["update", "release", "complete"]
+    verb: Literal["update", "release", "complete", "transfer"]
     todo: str
     claim: str | None
     operation_id: str | None = None
@@ -30,6 +30,7 @@ class Write(msgspec.Struct, frozen=True):
     text: str | None = None
     note: str | None = None
     flags: tuple[str, ...] = ()  # Added to each recovery command.
+    to: str | None = None  # The agent that a transfer hands the claim to.
 
 
 class RecoveryStep(msgspec.Struct, frozen=True):
@@ -62,22 +63,31 @@ def _held(todo: Todo, holder: Claim) -> ContextError:
     return ContextError("claim_held", problem, "leave it to them", holder=holder.agent, expires=until, recovery=[])
 
 
+def _new_claim(todo: Todo, agent: str) -> Claim:
+    todo.claims.append(Claim(token=f"c-{os.urandom(8).hex()}", agent=agent, expires=time.time() + DEFAULT_TTL))
+    return todo.claims[-1]
+
+
 def claim(
     store: Store, key: str, agent: str, ttl: float = DEFAULT_TTL, thread: str | None = None, renew: str | None = None
 ) -> TodoReport:
-    """A live claim is refused to everyone, also under the holder's name, unless `renew` is its token."""
+    """A live claim is refused to everyone, also under the holder's name, unless `renew` is its token.
+
+    One that was handed over is taken up by the first call under the new holder's name.
+    """
     if not 0 < ttl <= MAX_TTL:
         raise ContextError("usage", f"--ttl must be above 0 and at most {MAX_TTL} seconds", "give a time in that range")
     todo = records.load(store, Todo, key)
     _refuse_if_done(todo)
     holder = _holder(todo)
-    if holder and (holder.token, holder.agent) != (renew, agent):
+    is_pickup = holder is not None and holder.awaits_pickup and (holder.agent, renew) == (agent, None)
+    if holder and (holder.token, holder.agent) != (renew, agent) and not is_pickup:
         raise _held(todo, holder)
     if not holder:
-        holder = Claim(token=f"c-{os.urandom(8).hex()}", agent=checked("--agent", agent, MAX_SUMMARY), expires=0)
-        todo.claims.append(holder)
+        holder = _new_claim(todo, checked("--agent", agent, MAX_SUMMARY))
     holder.expires = time.time() + ttl
     holder.thread = thread
+    holder.awaits_pickup = False
     todo.revision += 1
     records.save(store, todo)
     return msgspec.structs.replace(describe(todo), claim=holder.token)
@@ -87,10 +97,11 @@ def write(store: Store, change: Write) -> TodoReport:
     """Apply `change` and return its receipt, or return the receipt that it got before."""
     _check_texts(change)
     todo = records.load(store, Todo, change.todo)
-    # A claim is released or completed only once, so it can name that operation.
+    # A claim is released, completed or handed over only once, so it can name that operation.
     operation_id = f"{change.verb} {change.claim}" if change.operation_id is None else change.operation_id
     checked("--operation-id", operation_id, MAX_SUMMARY)
-    content = digest(msgspec.json.encode((change.verb, change.text, change.note)))
+    # A transfer has no text, so its receiver takes that place, and stored digests keep their meaning.
+    content = digest(msgspec.json.encode((change.verb, change.to or change.text, change.note)))
     if earlier := todo.operations.get(operation_id):
         if earlier.content != content or not _same_writer(todo, earlier, change):
             problem = f"the operation id {operation_id} was another edit's"
@@ -103,6 +114,8 @@ def write(store: Store, change: Write) -> TodoReport:
         raise ContextError("revision_mismatch", problem, fix, revision=todo.revision)
     _apply(todo, change)
     receipt = describe(todo)
+    if change.verb == "transfer":
+        receipt = msgspec.structs.replace(receipt, claim=todo.claims[-1].token)
     todo.operations[operation_id] = Operation(content=content, claim=change.claim, receipt=receipt)
     records.save(store, todo)
     return receipt
@@ -113,6 +126,8 @@ def _check_texts(change: Write) -> None:
         checked("--text", change.text)
     if change.note:  # An empty note is how a note is removed.
         checked("--note", change.note)
+    if change.to is not None:
+        checked("--to", change.to, MAX_SUMMARY)
     if change.claim is not None:
         checked("--claim", change.claim)
     if change.verb == "update" and change.text is None and change.note is None:
@@ -126,16 +141,18 @@ def _apply(todo: Todo, change: Write) -> None:
         todo.note = change.note or None
     if change.verb == "complete":
         todo.done = True
-    if change.verb in ("release", "complete") and todo.claim:
+    if change.verb != "update" and todo.claim:
         todo.claim.released = True
+    if change.to is not None:
+        _new_claim(todo, change.to).awaits_pickup = True
     todo.revision += 1
 
 
 def _same_writer(todo: Todo, earlier: Operation, change: Write) -> bool:
-    """An agent that lost a receipt may repeat its edit under a new claim. A release belongs to one claim."""
+    """An agent that lost a receipt may repeat its edit under a new claim. Giving a claim up is not such an edit."""
     if change.claim == earlier.claim:
         return True
-    if change.verb == "release":
+    if change.verb in ("release", "transfer"):
         return False
     agent_of: dict[str | None, str] = {claim.token: claim.agent for claim in todo.claims}
     return change.claim in agent_of and agent_of[change.claim] == agent_of.get(earlier.claim)
@@ -175,7 +192,8 @@ def _retry_words(change: Write) -> list[str]:
     words = [change.verb, change.todo, "--claim", "<claim>"]
     if change.expect_revision is not None:
         words += ["--expect-revision", "<revision>"]
-    for flag, value in (("--operation-id", change.operation_id), ("--text", change.text), ("--note", change.note)):
+    texts = {"--operation-id": change.operation_id, "--text": change.text, "--note": change.note, "--to": change.to}
+    for flag, value in texts.items():
         if value in ("<claim>", "<revision>"):
             words.append(f"{flag}={value}")  # As one word, so that it is not filled in as a placeholder.
         elif value is not None:

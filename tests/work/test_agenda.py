@@ -30,7 +30,7 @@ def test_results_go_back_to_the_asking_thread_once_until_read(desk):
         assert (asker.sent(), asker.sent()) == (["delta"], [])
     assert "result 1: FIRST\n  | ## Not a heading\n" in asker.holds["agenda"].partition("SECOND")[0]
     assert "FIRST" not in other.hook()
-    desk.ok("inbox", "read", key, "--through", "1")
+    desk.ok("inbox", "read", key, "--through", "1", env={"CODEX_THREAD_ID": asker.id})
     asker.compact()
     assert ("FIRST" in asker.hook(), "SECOND" in asker.holds["agenda"]) == (False, True)
 
@@ -43,7 +43,7 @@ def test_long_results_arrive_in_order_and_once(desk):
         desk.ok("inbox", "report", key, "--update-id", "u", "--text", f"{word} " * (3000 if word == "first" else 20))
         thread.hook()
     assert thread.holds["agenda"].index("first first") < thread.holds["agenda"].index("second second")
-    desk.ok("inbox", "read", keys[1])
+    desk.ok("inbox", "read", keys[1], env={"CODEX_THREAD_ID": thread.id})
     assert thread.sent() == ["delta"]
 
 

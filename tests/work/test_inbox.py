@@ -7,7 +7,7 @@ import pytest
 from ledger_support import agenda_of, refusal
 from support import PLAN
 
-from loopx_context.work import inbox, records, todos
+from loopx_context.work import inbox, records, returns, todos
 from loopx_context.work.records import Request
 
 
@@ -21,7 +21,7 @@ def test_only_a_later_conclusion_closes_a_request(ledger):
     receipt = inbox.report(ledger, request.id, "u1", "Planned", "Validate", "CI is green")
     assert inbox.report(ledger, request.id, "u1", "Planned", "Validate", "CI is green") == receipt
     assert refusal(inbox.report, ledger, request.id, "u1", "Planned").code == "update_conflict"
-    inbox.mark_read(ledger, request.id)
+    returns.mark_read(ledger, request.id, "asker")
     todos.write(ledger, todos.Write("complete", todo.id, None))
     assert "remaining: Validate\n  resume when: CI is green\n" in agenda_of(ledger, ["asker"])
     assert inbox.report(ledger, request.id, "u2", "Validated").result == 2
@@ -40,11 +40,14 @@ def test_only_a_result_for_the_current_revision_closes_a_request(ledger):
     assert inbox.report(ledger, request.id, "u3", "Did TSV").status == "done"
 
 
-def test_late_remaining_work_reopens_a_request(ledger):
+def test_only_the_current_revision_leaves_work_open(ledger):
     key = inbox.add(ledger, "Plan").id
-    inbox.correct(ledger, key, "Plan it better")
+    inbox.report(ledger, key, "half", "Half", "The old rest", "now")
+    assert inbox.describe(inbox.correct(ledger, key, "Plan it better")).remaining_work is None
+    assert "The old rest" not in agenda_of(ledger, [])
     assert inbox.report(ledger, key, "a", "Done").status == "done"
-    assert inbox.report(ledger, key, "b", "Late", "Tests", "now", request_revision=1).status == "open"
+    assert inbox.report(ledger, key, "b", "Late", "Tests", "now", request_revision=1).status == "done"
+    assert inbox.report(ledger, key, "c", "Not quite", "Tests", "now").status == "open"
 
 
 def test_limits_count_characters_and_refuse_more(ledger):
@@ -99,19 +102,31 @@ def test_the_json_of_the_inbox_commands(desk):
     added = desk.ok("inbox", "add", "Ask", "--from", "asker")
     key = added["id"]
     request = {"id": key, "revision": 1, "status": "open", "text": "Ask", "todo": None, "from": "asker"}
+    request |= {"to": None, "owner": None, "unread": 0, "held": None}
     assert added == request | {"remaining_work": None, "resume_when": None}
     receipt = desk.ok(
         "inbox", "report", key, "--update-id", "u", "--text", "Half", "--remaining-work", "Rest", "--resume-when", "Now"
     )
-    assert receipt == {"id": key, "revision": 1, "status": "open", "update_id": "u", "result": 1, "request_revision": 1}
+    assert receipt == {
+        "id": key,
+        "revision": 1,
+        "status": "open",
+        "update_id": "u",
+        "result": 1,
+        "request_revision": 1,
+        "held": None,
+    }
     remainder = {"remaining_work": "Rest", "resume_when": "Now"}
-    assert desk.ok("inbox", "list") == {"requests": [request | remainder]}
-    assert desk.ok("inbox", "read", key) == {"id": key, "status": "open", "read_through": 1}
+    request["owner"] = "terminal"
+    counts = {"owners": [{"owner": "terminal", "requests": 1, "open": 1}], "unknown": 0, "page": 1, "pages": 1}
+    assert desk.ok("inbox", "list") == {"requests": [request | remainder | {"unread": 1}]} | counts
+    marked = desk.ok("inbox", "read", key, env={"CODEX_THREAD_ID": "asker"})
+    assert marked == {"id": key, "status": "open", "read_through": 1, "consumed": True, "held": None}
     shown = desk.ok("inbox", "show", key)
     [result] = shown.pop("results")
     assert shown == request | remainder
     assert (type(result.pop("created")), len(result.pop("digest"))) == (float, 16)
     expected = {"result": 1, "update_id": "u", "text": "Half", "request_revision": 1, "goal_revision": None}
-    assert result == expected | remainder | {"read": True}
+    assert result == expected | remainder | {"read": True, "author": "terminal", "state": "read", "reason": None}
     error = desk.error("inbox", "read", key, "--through", "2")
     assert (error["problem"], error["fix"]) == (f"the request {key} has no result 2", f"see `inbox show {key}`")

@@ -1,9 +1,11 @@
-"""Hooks and their trust in the user's config.toml, edited with its comments and layout kept."""
+"""Hooks, their trust and an MCP server in the user's config.toml, edited with its comments and layout kept."""
 
 from __future__ import annotations
 
+import io
 import tomllib
 from collections.abc import Mapping
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +40,7 @@ class ConfigFile(HooksFile):
             _replace_groups(document, event, before.get(event, []), after.get(event, []))
         expected = tomllib.loads(text)
         others = {key: value for key, value in expected.get("hooks", {}).items() if key not in before}
-        return _verified(document, expected | {"hooks": others | after})
+        return _verified(text, document, expected | {"hooks": others | after})
 
 
 def _events(hooks: JsonObject) -> JsonObject:
@@ -79,21 +81,38 @@ def _inline(value: object) -> Any:
     return value
 
 
-def _verified(document: Any, expected: JsonObject) -> bytes:
-    """The document's text, if that says just what is expected."""
-    text = tomlkit.dumps(document)
+def _with_comments_of(before: str, after: str) -> str:
+    """tomlkit takes the comments that follow a table for a part of it, and deletes them with it."""
+    old, new = (list(io.StringIO(text, newline="")) for text in (before, after))
+    lines: list[str] = []
+    for change, old_start, old_end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
+        lines += new[new_start:new_end]
+        if change != "equal":
+            lines += [
+                line
+                for line in old[old_start:old_end]
+                if line.lstrip().startswith("#") and after.count(line.strip()) < before.count(line.strip())
+            ]
+    return "".join(lines)
+
+
+def _verified(before: str, document: Any, expected: JsonObject, what: str = "hooks") -> bytes:
+    """The text of the edited document, if that says just what is expected."""
+    text = _with_comments_of(before, tomlkit.dumps(document))
     try:
         is_right = _without_empty(tomllib.loads(text)) == _without_empty(expected)
     except ValueError:
         is_right = False
     if not is_right:
-        problem = f"the hooks in {config_path()} are written in a way that cannot be edited safely"
-        raise ContextError("bad_hooks_file", problem, "move them to hooks.json, or edit them by hand")
+        problem = f"the {what} in {config_path()} are written in a way that cannot be edited safely"
+        fix = "move them to hooks.json, or edit them by hand" if what == "hooks" else "edit them by hand"
+        raise ContextError("bad_hooks_file", problem, fix)
     return text.encode()
 
 
 def _without_empty(content: JsonObject) -> JsonObject:
-    return content | {"hooks": {key: value for key, value in content.get("hooks", {}).items() if value}}
+    hooks = {key: value for key, value in content.get("hooks", {}).items() if value}
+    return {"mcp_servers": {}} | content | {"hooks": hooks}
 
 
 def _text() -> str:
@@ -126,4 +145,26 @@ def set_hook_states(states: Mapping[str, HookState]) -> None:
         if state:
             stored[key] = state
             document.setdefault("hooks", {}).setdefault("state", {})[key] = state
-    replace_keeping_mode(Path(config_path()).resolve(), _verified(document, expected))
+    replace_keeping_mode(Path(config_path()).resolve(), _verified(text, document, expected))
+
+
+def mcp_server(name: str) -> JsonObject | None:
+    servers = tomllib.loads(_text()).get("mcp_servers")
+    entry = servers.get(name) if isinstance(servers, dict) else None
+    return entry if isinstance(entry, dict) else None
+
+
+def set_mcp_server(name: str, entry: JsonObject | None) -> None:
+    """None removes it."""
+    text = _text()
+    document: Any = tomlkit.parse(text)
+    expected = tomllib.loads(text)
+    if not isinstance(expected.setdefault("mcp_servers", {}), dict):
+        raise ContextError("bad_hooks_file", f"mcp_servers in {config_path()} is not a table", "repair it")
+    if expected["mcp_servers"].pop(name, None) is not None:
+        del document["mcp_servers"][name]
+    if entry:
+        expected["mcp_servers"][name] = entry
+        servers = document.setdefault("mcp_servers", tomlkit.table(is_super_table=True))
+        servers[name] = _inline(entry) if isinstance(servers, tomlkit.items.InlineTable) else entry
+    replace_keeping_mode(Path(config_path()).resolve(), _verified(text, document, expected, "MCP servers"))
