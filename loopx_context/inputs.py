@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+import time
 import unicodedata
 from collections.abc import Callable, Hashable
 from typing import TypeVar
@@ -15,6 +16,7 @@ T = TypeVar("T")
 Look = tuple[str, tuple[Hashable, ...], object]  # A name in gate.LOOKS, its arguments, and what it saw.
 
 _MAX_LINKS = 40
+_CLOCK_GRAIN_NS = 50_000_000
 
 
 class NotRegular(OSError):
@@ -49,6 +51,11 @@ class Reader:
     def update(self, look: Callable[..., object], arguments: tuple[Hashable, ...], seen: object) -> None:
         """Replace what a look saw, after a write of our own that changes no decision."""
         self._seen[look.__name__, arguments] = seen
+
+    def distrust_if_recent(self, changed_ns: int) -> None:
+        """For a stamp of another program's file: a second write within one tick of the clock could leave the same."""
+        if time.time_ns() - changed_ns < _CLOCK_GRAIN_NS:
+            self.is_repeatable = False
 
     def entry(self, path: str) -> str:
         return self.look(gate.entry, path)

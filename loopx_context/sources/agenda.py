@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from typing import TYPE_CHECKING
 
 from loopx_context import gate
@@ -18,7 +17,6 @@ if TYPE_CHECKING:
     from loopx_context.work.agenda import Contents
 
 _LEDGER_SECONDS = 2.0
-_CLOCK_GRAIN_NS = 50_000_000
 
 
 def read(reader: Reader, project: Project, deadline: Deadline) -> Contents | Fault | None:
@@ -44,8 +42,7 @@ def _note_stamps(reader: Reader, folders: list[str]) -> None:
     for folder in folders:
         stamps = reader.look(gate.stamps, folder) if reader.entry(folder) == gate.FOLDER else None
         changed = max((stamp[0] for stamp in (stamps or {}).values() if stamp), default=0)
-        if time.time_ns() - changed < _CLOCK_GRAIN_NS:
-            reader.is_repeatable = False  # A second write within one tick of the clock could leave the same stamps.
+        reader.distrust_if_recent(changed)
 
 
 def source(ledger: Contents | Fault, program: str, lineage: tuple[str, ...], *, with_tools: bool) -> Source:

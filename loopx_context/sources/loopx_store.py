@@ -6,7 +6,6 @@ import hashlib
 import shutil
 import sqlite3
 import tempfile
-import time
 from contextlib import closing
 from urllib.parse import quote
 
@@ -18,7 +17,6 @@ from loopx_context.deadline import Deadline
 from loopx_context.inputs import Reader
 
 MAX_BYTES = 128 << 20
-_CLOCK_GRAIN_NS = 50_000_000
 _STEPS_BETWEEN_CHECKS = 1000
 # What a store that is missing, damaged or of another version raises.
 FAILURES = (OSError, ValueError, RecursionError, msgspec.MsgspecError, sqlite3.Error)
@@ -85,8 +83,8 @@ def require_version(found: object, *known: object) -> None:
 def watched_size(reader: Reader, path: str) -> int | None:
     """The size of a file or folder, if it is there. The gate checks its stamp, which costs less than its content."""
     stamp = reader.look(gate.stamp, path)
-    if stamp and time.time_ns() - stamp[0] < _CLOCK_GRAIN_NS:
-        reader.is_repeatable = False  # A second write within one tick of the clock could leave the same stamp.
+    if stamp:
+        reader.distrust_if_recent(stamp[0])
     return stamp[2] if stamp else None
 
 
