@@ -25,19 +25,24 @@ def id_option(name: str, *, required: bool, help: str) -> Callable[[output.F], o
     return click.option(*flags, name, metavar="ID", required=required, help=help)
 
 
+def completed_id(root: str, shape: type[Request] | type[Todo], start: str) -> str:
+    """The id that starts with `start`, if one does."""
+    if not start:
+        return start
+    with store.reading(root) as ledger:
+        if is_id(start) and ledger.get(shape.table, start) is not None:
+            return start
+        known = [key for key, _ in ledger.scan(shape.table)]
+    return ids.completed(start, known, shape.noun) or start
+
+
 def whole_id(
     shape: type[Request] | type[Todo], root: Callable[[], str]
 ) -> Callable[[click.Context, click.Parameter, str | None], str | None]:
-    """For an argument's `callback`: the id that starts with what was typed, if one does."""
+    """For an argument's `callback`: what was typed, as `completed_id` gives it."""
 
     def complete(_: click.Context, __: click.Parameter, start: str | None) -> str | None:
-        if not start:
-            return start
-        with store.reading(root()) as ledger:
-            if is_id(start) and ledger.get(shape.table, start) is not None:
-                return start
-            known = [key for key, _ in ledger.scan(shape.table)]
-        return ids.completed(start, known, shape.noun) or start
+        return completed_id(root(), shape, start) if start else start
 
     return complete
 

@@ -11,7 +11,7 @@ from msgspec.structs import asdict, replace
 from pydantic import BaseModel
 
 from loopx_context import __version__
-from loopx_context.cli import ids
+from loopx_context.cli.ledger import completed_id
 from loopx_context.errors import ContextError
 from loopx_context.goals.delegation import Caller
 from loopx_context.goals.pages import DEFAULT_PAGE_BYTES
@@ -79,7 +79,7 @@ class Tools:
         """
         with self._caller(context) as caller:
             receipt = caller.report(
-                _whole_id(caller, request_id),
+                completed_id(caller.root, Request, request_id),
                 update_id,
                 text,
                 remaining_work.summary if remaining_work else None,
@@ -105,7 +105,7 @@ class Tools:
         For results that you have read in your agenda, give the last one's number as `through`.
         """
         with self._caller(context) as caller:
-            request = caller.load(_whole_id(caller, request_id))
+            request = caller.load(completed_id(caller.root, Request, request_id))
             mark = returns.mark_of(request, caller.thread or "")
             if caller.is_asker(request):
                 unread = returns.unread(request, [request.asker, caller.thread or ""])
@@ -142,12 +142,6 @@ def _results_that_fit(numbered: list[tuple[int, Result]]) -> list[dict[str, obje
             break
         results.append(dict(entry))
     return results
-
-
-def _whole_id(caller: Caller, start: str) -> str:
-    with store.reading(caller.root) as ledger:
-        known = [key for key, _ in ledger.scan(Request.table)]
-    return start if start in known or not start else ids.completed(start, known, Request.noun) or start
 
 
 def serve(state: State) -> None:
