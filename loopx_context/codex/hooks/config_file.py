@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import io
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
@@ -15,11 +16,20 @@ from tomlkit.items import AoT
 from loopx_context.codex.home import codex_home
 from loopx_context.codex.hooks.hooks_file import HooksFile, JsonObject, replace_keeping_mode
 from loopx_context.codex.server.config import HookState
+from loopx_context.disk import Lock
 from loopx_context.errors import ContextError, cause
 
 
 def config_path() -> str:
     return f"{codex_home()}/config.toml"
+
+
+@contextmanager
+def taking_turns() -> Iterator[None]:
+    """For whatever changes the hooks or the config in the Codex home."""
+    with Lock.at(f"{codex_home()}/loopx-context.lock") as lock:
+        lock.wait()
+        yield
 
 
 class ConfigFile(HooksFile):

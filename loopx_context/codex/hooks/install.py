@@ -22,7 +22,6 @@ from loopx_context.codex.server import config
 from loopx_context.codex.server.rpc import Client, Refused
 from loopx_context.codex.utf8 import is_utf8, not_utf8, require_utf8_hook
 from loopx_context.deadline import Deadline
-from loopx_context.disk import Lock
 from loopx_context.errors import ContextError
 from loopx_context.state import State
 
@@ -141,8 +140,7 @@ def is_throwaway(prefix: Path) -> bool:
 
 
 def _commit(client: Client | None, file: HooksFile) -> None:
-    with Lock.at(f"{codex_home()}/loopx-context.lock") as lock:
-        lock.wait()
+    with config_file.taking_turns():
         file.require_untouched()
         _write_file_and_trust(client, file)
     config.reload_running_server()

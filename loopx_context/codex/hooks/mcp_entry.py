@@ -9,7 +9,6 @@ from loopx_context.codex.home import MCP_SERVER, codex_home
 from loopx_context.codex.hooks import config_file
 from loopx_context.codex.hooks.hooks_file import JsonObject, is_read_only
 from loopx_context.codex.server import config
-from loopx_context.disk import Lock
 from loopx_context.errors import ContextError
 from loopx_context.state import State
 
@@ -44,7 +43,6 @@ def _write(entry: JsonObject | None) -> None:
         fix = f"make it writable, or {'add' if entry else 'remove'} [mcp_servers.{MCP_SERVER}] by hand"
         raise ContextError("read_only_config", f"{config_file.config_path()} is read-only", fix)
     os.makedirs(codex_home(), 0o700, exist_ok=True)
-    with Lock.at(f"{codex_home()}/loopx-context.lock") as lock:
-        lock.wait()
+    with config_file.taking_turns():
         config_file.set_mcp_server(MCP_SERVER, entry)
     config.reload_running_server()
