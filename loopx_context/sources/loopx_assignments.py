@@ -9,6 +9,7 @@ from collections import Counter
 from msgspec import Struct
 
 from loopx_context.core import documents, wording
+from loopx_context.core.budget import first_that_fit
 from loopx_context.core.sources import Current, Problem
 from loopx_context.deadline import Deadline
 from loopx_context.errors import cause
@@ -81,14 +82,9 @@ def _outcome(outcome: Outcome) -> str:
 def _delegations(delegations: list[Delegation], goal: str, agent: str) -> list[str]:
     if not delegations:
         return []
-    entries: list[str] = []
-    size = 0
-    for entry in map(_delegation, delegations):
-        size += len(entry.encode(errors="replace"))
-        if entries and size > DELEGATIONS_BUDGET:
-            entries.append(f"({len(delegations) - len(entries)} more are left out.)\n")
-            break
-        entries.append(entry)
+    entries = first_that_fit(map(_delegation, delegations), DELEGATIONS_BUDGET)
+    if left_out := len(delegations) - len(entries):
+        entries.append(f"({left_out} more are left out.)\n")
     command = _line(shlex.join(["loopx", "manager-inbox", "read", "--goal-id", goal, "--agent-id", agent]))
     return [f"## Open delegations\nBefore you take one up, run: {command}\n{''.join(entries)}"]
 

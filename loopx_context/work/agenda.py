@@ -6,6 +6,7 @@ import re
 
 import msgspec
 
+from loopx_context.core.budget import first_that_fit
 from loopx_context.work import records, returns, store
 from loopx_context.work.records import Request, Result, Todo, Unavailable, timestamp
 
@@ -87,16 +88,9 @@ def results_in(agenda: str, key: str) -> set[int]:
 
 
 def _section(title: str, entries: list[str], budget: int, list_command: str) -> str:
-    """Whole entries, in order. The first is always shown, so that a long one cannot block the rest for good."""
     if not entries:
         return ""
-    shown: list[str] = []
-    size = 0
-    for entry in entries:
-        size += len(entry.encode())
-        if shown and size > budget:
-            break
-        shown.append(entry)
+    shown = first_that_fit(entries, budget)
     if left_out := len(entries) - len(shown):
         shown.append(f"({left_out} more left out, over the budget of {budget:,} bytes. Run: {list_command})\n")
     return f"\n## {title}\n{''.join(shown)}"
