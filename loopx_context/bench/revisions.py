@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import subprocess
+from collections import Counter
 from itertools import groupby
 from pathlib import Path
 
@@ -13,6 +14,9 @@ from loopx_context.sources import files
 from loopx_context.sources.text import to_utf8
 
 _LIMIT = 64 << 20
+_ABOUT_THE_FOLDER = re.compile(
+    r"sources?|commits|licen[cs]e(-.*)?|copying|notice|readme|authors|credits|attribution", re.IGNORECASE
+)
 
 
 def from_file(path: Path, encoding: str | None = None) -> bytes:
@@ -30,13 +34,25 @@ def with_one_edit(text: bytes) -> list[bytes]:
 
 
 def from_folder(folder: Path) -> list[bytes]:
-    """Its Markdown files, or else all its files, in the order of their names, with numbers compared as numbers."""
-    paths = [path for path in folder.iterdir() if path.is_file() and not path.name.startswith(".")]
-    paths = [path for path in paths if path.suffix.lower() in (".md", ".markdown")] or paths
+    """Its revisions in the order of their names, with numbers compared as numbers.
+
+    Notes such as SOURCE.txt are left out, and so is a file of another kind than most of those with a number.
+    """
+    paths = sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
+    paths = [path for path in paths if not _ABOUT_THE_FOLDER.fullmatch(path.stem)]
     if not paths:
-        raise ContextError("no_history", f"{folder} has no files", "give a folder with one file for each revision")
+        raise ContextError("no_history", f"{folder} has no revisions", "give a folder with one file for each revision")
+    numbered = [path for path in paths if re.search(r"\d", path.name)] or paths
+    [(extension, _)] = Counter(map(_extension, numbered)).most_common(1)
+    paths = [path for path in paths if _extension(path) == extension]
     paths.sort(key=lambda path: re.sub(r"\d+", lambda number: number[0].zfill(30), path.name))
     return [from_file(path) for path in paths]
+
+
+def _extension(path: Path) -> str:
+    """One spelling for each kind of file. The number in `PLAN.md.3` is no extension."""
+    suffix = path.suffix.lower()
+    return "" if suffix[1:].isdecimal() else {".markdown": ".md", ".yml": ".yaml"}.get(suffix, suffix)
 
 
 def from_git(path: Path, encoding: str | None = None) -> list[bytes]:

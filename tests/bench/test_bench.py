@@ -102,3 +102,13 @@ def test_the_demo_counts_received_bytes_and_leaves_the_users_home_alone(lab):
 def test_a_registered_encoding_is_used(desk):
     desk.register("Café\n".encode("cp1252"), "PLAN.md", "--encoding", "cp1252")
     assert desk.ok("bench")["cold"]["resend"] == len("Café\n".encode())
+
+
+@pytest.mark.parametrize("name", ["{}.md", "{}.yaml", "tasks-{}.json", "{}.txt", "PLAN.md.{}", "{}"])
+def test_notes_about_a_history_are_no_revisions(desk, name):
+    for number, text in enumerate(["a\n", "b\n", "c\n"]):
+        desk.write(text, f"history/{name.format(number)}")
+    for note in ("SOURCE.txt", "COMMITS.txt", "LICENSE", "LICENSE-2.0.txt", "README.md", "how-it-was-made.rst"):
+        desk.write("About these files.\n", f"history/{note}")
+    report = desk.ok("bench", "--history", "history")
+    assert (report["revisions"], report["changed"]["resend"]) == (3, 4)
