@@ -4,66 +4,79 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
+from collections import Counter
+from itertools import groupby
 
 from loopx_context.codec.diff import Budget, OverBudget, edits
 
-_WORD = re.compile(r"[A-Za-z0-9_]+\s*|\S\s*|\s+")
-_OPENING = 48  # Characters that name a line.
-_AROUND_CHANGE = 12
-_WORTH_CUTTING = 12
-_SIMILAR = 0.5
-_WORDS_PER_STEP = 4
+# A line is cut only after a space or, since Chinese and Japanese have none, after their punctuation.
+_BREAKS = r"\s\u3001\u3002\uff01\uff0c\uff1a\uff1b\uff1f"
+_WORD = re.compile(rf"[^{_BREAKS}]+[{_BREAKS}]*|[{_BREAKS}]+")
+_TERM = re.compile(r"[A-Za-z0-9_]+|\S")  # Finer than a word, for telling how alike two lines are.
+
+# In bytes, without the indentation.
+_OPENING = 40
+_OPENING_OF_A_REWORDED_LINE = 24  # The new line follows it whole.
+_WORTH_CUTTING = 16
+
+_MAX_CUTS = 2
+_SHARE_KEPT_BY_A_REWORDING = 0.5
+_TERMS_PER_STEP = 4
 
 
 class Abridger:
     def __init__(self, lines: list[str], budget: Budget) -> None:
-        """`lines` are all that a shortened line could be mistaken for."""
-        self._sorted = sorted(set(lines))
+        """`lines` are all that a shortened line could be mistaken for: those of the old text and of the new."""
+        self._uses = Counter(lines)
+        self._sorted = sorted(self._uses)
         self._budget = budget
 
-    def opening(self, line: str) -> str:
+    def opening(self, line: str, at_least: int = _OPENING) -> str:
         """Enough of a line's start to tell it from every other line."""
-        place = bisect_left(self._sorted, line)
-        neighbours = self._sorted[max(0, place - 1) : place + 2]
-        shared = max((_shared_start(line, other) for other in neighbours if other != line), default=0)
-        return _cut(line, _word_end(line, max(_OPENING, shared + _AROUND_CHANGE)), len(line))
+        words = _WORD.findall(line)
+        return _with_cuts(words, set(range(self._telling_words(line, words, at_least))))
 
     def rewording(self, old: str, new: str) -> str:
-        """`old` with its start and every word that changed, and without the long runs that `new` repeats."""
-        if len(old) <= _OPENING + _WORTH_CUTTING:
-            return old
+        """`old` with its start and every word that changed, and without the longest runs that `new` repeats."""
         words = _WORD.findall(old)
         try:
             changes = edits(words, _WORD.findall(new), self._budget)
         except OverBudget:
             return old
-        parts: list[str] = []
-        done = 0
-
-        def head_to_keep(same: str) -> int:
-            return _word_end(same, _AROUND_CHANGE if parts else _OPENING // 2)
-
+        # Unless `new` also stands elsewhere, the reader meets it only after `old` has gone.
+        no_rival = new if self._uses[new] == 1 else old
+        kept = set(range(self._telling_words(old, words, _OPENING_OF_A_REWORDED_LINE, no_rival)))
         for change in changes:
-            same = "".join(words[done : change.old_start])
-            tail_starts = len(same) - _word_end(same[::-1], _AROUND_CHANGE)
-            parts += [_cut(same, head_to_keep(same), tail_starts), "".join(words[change.old_start : change.old_end])]
-            done = change.old_end
-        rest = "".join(words[done:])
-        return "".join(parts) + _cut(rest, head_to_keep(rest), len(rest))
+            if change.old_end > change.old_start:
+                kept.update(range(change.old_start - 1, change.old_end + 1))
+        return _with_cuts(words, kept)
+
+    def _telling_words(self, line: str, words: list[str], at_least: int, no_rival: str | None = None) -> int:
+        """How many of a line's words reach past the start that it shares with another, and make `at_least` bytes."""
+        place = bisect_left(self._sorted, line)
+        rivals = [other for other in self._sorted[max(0, place - 2) : place + 3] if other not in (line, no_rival)]
+        shared = max((_shared_start(line, other) for other in rivals), default=0)
+        needed = max(len(line[: shared + 1].encode()), len(line) - len(line.lstrip()) + at_least)
+        for count, word in enumerate(words, 1):
+            needed -= len(word.encode())
+            if needed <= 0:
+                return count
+        return len(words)
 
     def successors(self, removed: list[str], added: list[str]) -> dict[str, str]:
         """For each removed line that was reworded and not withdrawn, the added line that it became."""
-        vocabulary = {line: {word.strip() for word in _WORD.findall(line)} for line in {*removed, *added}}
+        vocabulary = {line: set(_TERM.findall(line)) for line in {*removed, *added}}
         found = {}
-        for old in removed:
-            words = vocabulary[old]
+        for old in removed if added else []:
+            terms = vocabulary[old]
             try:
-                self._budget.spend(len(added) * (1 + len(words) // _WORDS_PER_STEP))
+                self._budget.spend(len(added) * (1 + len(terms) // _TERMS_PER_STEP))
             except OverBudget:
                 break
-            scores = [len(words & vocabulary[new]) / (len(words | vocabulary[new]) or 1) for new in added]
-            if scores and max(scores) >= _SIMILAR:
-                found[old] = added[scores.index(max(scores))]
+            scores = [len(terms & vocabulary[new]) / len(terms | vocabulary[new]) for new in added]
+            closest = added[scores.index(max(scores))]
+            if len(terms & vocabulary[closest]) >= _SHARE_KEPT_BY_A_REWORDING * len(terms):
+                found[old] = closest
         return found
 
 
@@ -72,10 +85,13 @@ def _shared_start(one: str, other: str) -> int:
     return next((index for index in range(shortest) if one[index] != other[index]), shortest)
 
 
-def _word_end(text: str, length: int) -> int:
-    space = text.find(" ", length, length + _WORTH_CUTTING)
-    return length if space < 0 else space
-
-
-def _cut(text: str, start: int, end: int) -> str:
-    return text if end - start < _WORTH_CUTTING else f"{text[:start]}…{text[end:]}"
+def _with_cuts(words: list[str], kept: set[int]) -> str:
+    """The line, with "…" in place of the longest runs of words that need not be kept."""
+    runs, sizes_to_spare = [], {}
+    for is_kept, run in groupby(range(len(words)), key=kept.__contains__):
+        runs.append("".join(words[index] for index in run))
+        if not is_kept and (size := len(runs[-1].encode())) >= _WORTH_CUTTING:
+            sizes_to_spare[len(runs) - 1] = size
+    for index in sorted(sizes_to_spare, key=sizes_to_spare.__getitem__, reverse=True)[:_MAX_CUTS]:
+        runs[index] = "… " if runs[index].endswith(" ") else "…"
+    return "".join(runs)

@@ -2,130 +2,205 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from itertools import groupby, islice
+from itertools import groupby
+from typing import Literal
 
 from msgspec import Struct
 
+from loopx_context.codec import fields, moves, nesting
 from loopx_context.codec.abridge import Abridger
 from loopx_context.codec.diff import Budget, Edit, OverBudget, edits
-from loopx_context.codec.outline import BELOW_ALL, Outline
+from loopx_context.codec.nesting import Line
 from loopx_context.codec.patch import NO_NEWLINE
+from loopx_context.codec.place import Place, left_out
 
-_BRIDGED_GAP = 32  # Unchanged bytes that cost less than another hunk header.
-_LONG_BLOCK = 6
-_MAX_LINES_ABOVE = 3
+_LONG_BLOCK = 5
+_LINES_PER_STEP = 10  # Finding a place takes a quick pass over the text.
 
 
 def render(old: bytes, new: bytes, max_added: float = float("inf")) -> list[bytes] | None:
     """The hunks that turn `old` into `new`. None where they would take too long, or add over `max_added` bytes."""
-    before, after = _Text(old), _Text(new)
-    budget = Budget(len(before.raw) + len(after.raw))
+    old_lines, new_lines = old.splitlines(keepends=True), new.splitlines(keepends=True)
+    budget = Budget(len(old_lines) + len(new_lines))
     try:
-        changes = edits(before.raw, after.raw, budget)
+        changes = edits(old_lines, new_lines, budget)
+        if sum(len(line) for change in changes for line in new_lines[change.new_start : change.new_end]) > max_added:
+            return None
+        before, after = _Text(old_lines), _Text(new_lines)
+        return _Writer(before, after, _aligned(changes, before, after), budget).hunks()
     except OverBudget:
         return None
-    if sum(len(line) for change in changes for line in after.raw[change.new_start : change.new_end]) > max_added:
-        return None
-    writer = _Writer(before, after, changes, budget)
-    hunks: list[list[Edit]] = []
-    for change in changes:
-        if hunks and _gap_bytes(before, hunks[-1][-1], change) <= _BRIDGED_GAP:
-            hunks[-1].append(change)
-        else:
-            hunks.append([change])
-    return [writer.hunk(hunk) for hunk in hunks]
-
-
-def _gap_bytes(old: _Text, earlier: Edit, later: Edit) -> int:
-    """What it costs to repeat the unchanged lines between two edits."""
-    return sum(len(b"= " + line) for line in old.raw[earlier.old_end : later.old_start])
-
-
-class _Removal(Struct, frozen=True):
-    prefix: str
-    text: str
-    may_be_left_out: bool  # Of a long block.
 
 
 class _Text:
-    def __init__(self, data: bytes) -> None:
-        self.raw = data.splitlines(keepends=True)
-        self.lines = [line.decode().rstrip("\r\n") for line in self.raw]
-        self.outline = Outline(self.lines)
-        self.uses = Counter(self.lines)
+    def __init__(self, raw: list[bytes]) -> None:
+        self.raw = raw
+        self.texts = [line.decode().rstrip() for line in raw]
+        self.lines = nesting.read(self.texts)
 
     def filled(self, start: int, end: int) -> list[int]:
-        return [index for index in range(start, end) if self.lines[index].strip()]
+        return [index for index in range(start, end) if self.texts[index]]
+
+    def first_filled(self, start: int, end: int) -> Line | None:
+        return next((self.lines[index] for index in range(start, end) if self.texts[index]), None)
+
+
+def _aligned(changes: list[Edit], old: _Text, new: _Text) -> list[Edit]:
+    """Makes each added or removed block begin where a task or section does.
+
+    Where tasks begin or end alike, the same block can be cut out at several places. A diff may well choose the end of
+    one task and the start of the next, which would tell the reader that both had changed.
+    """
+    aligned: list[Edit] = []
+    for change, following in zip(changes, [*changes[1:], None], strict=False):
+        if change.old_start < change.old_end and change.new_start < change.new_end:
+            aligned.append(change)
+            continue
+        is_added = change.old_start == change.old_end
+        text, start, end = (
+            (new, change.new_start, change.new_end) if is_added else (old, change.old_start, change.old_end)
+        )
+        room_above = change.old_start - (aligned[-1].old_end + 1 if aligned else 0)
+        room_below = (following.old_start - 1 if following else len(old.raw)) - change.old_end
+        up = down = 0
+        while up < room_above and text.raw[start - up - 1] == text.raw[end - up - 1]:
+            up += 1
+        while down < room_below and text.raw[start + down] == text.raw[end + down]:
+            down += 1
+        openers = {shift: text.first_filled(start + shift, end + shift) for shift in range(down, -up - 1, -1)}
+        depths = {shift: line.depth for shift, line in openers.items() if line}
+        aligned.append(change.shifted(min(depths, key=depths.__getitem__, default=0)))
+    return aligned
+
+
+class _Removal(Struct, frozen=True):
+    """An old line, as it is shown."""
+
+    index: int
+    text: str
+    role: Literal["plain", "name", "reworded"]  # A name is a heading, or a task's id or title.
+    destination: str = ""  # If it moved.
 
 
 class _Writer:
     def __init__(self, old: _Text, new: _Text, changes: list[Edit], budget: Budget) -> None:
-        self._old, self._new = old, new
-        self._abridger = Abridger(old.lines, budget)
-        # Each added line can account for one removed twin, which has then moved.
-        self._arrivals = Counter(line for change in changes for line in new.lines[change.new_start : change.new_end])
+        self._old, self._new, self._changes, self._budget = old, new, changes, budget
+        self._abridger = Abridger(old.texts + new.texts, budget)
+        self._destinations: dict[int, str] = {}  # By old line.
+        self._arrivals: set[int] = set()  # The new lines that these became.
+        for run, target in moves.find(old.texts, new.texts, changes):
+            self._destinations.update(dict.fromkeys(run, self._destination(new.filled(target, target + len(run))[0])))
+            self._arrivals.update(range(target, target + len(run)))
 
-    def hunk(self, changes: list[Edit]) -> bytes:
+    def hunks(self) -> list[bytes]:
+        """Edits share a hunk where the lines between them cost less than a header."""
+        groups: list[tuple[Edit, str, list[bytes]]] = []  # Each hunk's first edit, its place, and its lines.
+        ends: list[Edit] = []
+        for change in self._changes:
+            removals, shown = self._removals(change)
+            place = self._place(change, shown)
+            bridge = self._bridge(ends[-1], change) if ends else None
+            if bridge is not None and len(bridge) <= len(f"@@ {change.old_start},1{place}".encode()):
+                groups[-1][2].append(bridge)
+                ends[-1] = change
+            else:
+                groups.append((change, place, []))
+                ends.append(change)
+            groups[-1][2].append(self._body(change, removals))
+        return [
+            f"@@ {first.old_start + 1},{last.old_end - first.old_start}{place}".encode() + b"".join(parts)
+            for (first, place, parts), last in zip(groups, ends, strict=True)
+        ]
+
+    def _bridge(self, earlier: Edit, later: Edit) -> bytes | None:
+        """The unchanged lines between two edits. None if they open a record, whose name may come only later."""
+        between = slice(earlier.new_end, later.new_start)
+        if any(line.kind == "record" for line in self._new.lines[between]):
+            return None
+        return b"".join(b"= " + line for line in self._new.raw[between])
+
+    def _body(self, change: Edit, removals: list[str]) -> bytes:
+        body = "".join(f"{line}\n" for line in removals).encode()
+        body += b"".join(b"+ " + line for line in self._new.raw[change.new_start : change.new_end])
+        return body if body.endswith((b"\n", b"\r")) else body + b"\n" + NO_NEWLINE
+
+    def _place(self, change: Edit, shown: list[int]) -> str:
+        """The rest of a hunk's header, and its `after:` lines."""
         old, new = self._old, self._new
-        first, last = changes[0], changes[-1]
-        old_start, new_start = first.old_start, first.new_start
-        removed, added = old.filled(old_start, first.old_end), new.filled(new_start, first.new_end)
+        self._budget.spend(len(old.lines) // _LINES_PER_STEP)
+        # The reader has applied the earlier hunks by now, and none of the later ones.
+        lines = new.lines[: change.new_start] + old.lines[change.old_start :]
+        at, shift = change.new_start, change.new_start - change.old_start
+        removed = old.filled(change.old_start, change.old_end)
+        firsts = [old.first_filled(change.old_start, change.old_end), new.first_filled(at, change.new_end)]
         # An edit that opens with a heading lies in that heading's parent, not in the section above.
-        level = min(
-            old.outline.levels.get(removed[0], BELOW_ALL) if removed else BELOW_ALL,
-            new.outline.levels.get(added[0], BELOW_ALL) if added else BELOW_ALL,
-        )
-        section = new.outline.section(new_start, level)
-        header = f"@@ {old_start + 1},{last.old_end - old_start}{' in ' if section else ''}{section}\n"
-        parts = [header.encode()]
-        if not removed or old.uses[old.lines[removed[0]]] > 1:
-            parts += [f"after: {line}\n".encode() for line in self._lines_above(new_start)]
-        written = new_start
-        for change in changes:
-            parts += [b"= " + line for line in new.raw[written : change.new_start]]
-            parts += [f"{line}\n".encode() for line in self._removals(change)]
-            parts += [b"+ " + line for line in new.raw[change.new_start : change.new_end]]
-            if not parts[-1].endswith((b"\n", b"\r")):
-                parts.append(b"\n" + NO_NEWLINE)
-            written = change.new_end
-        return b"".join(parts)
+        following = old.first_filled(change.old_start, len(old.lines))
+        depth = min((line.depth for line in firsts if line), default=following.depth if following else 0)
+        path = nesting.parents(lines, at, depth)
+        if removed and lines[first := removed[0] + shift].kind == "record" and lines[first].depth == depth:
+            only_its_start_changes = nesting.block(lines, first).stop > change.old_end + shift
+            path += [first] if only_its_start_changes and firsts[1] else []
+        label, above = Place(lines, at, path, self._abridger).describe([index + shift for index in shown], depth)
+        return (f" in {label}\n" if label else "\n") + "".join(f"after: {line}\n" for line in above)
 
-    def _lines_above(self, index: int) -> list[str]:
-        """Back to a line that occurs only once: a rule or a fence alone does not say where the edit is."""
-        above = filter(str.strip, (self._new.lines[place] for place in range(index - 1, -1, -1)))
-        shown: list[str] = []
-        for line in islice(above, _MAX_LINES_ABOVE):
-            shown.insert(0, self._abridger.opening(line))
-            if self._new.uses[line] == 1:
-                break
-        return shown or ["(the start)"]
+    def _destination(self, index: int) -> str:
+        new = self._new
+        self._budget.spend(len(new.lines) // _LINES_PER_STEP)
+        path = nesting.parents(new.lines, index, new.lines[index].depth)
+        label, above = Place(new.lines, index, path, self._abridger).describe([], new.lines[index].depth)
+        spot = f"{'after' if len(above) == 1 else 'below'} {above[0].strip()}"
+        return f"in {label}, {spot}" if label else spot
 
-    def _removals(self, change: Edit) -> list[str]:
-        lines = self._old.lines
-        removed = self._old.filled(change.old_start, change.old_end)
-        if not removed:
+    def _removals(self, change: Edit) -> tuple[list[str], list[int]]:
+        """The `-` and `moved:` lines of an edit, and the old lines that they show."""
+        entries = self._entries(change)
+        if not entries:
             only_removes = change.new_end == change.new_start
-            return ["- (blank line)"] if only_removes else []
-        added = [self._new.lines[index] for index in self._new.filled(change.new_start, change.new_end)]
-        successors = self._abridger.successors([lines[index] for index in removed], added)
+            return ["- (blank line)"] if only_removes else [], []
+        lines, shown = [], []
+        for destination, group in groupby(entries, key=lambda entry: entry.destination):
+            prefix, suffix = ("moved: ", f" → now {destination}") if destination else ("- ", "")
+            block = _thinned(list(group))
+            for entry, earlier in zip(block, [None, *block], strict=False):
+                if earlier and self._old.filled(earlier.index + 1, entry.index):
+                    lines.append(prefix + left_out(entry.index - earlier.index - 1))
+                lines.append(prefix + entry.text + suffix)
+            shown += [entry.index for entry in block]
+        return lines, shown
+
+    def _entries(self, change: Edit) -> list[_Removal]:
+        old, new = self._old, self._new
+        removed = old.filled(change.old_start, change.old_end)
+        withdrawn = [old.texts[index] for index in removed if index not in self._destinations]
+        added = [new.texts[at] for at in new.filled(change.new_start, change.new_end) if at not in self._arrivals]
+        successors = self._abridger.successors(withdrawn, added)
         entries = []
         for index in removed:
-            line = lines[index]
-            prefix = "moved: " if self._arrivals[line] > 0 else "- "
-            self._arrivals[line] -= 1
-            if index in self._old.outline.levels:
-                entries.append(_Removal(prefix, line, may_be_left_out=False))
-            elif prefix == "- " and line in successors:
-                entries.append(
-                    _Removal(prefix, self._abridger.rewording(line, successors[line]), may_be_left_out=False)
-                )
+            text = old.texts[index]
+            if index in self._destinations:
+                entry = _Removal(index, self._abridger.opening(text), "plain", self._destinations[index])
+            elif old.lines[index].kind == "heading":
+                entry = _Removal(index, text, "name")
+            elif text in successors:
+                entry = _Removal(index, self._abridger.rewording(text, successors[text]), "reworded")
             else:
-                entries.append(_Removal(prefix, self._abridger.opening(line), may_be_left_out=True))
-        shown = []
-        for (prefix, optional), group in groupby(entries, key=lambda entry: (entry.prefix, entry.may_be_left_out)):
-            block = [entry.text for entry in group]
-            if optional and len(block) >= _LONG_BLOCK:
-                block[2:-1] = [f"… and all {len(block) - 3} lines from there to …"]
-            shown += [prefix + text for text in block]
-        return shown
+                entry = _Removal(
+                    index, self._abridger.opening(text), "name" if fields.is_id_or_title(text) else "plain"
+                )
+            entries.append(entry)
+        return entries
+
+
+def _thinned(entries: list[_Removal]) -> list[_Removal]:
+    """Of a long run of lines that simply went, only the ends are shown. A heading or title beside it serves as one."""
+    kept = []
+    end = 0
+    for is_plain, group in groupby(entries, key=lambda entry: entry.role == "plain"):
+        run = list(group)
+        start, end = end, end + len(run)
+        if is_plain and len(run) >= _LONG_BLOCK:
+            follows_a_name = start > 0 and entries[start - 1].role == "name"
+            precedes_a_name = end < len(entries) and entries[end].role == "name"
+            run = ([] if follows_a_name else run[:1]) + ([] if precedes_a_name else run[-1:])
+        kept += run
+    return kept

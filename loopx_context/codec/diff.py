@@ -19,6 +19,9 @@ class Edit(Struct, frozen=True):
     new_start: int
     new_end: int
 
+    def shifted(self, by: int) -> Edit:
+        return Edit(self.old_start + by, self.old_end + by, self.new_start + by, self.new_end + by)
+
 
 class OverBudget(Exception):
     """The comparison would take more than linear time."""

@@ -1,4 +1,4 @@
-"""A Markdown text's headings, which tell a reader where an edit lies."""
+"""A Markdown text's headings, fences and front matter."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _HEADING = re.compile(r" {0,3}(#{1,6})(?:[ \t]|$)")
 _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})(.*)")
 _UNDERLINE = re.compile(r" {0,3}(?:(={3,})|-{3,})\s*$")
 _PARAGRAPH = re.compile(r"[^\s\-*+>|#`~]")
-_LABEL_LENGTH = 60
+_FRONT_MATTER_FIELD = re.compile(r"[\w-]+:(?:\s|$)")
 BELOW_ALL = 7
 
 
@@ -38,8 +38,7 @@ class Outline:
         place = self._ancestor(self._places[position - 1] if position else None, level)
         path: list[str] = []
         while place is not None:
-            heading = self._lines[place].strip()
-            path.insert(0, heading if len(heading) <= _LABEL_LENGTH else heading[:_LABEL_LENGTH] + "…")
+            path.insert(0, self._lines[place].strip())
             place = self._parents[place] if self._uses[self._lines[place]] > 1 else None
         return " > ".join(path)
 
@@ -58,9 +57,21 @@ def outside_fences(lines: list[str]) -> Iterator[tuple[int, str]]:
             yield index, line
 
 
+def front_matter_end(lines: list[str]) -> int:
+    """The index of the first line after the YAML front matter, or 0 if there is none."""
+    if not lines or lines[0].rstrip() != "---":
+        return 0
+    closing = next((index for index in range(1, len(lines)) if lines[index].rstrip() in ("---", "...")), 0)
+    first = next((line for line in lines[1:closing] if line.strip() and not line.startswith("#")), "")
+    return closing + 1 if _FRONT_MATTER_FIELD.match(first) else 0
+
+
 def _heading_levels(lines: list[str]) -> dict[int, int]:
     levels = {}
+    body_start = front_matter_end(lines)
     for index, line in outside_fences(lines):
+        if index < body_start:
+            continue
         if heading := _HEADING.match(line):
             levels[index] = len(heading[1])
         elif index and (underline := _UNDERLINE.match(line)) and _PARAGRAPH.match(lines[index - 1]):

@@ -6,8 +6,7 @@ from itertools import zip_longest
 
 from msgspec import Struct
 
-from loopx_context.codec import diff
-from loopx_context.codec.outline import BELOW_ALL, Outline
+from loopx_context.codec import diff, place
 from loopx_context.core import sections
 
 
@@ -30,7 +29,7 @@ def compare(old_text: str, new_text: str) -> Comparison:
         edits = diff.edits(old_keys, new_keys, diff.Budget(len(old) + len(new)))
     except diff.OverBudget:
         edits = [diff.Edit(0, len(old), 0, len(new))]
-    old_outline, new_outline = Outline(old), Outline(new)
+    old_sections, new_sections = place.Sections(old), place.Sections(new)
     hunks, ticks = [], []
     old_at = new_at = 0
     for edit in [*edits, diff.Edit(len(old), len(old), len(new), len(new))]:
@@ -39,8 +38,8 @@ def compare(old_text: str, new_text: str) -> Comparison:
         old_at, new_at = edit.old_end, edit.new_end
         removed, added = _with_text(old[edit.old_start : old_at]), _with_text(new[edit.new_start : new_at])
         if removed or added:
-            outline, start = (old_outline, edit.old_start) if removed else (new_outline, edit.new_start)
-            hunks.append(Hunk(outline.section(start, BELOW_ALL), edit.new_start + 1, removed, added))
+            section = old_sections.at(edit.old_start) if removed else new_sections.at(edit.new_start)
+            hunks.append(Hunk(section, edit.new_start + 1, removed, added))
     return Comparison(hunks, ticks)
 
 

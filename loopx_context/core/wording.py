@@ -14,9 +14,9 @@ from loopx_context.core.sources import Current, Fault, LastGood, OverLimit, Prob
 from loopx_context.errors import printable
 
 _LEGEND = (
-    'Edits follow as deltas; apply each in order. "@@" opens an edit and names its section (the numbers are for '
-    'tools). Then "+" is a new line, "-" a withdrawn one ("…" shortens it), "=" an unchanged one, "moved:" one that '
-    'left this place but still stands, "after:" the line above.'
+    'Edits follow as deltas; apply each in order. "@@" opens an edit and names its place (the numbers are for tools). '
+    'Then "+" is a new line, "-" a withdrawn one, "=" an unchanged one, and "moved:" one that now stands elsewhere. '
+    '"after:" lines quote, in order, what is just above the edit. "…" leaves out old text.'
 )
 Role = Literal["goal", "one-of-several", "plan", "spec", "design", "tasks", "supporting", "standing", "log"]
 _ROLES: dict[Role, str] = {

@@ -75,3 +75,13 @@ def test_conflict_markers_in_a_code_block_are_no_accident(desk, thread):
     desk.write(desk.plan + "```\n<<<<<<< HEAD\n=======\n>>>>>>> topic\n```\n")
     thread.hook()
     assert thread.warnings == []
+
+
+def test_a_change_in_yaml_is_placed_by_its_path_and_not_by_a_comment(desk):
+    text = "tasks:\n# Sprint 1\n  - id: 7\n    owner: api\n"
+    desk.register(text, "tasks.yaml")
+    thread = desk.thread()
+    thread.hook()
+    desk.write(text.replace("api", "web"), "tasks.yaml")
+    thread.hook()
+    assert "tasks > {id: 7}, line 4" in desk.run("diff", "--since", "1h").stdout.decode()

@@ -1,0 +1,246 @@
+"""What a delta tells a model, which reads only its labels, `after:` lines and old lines."""
+
+import json
+import re
+import subprocess
+from itertools import pairwise
+
+import plan_kinds
+import pytest
+import reader
+from hypothesis import given
+from hypothesis import strategies as st
+from support import ROOT
+
+from loopx_context import capture
+from loopx_context.bench import synthetic
+from loopx_context.codec import delta
+
+every_shape = pytest.mark.parametrize("shape", plan_kinds.SHAPES, ids=lambda shape: shape.__name__)
+
+
+def body(old, new):
+    return b"".join(delta.render(old.encode(), new.encode())).decode()
+
+
+def check(old, new):
+    """The reader finds each hunk and each removal, what is called moved still stands, and no word is cut."""
+    rendered = b"".join(delta.render(old, new))
+    assert reader.unplaced(old, rendered) == [], rendered.decode()
+    old_lines, new_lines = reader.lines_of(old), reader.lines_of(new)
+    for hunk in reader.hunks(rendered):
+        for shown, destination in hunk.moved:
+            assert destination
+            assert any(reader.fits(shown, line) for line in new_lines)
+        for shown in hunk.old + hunk.above:
+            is_a_quotation = not reader.GAP.fullmatch(shown) and not shown.startswith("(the ")
+            if is_a_quotation and shown not in old_lines + new_lines:
+                assert shown.count("…") <= 2
+                whole_words = ".*(?<=[\\s。])".join(map(re.escape, re.split("… ?", shown)))
+                assert re.search("(?<=[\\s。])…", shown)
+                assert any(
+                    re.fullmatch(whole_words.removesuffix("(?<=[\\s。])"), line) for line in old_lines + new_lines
+                )
+
+
+@every_shape
+def test_every_hunk_of_a_generated_history_can_be_placed(shape):
+    for seed in range(4):
+        for old, new in pairwise(plan_kinds.history(shape, seed, steps=12)):
+            check(old, new)
+
+
+def test_every_hunk_of_a_checklist_can_be_placed():
+    for old, new in pairwise(synthetic.history(seed=5, size=4000, steps=30)):
+        check(old, new)
+
+
+def test_every_hunk_of_a_real_history_can_be_placed():
+    """The history of this project's README. A checkout without its history has only the edit made here."""
+    log = subprocess.run(["git", "log", "-25", "--format=%H", "--", "README.md"], cwd=ROOT, capture_output=True)
+    shown = [["git", "show", f"{commit}:README.md"] for commit in log.stdout.decode().split()]
+    texts = [subprocess.run(command, cwd=ROOT, capture_output=True, check=True).stdout for command in shown]
+    current = (ROOT / "README.md").read_bytes()
+    for new, old in pairwise([current.replace(b"Goal", b"Aim"), current, *texts]):
+        assert reader.unplaced(old, b"".join(delta.render(old, new))) == []
+
+
+LOOK_ALIKES = ["", "## A", "## B", "### Tasks", "- a", "- b", "  - a", "  - Status: done", "Status: open", "***", "x"]
+repetitive = st.lists(st.sampled_from(LOOK_ALIKES), max_size=30).map(lambda lines: "# T\n" + "\n".join([*lines, ""]))
+
+
+@given(repetitive, repetitive)
+def test_a_hunk_can_be_placed_where_nearly_every_line_repeats(old, new):
+    check(old.encode(), new.encode())
+
+
+@pytest.mark.parametrize(
+    "vague",
+    [b"@@ 4,1\n- x\n+ y\n", b"@@ 4,1 in ## A\n- x\n+ y\n", b"@@ 4,0 in ## B\n+ y\n", b"@@ 3,2\n- ## B\n"],
+    ids=["two places", "the wrong section", "no line above", "a removal not shown"],
+)
+def test_the_reader_fails_a_vague_or_wrong_hunk(vague):
+    assert len(reader.unplaced(b"## A\nx\n## B\nx\n", vague)) == 1
+
+
+@every_shape
+def test_a_change_of_status_names_its_task(shape):
+    _, tasks = plan_kinds.first_tasks(seed=1)
+    for task in plan_kinds.flattened(tasks):
+        old, task["status"] = shape(tasks), "dropped"
+        assert task["title"][:24] in body(old, shape(tasks))
+        task["status"] = "pending"
+
+
+@every_shape
+def test_a_status_that_passes_to_the_next_task_has_not_moved(shape):
+    _, tasks = plan_kinds.first_tasks(seed=2)
+    everything = plan_kinds.flattened(tasks)
+    for task in everything:
+        task["status"] = "pending"
+    for current, following in pairwise(everything):
+        current["status"] = "in_progress"
+        old = shape(tasks)
+        current["status"], following["status"] = "done", "in_progress"
+        shown = body(old, shape(tasks))
+        assert "moved:" not in shown
+        assert re.search(r"^- .*in_progress", shown, re.MULTILINE)
+
+
+@every_shape
+def test_a_task_is_removed_whole_and_its_neighbours_are_left_alone(shape):
+    _, tasks = plan_kinds.first_tasks(seed=3)
+    for place in range(1, len(tasks) - 1):
+        shown = body(shape(tasks), shape(tasks[:place] + tasks[place + 1 :]))
+        [hunk] = reader.hunks(shown.encode())
+        is_a_rule_or_comment = hunk.old[0].lstrip().startswith(("---", "# Reviewed"))
+        assert re.match(r"\s*(\{|- |#|\*\*|\|)", hunk.old[1 if is_a_rule_or_comment else 0]), shown
+        assert tasks[place]["title"][:24] in shown
+
+
+def test_the_phase_that_ends_is_told_that_its_status_is_withdrawn():
+    plan = "## Phase 2\n- **Status:** {}\n\nBuild it, and test it with great care.\n\n## Phase 3\n- **Status:** {}\n"
+    assert body(plan.format("in_progress", "pending"), plan.format("complete", "in_progress")) == (
+        "@@ 2,1 in ## Phase 2\n- - **Status:** in_progress\n+ - **Status:** complete\n"
+        "@@ 7,1 in ## Phase 3\n- - **Status:** pending\n+ - **Status:** in_progress\n"
+    )
+
+
+@pytest.mark.parametrize("marker", ["ACTIVE", "We are working on this phase at the moment."])
+def test_a_replaced_line_has_not_moved_even_if_it_is_no_field(marker):
+    plan = "## Phase 2\n{}\n\nBuild it, and test it with great care.\n\n## Phase 3\n{}\n"
+    assert "moved:" not in body(plan.format(marker, "Waiting"), plan.format("Finished", marker))
+
+
+def test_a_moved_line_says_where_it_went():
+    plan = "## Open\n- Index\n{}- Audit\n\n## Done\n- Parser\n{}"
+    assert body(plan.format("- Export\n", ""), plan.format("", "- Export\n")).startswith(
+        "@@ 3,5 in ## Open\nmoved: - Export → now in ## Done, after - Parser\n"
+    )
+
+
+def test_a_moved_task_takes_its_fields_along():
+    task = "- Export\n  - Status: open\n"
+    others = "".join(f"- Task {number}\n  - Status: done\n" for number in range(9))
+    assert body(task + others, others + task).startswith(
+        "@@ 1,2\nmoved: - Export → now after (the end of - Task 8)\nmoved:   - Status: open → now after"
+    )
+
+
+def test_a_line_whose_ending_changes_has_not_moved():
+    assert "moved:" not in body("first\nlast", "first\nlast\nmore\n")
+
+
+def test_a_hunk_in_json_has_the_path_to_its_task():
+    subtasks = [{"id": 1, "title": "Read", "status": "done"}, {"id": 2, "title": "Write", "status": "in-progress"}]
+    old = json.dumps({"master": {"tasks": [{"id": 29, "title": "Export", "subtasks": subtasks}]}}, indent=2)
+    assert body(old, old.replace("in-progress", "done")).startswith(
+        '@@ 16,1 in master > tasks > {"id": 29} > subtasks > {"id": 2, "title": "Write"}\n-'
+    )
+
+
+@pytest.mark.parametrize("start", ["", "---\n"])
+def test_a_yaml_comment_is_no_heading(start):
+    old = f"{start}# Notes\nstatus:\n  # Epic 1\n  login: done\n# Epic 2\n  export: backlog\n"
+    assert " in status\n- " in body(old, old.replace("backlog", "review"))
+
+
+def test_front_matter_is_named_and_its_comments_are_no_headings():
+    old = "---\n# Made by a tool\nprogress:\n  done: 2\n---\nA first line.\n"
+    assert body(old, old.replace("2", "3")).startswith("@@ 4,1 in the front matter > progress\n")
+    assert body(old, old.replace("first", "last")).startswith("@@ 6,1\n")
+
+
+@pytest.mark.parametrize("fields", ["Status: open\n", "Tasks:\n- [ ] one\n", "- T1: parse\n- T2: export\n"])
+def test_markdown_with_labels_is_not_taken_for_yaml(fields):
+    old = f"## Phase 1\n{fields}## Phase 2\n{fields}"
+    assert " in ## Phase 2\n" in body(old, old + "- More\n")
+
+
+def test_a_hunk_in_a_table_has_the_header_and_the_rows_id():
+    old = f"## Debt\n| ID | What | State |\n|--|--|--|\n| TD-1 | a | open |\n| TD-2 | {'long words ' * 12}| open |\n"
+    header, removal, _ = body(old, old[:-7] + "done |\n").splitlines()
+    assert header == "@@ 5,1 in ## Debt > | ID | What | State |"
+    assert removal.startswith("- | TD-2 | ")
+    assert removal.endswith("… | open |")
+
+
+def test_an_insertion_names_the_line_above():
+    assert body("## A\n- one\n\n- two\n", "## A\n- one\n\n- new\n- two\n") == "@@ 4,0 in ## A\nafter: - one\n+ - new\n"
+
+
+def test_a_line_above_that_repeats_gets_the_one_above_it():
+    old = "one\n***\ntwo\n***\nthree\n"
+    assert body(old, old.replace("three", "new\nthree")) == "@@ 5,0\nafter: two\nafter: ***\n+ new\n"
+
+
+def test_the_legend_explains_every_kind_of_line():
+    legend = capture("text").splitlines()[1]
+    assert all(f'"{sign}"' in legend for sign in ("@@", "+", "-", "=", "moved:", "after:", "…"))
+    assert "in order" in legend.partition('"after:"')[2]
+
+
+def test_a_changed_heading_is_labelled_with_its_parent():
+    assert body("# T\n## A\nx\n## B\ny\n", "# T\n## A\nx\n## C\ny\n") == "@@ 4,1 in # T\n- ## B\n+ ## C\n"
+
+
+def test_a_repeated_heading_gets_its_parent_and_a_comment_in_code_is_no_heading():
+    old = "## A\n### Tasks\n## B\n### Tasks\n```\n# comment\n```\nold\n"
+    assert body(old, old.replace("old", "new")).startswith("@@ 8,1 in ## B > ### Tasks\n")
+
+
+def test_long_headings_that_start_alike_get_different_labels():
+    start = "## " + "A long common beginning " * 4
+    old = f"{start}first\nx\n{start}second\nx\n"
+    assert body(old, old[:-2] + "y\n").startswith(f"@@ 4,1 in {start}second\n")
+
+
+def test_a_removed_block_keeps_its_headings_and_counts_blank_lines_too():
+    block = [f"line {number}\n\n" for number in range(20)]
+    block[10] = "### A heading " + "that is long " * 10 + "\n"
+    assert body("start\n" + "".join(block) + "end\n", "start\nend\n") == (
+        f"@@ 2,39\n- line 0\n- … 19 more lines …\n- {block[10].rstrip()}\n- … 16 more lines …\n- line 19\n"
+    )
+
+
+def test_a_shortened_line_keeps_the_words_that_changed():
+    old = "Rule 4: " + "some words " * 20 + "under 256 MiB " + "other words " * 20 + "always\n"
+    removal = body(old, old.replace("256", "192").replace("always", "never")).splitlines()[1]
+    assert all(part in removal for part in ("Rule 4", "256 MiB", "always", "…"))
+    assert len(removal) < len(old) / 3
+
+
+@given(st.integers(8, 60), st.data())
+def test_a_reworded_line_shows_each_changed_word_whole_and_is_cut_at_most_twice(length, data):
+    words = [f"t{100 + number}.1" for number in range(length)]
+    changed = data.draw(st.sets(st.sampled_from(words), min_size=1, max_size=length // 3))
+    appended = data.draw(st.sampled_from(["", " and much more" * 40]))
+    new = " ".join(word + "x" if word in changed else word for word in words) + appended
+    shown = body(" ".join(words) + "\n", new + "\n").splitlines()[1].split()[1:]
+    assert changed <= set(shown) <= {*words, "…"}
+    assert shown.count("…") <= 2
+
+
+def test_a_shortened_line_cannot_be_mistaken_for_one_that_stays():
+    start = "a long common beginning " * 5
+    assert "second" in body(f"{start}first {start}\n{start}second {start}\n", f"{start}first {start}\n")
