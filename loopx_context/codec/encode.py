@@ -11,8 +11,8 @@ from loopx_context.codec.delta import render
 from loopx_context.codec.frame import Capture
 from loopx_context.codec.replay import Held
 
-MAX_DELTAS = 32
-MAX_CHAIN_SIZE = 2  # Times the full capture.
+MAX_DELTAS = 96
+MAX_CHAIN_SIZE = 3  # Times the full capture.
 NEAR_FULL = 0.8
 REORGANISED_HUNKS = 24
 REORGANISED_SHARE = 0.5
@@ -43,10 +43,15 @@ def notice(name: str, topic: str, text: str) -> Capture:
     return frame.write("notice", name, topic, text.encode())
 
 
-def change(held: Held, document: Document) -> tuple[Capture, Change]:
-    """A delta from `held`, or the full text where that serves the reader better, and which of these it is."""
+def change(held: Held, document: Document, room: float = float("inf")) -> tuple[Capture, Change]:
+    """A delta from `held`, or the full text where that serves the reader better, and which of these it is.
+
+    `room` is the bytes that the reader has for this document's deltas.
+    """
     whole = full(document)
-    chain_is_heavy = held.delta_bytes >= MAX_CHAIN_SIZE * len(whole.wire) and not document.is_list
+    # To end a chain that is smaller than the text would only take more of a tight room.
+    max_chain = min(MAX_CHAIN_SIZE * len(whole.wire), max(room, len(whole.wire)))
+    chain_is_heavy = held.delta_bytes >= max_chain and not document.is_list
     if held.deltas >= MAX_DELTAS or chain_is_heavy:
         return whole, "long-chain"
     share = 1 if document.is_list else NEAR_FULL

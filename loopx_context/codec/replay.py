@@ -31,6 +31,14 @@ class Holdings(Struct, frozen=True):
     documents: dict[str, Held] = {}
     notices: dict[str, Notice] = {}
 
+    @property
+    def text_bytes(self) -> int:
+        return sum(len(held.text) for held in self.documents.values())
+
+    @property
+    def delta_bytes(self) -> int:
+        return sum(held.delta_bytes for held in self.documents.values())
+
     def accept(self, capture: Capture) -> "Holdings":
         """The holdings after `capture`. Raises if it lacks its base, or does not give the text that it promises."""
         name = capture.name

@@ -101,7 +101,7 @@ def _after_compaction(situation: Situation, memory: Memory) -> Memory:
 
 def _by_transcript(situation: Situation, evidence: Replayed, memory: Memory) -> Decision:
     history = evidence.history
-    space = room(history.window or situation.configured_window, history.loop.ceiling)
+    space = room(history.window or situation.configured_window, history.loop.ceiling, history.density.bytes_per_token)
     outcome = table.look_up(situation, history, space)
     seals = tuple(step.capture.seal for step in outcome.steps if step.capture)
     if not situation.call.is_about_a_tool or not seals:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from loopx_context.codec import frame
 from loopx_context.codec.replay import Holdings, Notice, observe
 from loopx_context.core import records
+from loopx_context.core.density import Density
 from loopx_context.core.documents import is_answer
 from loopx_context.core.loops import LoopByTranscript
 from loopx_context.core.plan_mode import PlanMode
@@ -34,6 +35,7 @@ class History(Struct, frozen=True):
     nothing_sent_since_compaction: bool = False
     review_turns_left: int = 0  # Above 0 during Codex's /review.
     loop: LoopByTranscript = LoopByTranscript()
+    density: Density = Density()
 
     turns: tuple[str, ...] = ()
     window: int | None = None  # The model's context window, in tokens.
@@ -56,7 +58,7 @@ class History(Struct, frozen=True):
 
     @property
     def awaits_usage(self) -> bool:
-        return self.loop.request_sizes is not None
+        return self.density.awaits_count or self.loop.request_sizes is not None
 
 
 def fold(history: History, record: records.Record) -> History:
@@ -94,8 +96,9 @@ def fold(history: History, record: records.Record) -> History:
             return history if in_review else replace(history, no_work_since_compaction=False)
         case records.ModelWorked():
             return history if in_review else _after_work(history, record)
-        case records.Usage(input_tokens=tokens):
-            return replace(history, loop=history.loop.after_request(tokens))
+        case records.Usage(input_tokens=tokens, offset=offset):
+            density = history.density.after_request(tokens, offset, history.holdings.text_bytes)
+            return replace(history, loop=history.loop.after_request(tokens), density=density)
         case _:
             assert_never(record)
 
@@ -151,9 +154,8 @@ def _after_message(history: History, message: records.OurMessage) -> History:
 
 
 def _after_compaction(history: History, compaction: records.Compacted) -> History:
-    held_bytes = sum(len(held.text) for held in history.holdings.documents.values())
-    loop = history.loop.after_compaction(held_bytes)
-    history = replace(after_loss(history, "compacted"), doubted=frozenset(), loop=loop)
+    loop, density = history.loop.after_compaction(history.holdings.text_bytes), history.density.after_compaction()
+    history = replace(after_loss(history, "compacted"), doubted=frozenset(), loop=loop, density=density)
     for record in compaction.kept:
         history = fold(history, record)
     for prompt in compaction.kept_prompts:

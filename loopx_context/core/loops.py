@@ -8,9 +8,10 @@ signs. A compaction that the user or the model asked for is never one of them.
 from msgspec import Struct
 from msgspec.structs import replace
 
+from loopx_context.core.density import MAX_BYTES_PER_TOKEN
+
 _TIGHT_STRETCHES = 3
 _REQUESTS_IN_A_TIGHT_STRETCH = 2  # One that works, and the one that asks for the summary.
-_MAX_BYTES_PER_TOKEN = 8
 
 _LOOP_COMPACTIONS = 5
 _LOOP_SECONDS = 600.0
@@ -36,7 +37,7 @@ class LoopByTranscript(Struct, frozen=True):
     def after_compaction(self, held_bytes: int) -> "LoopByTranscript":
         size = max(self.request_sizes or [0])
         # A provider's count that the documents alone would exceed says nothing about them.
-        was_tight = size * _MAX_BYTES_PER_TOKEN > held_bytes
+        was_tight = size * MAX_BYTES_PER_TOKEN > held_bytes
         tight_stretches = self.tight_stretches + 1 if was_tight else 0
         ceiling = max(self.ceiling or 0, size) if tight_stretches >= _TIGHT_STRETCHES else self.ceiling
         return LoopByTranscript((), tight_stretches, ceiling)

@@ -83,7 +83,10 @@ class ModelWorked(Struct, frozen=True):
 
 
 class Usage(Struct, frozen=True):
+    """The provider's count for one request."""
+
     input_tokens: int
+    offset: int = 0  # Where the transcript has this record.
 
 
 Record = (

@@ -2,23 +2,49 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
+
+from msgspec import Struct
 
 from loopx_context.codec.encode import Document
 from loopx_context.codec.replay import Holdings
+from loopx_context.core.density import ESTIMATE
 from loopx_context.core.documents import is_goal
 
-BYTES_PER_TOKEN = 4
 _SHARE_OF_CONTEXT = 1 / 3
 
 
-def room(*limits: int | None) -> float:
-    """The bytes that all documents may take. Each limit is in tokens, and None if it is unknown."""
-    known = [limit for limit in limits if limit is not None]
-    return min(known) * BYTES_PER_TOKEN * _SHARE_OF_CONTEXT if known else float("inf")
+class Room(Struct, frozen=True):
+    """The bytes that all documents may take."""
+
+    size: float
+    leeway: float = 0  # More, for the documents that the thread has already worked with.
+
+    def for_deltas(self, name: str, holdings: Holdings) -> float:
+        """What is left for the deltas of a document that is held."""
+        deltas_of_others = holdings.delta_bytes - holdings.documents[name].delta_bytes
+        return self.size - holdings.text_bytes - deltas_of_others
 
 
-def too_large(documents: Iterable[Document], holdings: Holdings, space: float) -> set[str]:
+def room(window: int | None, ceiling: int | None = None, bytes_per_token: float = ESTIMATE) -> Room:
+    """The context window, and the size at which Codex was seen to loop, are in tokens. None means unknown.
+
+    That a Goal proves denser than the estimate is no reason to take it from a thread which works well with it. Only a
+    loop is.
+    """
+
+    def share_of(tokens: int | None, ratio: float) -> float:
+        return float("inf") if tokens is None else tokens * ratio * _SHARE_OF_CONTEXT
+
+    below_ceiling = share_of(ceiling, bytes_per_token)
+    counted = min(share_of(window, bytes_per_token), below_ceiling)
+    estimated = min(share_of(window, ESTIMATE), below_ceiling)
+    return Room(counted, estimated - counted if estimated > counted else 0)
+
+
+def too_large(
+    documents: Iterable[Document], holdings: Holdings, room: Room, ever_held: Container[str] = ()
+) -> set[str]:
     """The names of the documents that are not to be sent. The order in which they are given does not matter.
 
     What the thread already holds takes its room first, since it cannot be taken back. A document that it does not hold
@@ -26,8 +52,7 @@ def too_large(documents: Iterable[Document], holdings: Holdings, space: float) -
     because of earlier edits would leave the model with a wrong Goal.
     """
     held = holdings.documents
-    space -= sum(len(copy.text) for copy in held.values())
-    delta_bytes = sum(copy.delta_bytes for copy in held.values())
+    space = room.size - holdings.text_bytes
 
     def growth(document: Document) -> int:
         return len(document.text) - (len(held[document.name].text) if document.name in held else 0)
@@ -40,7 +65,9 @@ def too_large(documents: Iterable[Document], holdings: Holdings, space: float) -
     left_out = set()
     for document in sorted(documents, key=priority):
         needed = growth(document)
-        available = space if document.name in held else space - delta_bytes
+        available = space if document.name in held else space - holdings.delta_bytes
+        if document.name in ever_held:
+            available += room.leeway
         if needed > max(available, 0):
             left_out.add(document.name)
         else:

@@ -27,10 +27,11 @@ from msgspec.structs import replace
 from loopx_context.codec import encode
 from loopx_context.codec.encode import Document
 from loopx_context.codec.replay import ALL_CLEAR, Held, Notice
-from loopx_context.core import room, wording
+from loopx_context.core import wording
 from loopx_context.core.documents import APPROVED_PLAN, INDEX, LEFT_OUT, is_answer
 from loopx_context.core.history import MAX_FAILURES, History
 from loopx_context.core.memory import Memory
+from loopx_context.core.room import Room, too_large
 from loopx_context.core.situation import Call, Decision, Situation, Standing, Step
 from loopx_context.core.sources import (
     Current,
@@ -55,12 +56,12 @@ class Outcome(Struct, frozen=True):
         return Decision(memory, self.steps, tuple(dict.fromkeys(map(wording.warning, untold))), self.standings)
 
 
-def look_up(situation: Situation, history: History, space: float, *, deltas: bool = True) -> Outcome:
-    """`space` is the room for all documents, in bytes. Without `deltas`, a change is sent as a full text."""
+def look_up(situation: Situation, history: History, room: Room, *, deltas: bool = True) -> Outcome:
+    """Without `deltas`, a change is sent as a full text."""
     on_offer = [document for source in situation.sources if (document := _text_on_offer(source))]
-    too_large = room.too_large(on_offer, history.holdings, space)
+    unfit = too_large(on_offer, history.holdings, room, history.ever_held)
     notices = history.holdings.notices
-    left_out = [each.name for each in on_offer if each.gives_way and each.name in too_large - history.maybe_held]
+    left_out = [each.name for each in on_offer if each.gives_way and each.name in unfit - history.maybe_held]
     steps: list[Step] = []
     told = list(situation.planning.problems)
     standings: list[Standing] = []
@@ -71,7 +72,7 @@ def look_up(situation: Situation, history: History, space: float, *, deltas: boo
         held = history.holdings.documents.get(source.name)
         problems = wording.problems_of(source, situation.program)
         withheld: Topic | None = None
-        match _row(situation, history, source, source.name in too_large, deltas):
+        match _row(situation, history, source, room, source.name in unfit, deltas):
             case Step() as step:
                 steps.append(step)
             case Problem() as reason:
@@ -98,7 +99,7 @@ def _text_on_offer(source: Source) -> Document | None:
 
 
 def _row(
-    situation: Situation, history: History, source: Source, too_large: bool, deltas: bool
+    situation: Situation, history: History, source: Source, room: Room, is_too_large: bool, deltas: bool
 ) -> Step | Problem | None:
     """The step for a document's text, or the problem that holds the text back."""
     name = source.name
@@ -111,7 +112,7 @@ def _row(
     if held and held.text == document.text:
         return Step(name, "unchanged", held.revision)
     revision = document.revision
-    if too_large:
+    if is_too_large:
         return wording.too_large_for_model(name, revision, situation.program)
     # A new session may have repaired hooks, and `deliver` needs none.
     tries_again = situation.call.occasion in ("start", "deliver")
@@ -121,7 +122,7 @@ def _row(
         return Step(name, history.loss, revision, encode.full(document))
     if not deltas or name == APPROVED_PLAN:
         return Step(name, "changed", revision, encode.full(document))
-    capture, change = encode.change(held, document)
+    capture, change = encode.change(held, document, room.for_deltas(name, history.holdings))
     return Step(name, change, revision, capture)
 
 

@@ -54,6 +54,8 @@ def for_thread(event: Event, situation: Situation, survey: Survey | None, reader
     words: tuple[bytes, ...] = (*parse.CHANGE_WORDS, *map(_as_in_a_transcript, trigger_words))
     if history.loop.ceiling is not None:  # The end of a turn can lift it.
         words += parse.TURN_END_WORDS
+    if history.density.awaits_count and history.holdings.notices:  # The count can make room for a withheld text.
+        words += parse.USAGE_WORDS
     bookmark = Bookmark(scan.path, scan.offset, scan.anchor, words, history.window, history.turns, RECENT_TURNS)
     return Receipt(folder, real_folder, events, caller, trigger_words=trigger_words, bookmark=bookmark)
 

@@ -12,8 +12,8 @@ from loopx_context.codex.home import has_our_mcp_server
 from loopx_context.codex.server import config
 from loopx_context.core import change_wording
 from loopx_context.core.decide import decide
+from loopx_context.core.density import ESTIMATE
 from loopx_context.core.documents import AGENDA
-from loopx_context.core.room import BYTES_PER_TOKEN
 from loopx_context.core.sources import Problem, document_of
 from loopx_context.deadline import Deadline
 from loopx_context.delivery.survey import Surveyor
@@ -67,7 +67,7 @@ def _goals(state: State, surveyor: Surveyor, project: Project, settings: config.
     for setting, limit in limits.items():
         standings = decide(replace(situation, configured_window=limit or None)).standings
         if too_large := [each.name for each in standings if each.withheld == "too-large" and each.name in sizes]:
-            tokens = sum(sizes.values()) // BYTES_PER_TOKEN
+            tokens = int(sum(sizes.values()) / ESTIMATE)
             problem = f"about {tokens:,} tokens is too large for {setting} = {limit:,}"
             fix = f"shorten the Goals to a third of that, or raise {setting} in Codex's config.toml"
             yield Finding("goals", "problem", f"{problem}, which leaves no room for {', '.join(too_large)}", fix)

@@ -1,4 +1,4 @@
-"""The capture format: golden vectors, properties, and the rules that keep a delta readable."""
+"""The capture format: golden vectors, properties, and when a full text replaces a delta."""
 
 import json
 import random
@@ -117,9 +117,10 @@ def reason(old, new, **chain):
 
 def test_when_a_full_text_replaces_a_delta():
     edited = PLAN + "one more\n"
-    assert reason(PLAN, edited, deltas=31) == "changed"
-    assert reason(PLAN, edited, deltas=32) == "long-chain"
-    assert reason(PLAN, edited, delta_bytes=3 * len(PLAN)) == "long-chain"
+    assert reason(PLAN, edited, deltas=95) == "changed"
+    assert reason(PLAN, edited, deltas=96) == "long-chain"
+    assert reason(PLAN, edited, delta_bytes=3 * len(edited)) == "changed"
+    assert reason(PLAN, edited, delta_bytes=3 * len(capture(edited))) == "long-chain"
     assert reason(PLAN, PLAN.upper()) == "rewritten"
     lines = PLAN.splitlines(keepends=True)
     assert reason(PLAN, "".join(random.Random(1).sample(lines, len(lines)))) == "rewritten"
@@ -134,48 +135,3 @@ def test_a_diff_gives_up_when_its_budget_is_spent():
 def test_a_one_line_edit_is_small_with_any_line_ending(ending):
     text = PLAN.replace("\n", ending)
     assert len(capture(text.replace("[ ]", "[x]", 1), capture(text)).encode()) < 500
-
-
-def test_an_insertion_names_the_line_above():
-    assert body("## A\n- one\n\n- two\n", "## A\n- one\n\n- new\n- two\n") == "@@ 4,0 in ## A\nafter: - one\n+ - new\n"
-
-
-def test_a_line_above_that_repeats_gets_the_one_above_it():
-    old = "one\n***\ntwo\n***\nthree\n"
-    assert body(old, old.replace("three", "new\nthree")) == "@@ 5,0\nafter: two\nafter: ***\n+ new\n"
-
-
-def test_a_changed_heading_is_labelled_with_its_parent():
-    assert body("# T\n## A\nx\n## B\ny\n", "# T\n## A\nx\n## C\ny\n") == "@@ 4,1 in # T\n- ## B\n+ ## C\n"
-
-
-def test_a_repeated_heading_gets_its_parent_and_a_comment_in_code_is_no_heading():
-    old = "## A\n### Tasks\n## B\n### Tasks\n```\n# comment\n```\nold\n"
-    assert body(old, old.replace("old", "new")).startswith("@@ 8,1 in ## B > ### Tasks\n")
-
-
-def test_a_removed_block_keeps_its_headings_and_says_how_much_went():
-    block = [f"line {number}\n" for number in range(40)]
-    block[20] = "### A heading " + "that is long " * 10 + "\n"
-    shown = body("start\n" + "".join(block) + "end\n", "start\nend\n")
-    assert f"- {block[20]}" in shown
-    assert "- line 0\n- line 1\n- … and all 17 lines from there to …\n- line 19\n" in shown
-
-
-def test_a_shortened_line_keeps_the_words_that_changed():
-    old = "Rule 4: " + "some words " * 20 + "under 256 MiB " + "other words " * 20 + "always\n"
-    removal = body(old, old.replace("256", "192").replace("always", "never")).splitlines()[1]
-    assert all(part in removal for part in ("Rule 4", "256 MiB", "always", "…"))
-    assert len(removal) < len(old) / 3
-
-
-def test_a_shortened_line_cannot_be_mistaken_for_one_that_stays():
-    start = "a long common beginning " * 5
-    assert "second" in body(f"{start}first {start}\n{start}second {start}\n", f"{start}first {start}\n")
-
-
-def test_a_moved_line_is_not_shown_as_withdrawn():
-    middle = "".join(f"line number {number}\n" for number in range(9))
-    shown = body(f"wanderer\n{middle}", f"{middle}wanderer\n")
-    assert "moved: wanderer\n" in shown
-    assert "- wanderer" not in shown

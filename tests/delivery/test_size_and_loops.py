@@ -98,3 +98,39 @@ def test_the_order_of_two_goals_does_not_decide_which_is_withheld(desk, order):
     thread = desk.thread()
     thread.append("event_msg", {"type": "task_started", "turn_id": "turn", "model_context_window": 18_000})
     assert (sorted(thread.sent()), list(thread.holds)) == (["full", "too-large"], ["small.md"])
+
+
+def test_a_goal_with_few_bytes_to_a_token_is_known_as_the_cause_of_a_loop(lab):
+    """At 4 bytes a token it would seem to be under a third of the request."""
+    lab.configure({"model_auto_compact_token_limit": 90_000})
+    lab.init(LARGE)
+    lab.model.default = lambda request: say(tokens=int(request.size / 1.5))
+    with lab.driver() as codex:
+        thread = codex.new_thread()
+        for _ in range(9):
+            codex.turn(thread)
+    assert 0 < len(lab.model.requests) - len(lab.model.work) <= 5
+    assert [topic for topic, _ in oracle.notices(lab.last)] == ["too-large"]
+
+
+def test_a_count_that_shows_more_room_lets_a_withheld_goal_in(desk):
+    desk.register(PLAN, "first.md")
+    desk.register(PLAN + "More.\n", "second.md")
+    thread = desk.thread()
+    thread.append("event_msg", {"type": "task_started", "turn_id": "turn", "model_context_window": 28_000})
+    assert [thread.sent(), thread.sent(), thread.sent()] == [["full", "too-large"], [], []]
+    thread.append("token_usage_record", {"usage": {"input_tokens": int(thread.path.stat().st_size / 4.7)}})
+    assert thread.sent() == ["full", "ok"]
+
+
+@pytest.mark.parametrize(("window", "chain"), [(2_000_000, 3), (45_000, 2), (18_000, 1)])
+def test_a_chain_ends_at_three_times_the_text_or_sooner_in_a_tight_room(desk, window, chain):
+    desk.register(PLAN)
+    thread = desk.thread()
+    thread.append("event_msg", {"type": "task_started", "turn_id": "turn", "model_context_window": window})
+    thread.hook()
+    for number in range(20):
+        desk.write(PLAN[:-3500] + "\n" + f"Note {number:02}. " * 380 + "\n")
+        if thread.sent() == ["full"]:
+            break
+    assert chain <= sum(map(len, thread.messages[1:-1])) / len(PLAN) + 0.05 < chain + 0.4

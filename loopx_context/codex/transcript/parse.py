@@ -26,7 +26,7 @@ _TURN_START_WORDS = (b'"task_started"', b'"turn_context"')
 _REVIEW_WORDS = (b'"EnteredReviewMode"', b'"entered_review_mode"')
 MODEL_OUTPUT_WORDS = (b'_call"', b'"assistant"', b'"AgentMessage"', b'"agent_message"')
 # Only the second kind of record has a remote compaction's request.
-_USAGE_WORDS = (b'"token_count"', b'"token_usage_record"', f'"{NEW_CONTEXT_TOOL}"'.encode())
+USAGE_WORDS = (b'"token_count"', b'"token_usage_record"', f'"{NEW_CONTEXT_TOOL}"'.encode())
 
 _CUT_BY_CODEX = "Warning: truncated output"  # How Codex opens a hook's output after cutting out its middle.
 _MALFORMED = (msgspec.DecodeError, ValueError, RecursionError)
@@ -41,7 +41,7 @@ def words_of_interest(history: History) -> tuple[bytes, ...]:
     if history.awaits_model_output:
         words += MODEL_OUTPUT_WORDS + _REVIEW_WORDS + TURN_END_WORDS
     if history.awaits_usage:
-        words += _USAGE_WORDS
+        words += USAGE_WORDS
     return words
 
 
@@ -140,9 +140,11 @@ def session_meta(first_line: bytes) -> SessionMeta | None:
         return None
 
 
-def records_in(line: bytes) -> list[records.Record]:
+def records_in(line: bytes, offset: int = 0) -> list[records.Record]:
+    """`offset` is where the line starts in its transcript."""
     try:
-        return list(_records(_as(_Line, line)))
+        found = _records(_as(_Line, line))
+        return [records.Usage(each.input_tokens, offset) if isinstance(each, records.Usage) else each for each in found]
     except _MALFORMED:
         return [records.Damaged()] if any(word in line for word in CHANGE_WORDS) else []
 

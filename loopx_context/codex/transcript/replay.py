@@ -199,7 +199,7 @@ def _take_in(scan: Scan, scanner: Scanner, watcher: Watcher | None) -> Scan:
     history, spans = scan.history, list(scan.spans)
     for line in scanner:
         changes = history.changes
-        for record in parse.records_in(line):
+        for record in parse.records_in(line, scanner.line_start):
             if watcher:
                 watcher(history, record)
             history = fold(history, record)
