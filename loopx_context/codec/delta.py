@@ -7,10 +7,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from loopx_context.codec import fields, moves, nesting
+from loopx_context.codec import align, fields, moves, nesting
 from loopx_context.codec.abridge import Abridger
-from loopx_context.codec.diff import Budget, Edit, OverBudget, edits
-from loopx_context.codec.nesting import Line
+from loopx_context.codec.diff import Budget, Edit, OverBudget
+from loopx_context.codec.nesting import Text
 from loopx_context.codec.patch import NO_NEWLINE
 from loopx_context.codec.place import Place, left_out
 
@@ -20,57 +20,15 @@ _LINES_PER_STEP = 10  # Finding a place takes a quick pass over the text.
 
 def render(old: bytes, new: bytes, max_added: float = float("inf")) -> list[bytes] | None:
     """The hunks that turn `old` into `new`. None where they would take too long, or add over `max_added` bytes."""
-    old_lines, new_lines = old.splitlines(keepends=True), new.splitlines(keepends=True)
-    budget = Budget(len(old_lines) + len(new_lines))
+    before, after = Text(old), Text(new)
+    budget = Budget(len(before.raw) + len(after.raw))
     try:
-        changes = edits(old_lines, new_lines, budget)
-        if sum(len(line) for change in changes for line in new_lines[change.new_start : change.new_end]) > max_added:
+        changes = align.line_edits(before, after, budget)
+        if sum(len(line) for change in changes for line in after.raw[change.new_start : change.new_end]) > max_added:
             return None
-        before, after = _Text(old_lines), _Text(new_lines)
-        return _Writer(before, after, _aligned(changes, before, after), budget).hunks()
+        return _Writer(before, after, changes, budget).hunks()
     except OverBudget:
         return None
-
-
-class _Text:
-    def __init__(self, raw: list[bytes]) -> None:
-        self.raw = raw
-        self.texts = [line.decode().rstrip() for line in raw]
-        self.lines = nesting.read(self.texts)
-
-    def filled(self, start: int, end: int) -> list[int]:
-        return [index for index in range(start, end) if self.texts[index]]
-
-    def first_filled(self, start: int, end: int) -> Line | None:
-        return next((self.lines[index] for index in range(start, end) if self.texts[index]), None)
-
-
-def _aligned(changes: list[Edit], old: _Text, new: _Text) -> list[Edit]:
-    """Makes each added or removed block begin where a task or section does.
-
-    Where tasks begin or end alike, the same block can be cut out at several places. A diff may well choose the end of
-    one task and the start of the next, which would tell the reader that both had changed.
-    """
-    aligned: list[Edit] = []
-    for change, following in zip(changes, [*changes[1:], None], strict=False):
-        if change.old_start < change.old_end and change.new_start < change.new_end:
-            aligned.append(change)
-            continue
-        is_added = change.old_start == change.old_end
-        text, start, end = (
-            (new, change.new_start, change.new_end) if is_added else (old, change.old_start, change.old_end)
-        )
-        room_above = change.old_start - (aligned[-1].old_end + 1 if aligned else 0)
-        room_below = (following.old_start - 1 if following else len(old.raw)) - change.old_end
-        up = down = 0
-        while up < room_above and text.raw[start - up - 1] == text.raw[end - up - 1]:
-            up += 1
-        while down < room_below and text.raw[start + down] == text.raw[end + down]:
-            down += 1
-        openers = {shift: text.first_filled(start + shift, end + shift) for shift in range(down, -up - 1, -1)}
-        depths = {shift: line.depth for shift, line in openers.items() if line}
-        aligned.append(change.shifted(min(depths, key=depths.__getitem__, default=0)))
-    return aligned
 
 
 class _Removal(Struct, frozen=True):
@@ -83,7 +41,7 @@ class _Removal(Struct, frozen=True):
 
 
 class _Writer:
-    def __init__(self, old: _Text, new: _Text, changes: list[Edit], budget: Budget) -> None:
+    def __init__(self, old: Text, new: Text, changes: list[Edit], budget: Budget) -> None:
         self._old, self._new, self._changes, self._budget = old, new, changes, budget
         self._abridger = Abridger(old.texts + new.texts, budget)
         self._destinations: dict[int, str] = {}  # By old line.

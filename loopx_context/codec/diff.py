@@ -19,8 +19,8 @@ class Edit(Struct, frozen=True):
     new_start: int
     new_end: int
 
-    def shifted(self, by: int) -> Edit:
-        return Edit(self.old_start + by, self.old_end + by, self.new_start + by, self.new_end + by)
+    def shifted(self, in_old: int, in_new: int) -> Edit:
+        return Edit(self.old_start + in_old, self.old_end + in_old, self.new_start + in_new, self.new_end + in_new)
 
 
 class OverBudget(Exception):

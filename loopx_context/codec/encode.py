@@ -7,7 +7,6 @@ from typing import Literal
 from msgspec import Struct
 
 from loopx_context.codec import frame, patch
-from loopx_context.codec.delta import render
 from loopx_context.codec.frame import Capture
 from loopx_context.codec.replay import Held
 
@@ -48,6 +47,8 @@ def change(held: Held, document: Document, room: float = float("inf")) -> tuple[
 
     `room` is the bytes that the reader has for this document's deltas.
     """
+    from loopx_context.codec.delta import render  # Slow to import, and most calls find no change.
+
     whole = full(document)
     # To end a chain that is smaller than the text would only take more of a tight room.
     max_chain = min(MAX_CHAIN_SIZE * len(whole.wire), max(room, len(whole.wire)))

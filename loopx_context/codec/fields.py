@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 
 from loopx_context.codec.nesting import Line, block
 
 _FIELD = re.compile(r"""[\s{-]*["']?([\w -]{1,40})["']?:\s*[^\s{\[|>]""")
 _ID = re.compile(r"(?i:id|key|number|\w+[_-]id)|\w+Id")
 _TITLES = ("title", "name", "summary", "subject", "task", "step", "content", "description")  # The best first.
-_SHORT_FIELD = re.compile(r"([^:\uff1a\[]{1,60}[:\uff1a])[*_]*\s*\S+(?:\s+\S+){0,2}")
+_SHORT_FIELD = re.compile(r"[^:\uff1a\[]{1,60}[:\uff1a][*_]*\s*\S+(?:\s+\S+){0,2}")
 
 
 def _name(text: str) -> str:
@@ -28,10 +29,19 @@ def is_id_or_title(text: str) -> bool:
     return name.lower() in ("title", "name") or _ID.fullmatch(name) is not None
 
 
-def short_field_start(text: str) -> str | None:
-    """For a line like `- **Status:** in progress`, with a value of up to three words: all before the value."""
-    field = _SHORT_FIELD.fullmatch(text) if len(text) < 160 else None
-    return field[1] if field and not is_id_or_title(text) else None
+def start(text: str) -> str:
+    """All before a line's first colon."""
+    return text.partition(":")[0].partition("\uff1a")[0]
+
+
+def is_short(text: str) -> bool:
+    """Whether a line is like `- **Status:** in progress`: no id or title, and with a value of up to three words."""
+    return len(text) < 160 and _SHORT_FIELD.fullmatch(text) is not None and not is_id_or_title(text)
+
+
+def is_common(text: str, starts: Counter[str]) -> bool:
+    """Whether a line is a short field that other tasks have too. `starts` counts the `start` of each line."""
+    return starts[start(text)] > 1 and is_short(text)
 
 
 def naming_lines(lines: list[Line], record: int) -> list[int]:

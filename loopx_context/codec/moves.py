@@ -31,7 +31,8 @@ def find(old: list[str], new: list[str], changes: list[Edit]) -> list[tuple[rang
         is_one_of_a_kind = old_uses[text] == new_uses[text] == 1 and any(map(str.isalnum, text))
         if index < done or target is None or added[target] == change or not is_one_of_a_kind:
             continue
-        if fields.short_field_start(text):
+        is_numbered = any(map(str.isdigit, fields.start(text)))  # As in "Task 3: write docs", which is no field.
+        if fields.is_short(text) and not is_numbered:
             continue
         shift = target - index
         start, end = index, index + 1

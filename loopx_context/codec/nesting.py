@@ -41,6 +41,21 @@ class Line(Struct, frozen=True):
     kind: Kind
 
 
+class Text:
+    """One revision's lines in three forms: their exact bytes, their words, and with their depths."""
+
+    def __init__(self, data: bytes) -> None:
+        self.raw = data.splitlines(keepends=True)
+        self.texts = [line.decode().rstrip() for line in self.raw]
+        self.lines = read(self.texts)
+
+    def filled(self, start: int, end: int) -> list[int]:
+        return [index for index in range(start, end) if self.texts[index]]
+
+    def first_filled(self, start: int, end: int) -> Line | None:
+        return next((self.lines[index] for index in range(start, end) if self.texts[index]), None)
+
+
 def read(lines: list[str]) -> list[Line]:
     """`lines` have no line ends, and no spaces at their ends."""
     if _is_json(lines):

@@ -18,6 +18,7 @@ from loopx_context.codec.outline import BELOW_ALL, Outline
 
 _NAME_BYTES = 56
 _MAX_LINES_ABOVE = 3
+_MAX_PATH = 10
 
 
 class _Scope:
@@ -35,12 +36,15 @@ class _Scope:
         text = self._lines[index].text
         if index not in self.span or self._uses[text] > 1 or not any(map(str.isalnum, text)):
             return False
-        field = fields.short_field_start(text)
-        return field is None or sum(other.startswith(field) for other in self._texts) == 1
+        return not (fields.is_short(text) and fields.is_common(text, self._starts))
 
     @cached_property
     def _uses(self) -> Counter[str]:
         return Counter(self._texts)
+
+    @cached_property
+    def _starts(self) -> Counter[str]:
+        return Counter(map(fields.start, self._texts))
 
 
 class Place:
@@ -51,7 +55,7 @@ class Place:
         # A heading that occurs once needs none of its parents.
         unique = (at for at in reversed(path) if lines[at].kind == "heading" and self._whole.has_once(at))
         start = next(unique, 0)
-        self._path = [at for at in path if at >= start]
+        self._path = [at for at in path if at >= start][-_MAX_PATH:]
 
     def label(self) -> str:
         return self._label(self._without_list_items())

@@ -132,10 +132,11 @@ def test_a_replaced_line_has_not_moved_even_if_it_is_no_field(marker):
     assert "moved:" not in body(plan.format(marker, "Waiting"), plan.format("Finished", marker))
 
 
-def test_a_moved_line_says_where_it_went():
+@pytest.mark.parametrize("task", ["- Export\n", "- T3: write docs\n"])
+def test_a_moved_line_says_where_it_went(task):
     plan = "## Open\n- Index\n{}- Audit\n\n## Done\n- Parser\n{}"
-    assert body(plan.format("- Export\n", ""), plan.format("", "- Export\n")).startswith(
-        "@@ 3,5 in ## Open\nmoved: - Export → now in ## Done, after - Parser\n"
+    assert body(plan.format(task, ""), plan.format("", task)).startswith(
+        f"@@ 3,5 in ## Open\nmoved: {task[:-1]} → now in ## Done, after - Parser\n"
     )
 
 
@@ -244,3 +245,29 @@ def test_a_reworded_line_shows_each_changed_word_whole_and_is_cut_at_most_twice(
 def test_a_shortened_line_cannot_be_mistaken_for_one_that_stays():
     start = "a long common beginning " * 5
     assert "second" in body(f"{start}first {start}\n{start}second {start}\n", f"{start}first {start}\n")
+
+
+@pytest.mark.parametrize("gap", ["", "\n"])
+@pytest.mark.parametrize("states", [("Status: in_progress", "Status: done", "Status: new"), ("ACTIVE", "DONE", "NEW")])
+def test_a_heading_stays_where_it_is_when_only_a_status_lies_under_each(states, gap):
+    active, done, new = states
+    plan = "".join(f"## Phase {number}\n{{}}\n{gap}" for number in range(3))
+    shown = body(plan.format(active, new, new), plan.format(done, active, new)).splitlines()
+    assert [line for line in shown if line[0] not in "@="] == [f"- {active}", f"+ {done}", f"- {new}", f"+ {active}"]
+
+
+@every_shape
+def test_a_task_that_moves_far_in_a_large_plan_costs_only_its_own_bytes(shape):
+    rng, _ = plan_kinds.first_tasks(seed=4)
+    tasks = [plan_kinds.task(rng, number) for number in range(150)]
+    old = shape(tasks)
+    tasks[140]["status"] = tasks[3]["status"] = "dropped"
+    tasks.insert(130, tasks.pop(10))
+    assert len(body(old, shape(tasks))) < len(old) / 15
+
+
+def test_long_runs_of_blank_lines_and_of_fields_are_no_harder_than_other_lines():
+    """Each would take minutes if a line were compared with all others."""
+    assert body("a\n" + "\n" * 40_000, "a\n" + "\n" * 60_000).count("+ \n") == 20_000
+    fields = "".join(f"State: s{number}\n" for number in range(20_000))
+    assert body(fields + "State: open\n", fields + "State: done\n").endswith("- State: open\n+ State: done\n")
