@@ -10,11 +10,24 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_addoption(parser):
+    parser.addoption("--first-cases", action="store_true", help="Run each test that starts programs in one case only.")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(config, items):
     for item in items:
         if "lab" in item.fixturenames:
             item.add_marker(pytest.mark.codex)
+    yield  # Here pytest applies -m and -k.
+    if config.getoption("--first-cases"):
+        first = {}
+        for item in items:
+            starts_programs = "lab" in item.fixturenames or "desk" in item.fixturenames
+            first.setdefault(item.function if starts_programs else item, item)
+        kept = set(first.values())
+        config.hook.pytest_deselected(items=[item for item in items if item not in kept])
+        items[:] = first.values()
 
 
 @pytest.fixture(autouse=True)

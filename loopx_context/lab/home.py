@@ -94,6 +94,7 @@ class Lab:
             "chatgpt_base_url": f"{self.model.url}/none/",
             "analytics.enabled": False,
             "feedback.enabled": False,
+            "skills.bundled.enabled": False,
             "model_providers.loopback.name": "loopback",
             "model_providers.loopback.base_url": f"{self.model.url}/v1",
             "model_providers.loopback.request_max_retries": 0,
