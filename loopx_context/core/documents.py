@@ -82,6 +82,6 @@ def choose(names: list[str], wanted: str | None) -> str:
 def held_text(holdings: Holdings, wanted: str | None, loss: str = "cold") -> tuple[str, bytes]:
     """The name and text of the document that `choose` picks from `holdings`."""
     if not holdings.documents:
-        raise CaptureError(f"no complete document is held ({loss})")
+        raise CaptureError(f"the input leaves the model with no complete document (reason: {loss})")
     name = choose(list(holdings.documents), wanted)
     return name, holdings.documents[name].text

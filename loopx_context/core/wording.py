@@ -89,7 +89,7 @@ def problems_of(source: Source, program: str) -> tuple[Problem, ...]:
             )
             first = _problem("too-large", f"{text} {_read_it(program, f'--goal={name}')}")
         case Stopped(name=name, reason=reason):
-            text = f"The owner stopped the LoopX Goal in {name} ({_quoted(reason)}). It is not live work."
+            text = f"The owner stopped the LoopX Goal in {name} ({_quoted(reason)}). It is no longer active work."
             first = _problem("stopped", f"{text} {_read_it(program, f'--goal={name}')}")
     return (first, *source.remarks)
 
@@ -103,7 +103,7 @@ def empty(name: str) -> Problem:
 
 
 def liveness_unknown(fault: Fault) -> Problem:
-    text = f"Whether this Goal is still live is unknown, because {_quoted(fault.problem)}."
+    text = f"It is not known whether LoopX has stopped this Goal, because {_quoted(fault.problem)}."
     return _problem("unreadable", text, fault.fix)
 
 
@@ -119,7 +119,10 @@ def loopx_store_unread(reason: str) -> Problem:
 
 
 def todos_left_out(name: str, limit: int) -> Problem:
-    text = f"The Todos of {name} are left out, since they take it over {limit:,} bytes. `loopx todo list` has them."
+    text = (
+        f"The Todos of {name} are left out, since they would make it larger than {limit:,} bytes. "
+        "`loopx todo list` has them."
+    )
     return _problem("damaged", text, "archive finished ones, or raise the limit with `goal add --max-bytes N`")
 
 
@@ -129,15 +132,17 @@ def loopx_delegations_unread(reason: str) -> Problem:
 
 
 def delivered_whole(name: str, damage: str) -> Problem:
-    return _problem("damaged", f"{name} is delivered whole, because {damage}.")
+    return _problem(
+        "damaged", f"{name} is delivered whole, with LoopX's generated sections unfiltered, because {damage}."
+    )
 
 
 def stub(name: str, lost_revision: str | None, program: str) -> Problem:
-    loss = f"{name} was lost, and LoopX's stub in its place has only the Todos."
+    loss = f"The text of {name} was lost, and LoopX replaced it with a stub that has only the Todos."
     if lost_revision is None:
         return _problem("stub", f"{loss} No earlier text was kept: restore it from a backup.")
     command = f"{program} read --all --capture {lost_revision}"
-    return _problem("stub", f"{loss} The last good text still stands. Get it back with: {command}")
+    return _problem("stub", f"{loss} The last good text still applies. Get it back with: {command}")
 
 
 _NOT_SENT = "so this thread has no complete, current copy."
@@ -154,7 +159,7 @@ def cut_by_codex(name: str, revision: str, program: str) -> Problem:
 
 
 def unconfirmed(program: str) -> Problem:
-    text = "This thread's transcript is unreadable or behind, so delivery cannot be confirmed."
+    text = "This thread's transcript is unreadable or not up to date, so delivery cannot be confirmed."
     return _problem("unconfirmed", f"{text} If in doubt, run: {program} read")
 
 
@@ -167,14 +172,16 @@ def withdrawn_notice(name: str) -> str:
 
 
 def left_the_plan(name: str) -> str:
-    return printable(f"{name} is retired, or no longer a part of this thread's plan. Do not rely on it.")
+    return printable(f"{name} was moved or deleted, or is no longer a part of this thread's plan. Do not rely on it.")
 
 
-APPROVED_PLAN_ENDED = "This copy of an approved plan no longer stands. Go by any plan that the user has approved since."
+APPROVED_PLAN_ENDED = (
+    "This copy of an approved plan no longer applies. Follow any plan that the user has approved since."
+)
 
 
 def retired(plan: str) -> Problem:
-    return _problem("withdrawn", f"The plan {plan} has left its place, so it is retired.")
+    return _problem("withdrawn", f"The plan {plan} was moved or deleted, so it is no longer delivered.")
 
 
 def about_the_project(fault: Fault) -> Problem:
@@ -212,7 +219,10 @@ INDEX_ENDED = "That list of plans no longer applies."
 
 
 def left_out(names: Sequence[str]) -> Problem:
-    text = f"This model has no room for these standing or supporting files. Read them as needed: {_listed(names, 2000)}"
+    text = (
+        "This model has no room for these project rules or supporting files. Read them as needed: "
+        f"{_listed(names, 2000)}"
+    )
     return _problem("too-large", text)
 
 
@@ -226,7 +236,7 @@ def _listed(names: Sequence[str], max_bytes: int) -> str:
 
 
 def resumed(name: str) -> str:
-    return printable(f"The owner resumed the Goal in {name}. It is live work again.")
+    return printable(f"The owner resumed the Goal in {name}. It is active work again.")
 
 
 def all_clear(name: str) -> str:
@@ -240,13 +250,13 @@ def notice(problems: Iterable[Problem]) -> str:
 
 
 def warning(problem: Problem) -> str:
-    return f"{problem.text} To mend that, {problem.fix}." if problem.fix else problem.text
+    return f"{problem.text} To fix that, {problem.fix}." if problem.fix else problem.text
 
 
 def turned_back(names: Sequence[str]) -> str:
     return (
         f"This call did not run, because you chose it without the current text of {_listed(names, 400)}. That text "
-        "has now been added to your context. Read it, and call again if the call still stands"
+        "has now been added to your context. Read it, and make the call again if it is still right"
     )
 
 
@@ -256,15 +266,16 @@ def not_delivered(reason: str) -> str:
 
 GAVE_UP = Problem(
     "unconfirmed",
-    "The Goal keeps failing to reach this thread, so it waits for your next prompt.",
+    "The Goal keeps failing to reach this thread, so the next attempt will be at your next prompt.",
     "run `loopx-context doctor`",
 )
 LOSS_NOT_NOTED = (
-    "Neither Codex nor we could record this compaction, so this thread may lack its Goal: free some disk space, then "
-    "run /compact."
+    "Neither Codex nor loopx-context could record this compaction, so this thread may lack its Goal: "
+    "free some disk space, then run /compact."
 )
 SHELL_TALKS = (
-    "Your shell prints text when it starts, so Codex shows no warning of ours, and edits wait for the next prompt."
+    "Your shell prints text when it starts, so Codex hides loopx-context's warnings, "
+    "and edits to the Goal reach the model only at the next prompt."
 )
 
 

@@ -61,7 +61,11 @@ def target(reader: Reader, root: str, path: str) -> str:
     resolved = reader.resolve(os.path.join(root, path))
     inside = reader.relative(resolved, root)
     if inside is None:
-        raise ContextError("outside_project", f"{path} leads out of the project {root}, to {resolved}", "move it in")
+        raise ContextError(
+            "outside_project",
+            f"{path} leads out of the project {root}, to {resolved}",
+            "move the file into the project",
+        )
     return inside
 
 
@@ -103,7 +107,9 @@ def _require_accepted(file: File, inside: str) -> None:
     if file.link_may_move and inside.lower().endswith(".md") and os.path.dirname(inside) in linked_folders:
         return  # People point a link at one plan after another.
     if not file.link_may_move and not file.named_by_loopx:
-        raise ContextError("not_registered", f"{file.path} is a link to {inside}", "put a file in its place")
+        raise ContextError(
+            "not_registered", f"{file.path} is a link to {inside}", "replace the link with a regular file"
+        )
     if file.path in file.accepted:
         problem = f"{file.path} now leads to {inside}, which you have not registered"
     else:

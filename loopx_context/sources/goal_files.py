@@ -115,7 +115,11 @@ def _with_new_name(fault: Fault, file: File, size: int) -> Fault:
     if new is None:
         return fault
     command = f"loopx-context goal add {shlex.quote(new)}"
-    return Fault(fault.code, fault.problem, f"{fault.fix}; or, if it is now {new} and still live, run `{command}`")
+    return Fault(
+        fault.code,
+        fault.problem,
+        f"{fault.fix}; or, if it is now {new} and you still want it delivered, run `{command}`",
+    )
 
 
 def _remarks(name: str, view: View) -> tuple[Problem, ...]:

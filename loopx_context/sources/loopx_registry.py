@@ -93,7 +93,9 @@ class _Finder:
             if rows and must_fit and not ours:
                 elsewhere = self._repo(next(iter(rows.values())))
                 problem = f"the LoopX registry {path} places its Goals in {elsewhere}, outside {self._root}"
-                raise ContextError("outside_project", problem, "if the project was copied, correct its `repo`")
+                raise ContextError(
+                    "outside_project", problem, "if the project was copied, correct the `repo` paths in that file"
+                )
             return [self._goal(self._from_source(row) if is_global else row) for row in ours]
         except (OSError, ValueError) as error:
             raise _damaged(path, error) from None

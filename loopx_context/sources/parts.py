@@ -77,7 +77,7 @@ class RuleFiles:
         if target and self.reach.covers(target):
             return target
         problem = f"{link} is refused, because it links to a file that the rule {self.rule.id} does not match"
-        self.faults.append(Fault("not_registered", problem, "put a file in its place"))
+        self.faults.append(Fault("not_registered", problem, "replace the link with a regular file"))
         return None
 
     def paths(self, plan: str) -> dict[str, Role]:
@@ -99,7 +99,9 @@ class RuleFiles:
                     found.setdefault(path, rules.role_of(path, role))
         if len(found) > MAX_DOCUMENTS:
             problem = f"{owner} has {len(found):,} documents, and only the first {MAX_DOCUMENTS} are delivered"
-            self.faults.append(Fault("too_many_documents", problem, "move some away"))
+            self.faults.append(
+                Fault("too_many_documents", problem, "move the files that threads do not need to another folder")
+            )
         return dict(list(found.items())[:MAX_DOCUMENTS])
 
     def of_plan(self, plan: str, held: Iterable[str] = ()) -> list[Part]:
@@ -209,7 +211,7 @@ def tags(text: bytes, path: str) -> dict[str, object]:
     except (ValueError, RecursionError):
         content = None
     if not isinstance(content, dict):
-        raise ContextError("unreadable", f"{path} is not a JSON object", "mend it")
+        raise ContextError("unreadable", f"{path} is not a JSON object", "correct the file's JSON")
     return {_UNTAGGED: content} if isinstance(content.get("tasks"), list) else content
 
 

@@ -43,7 +43,7 @@ def read(tree: Tree, reach: Reach) -> Pointed | None:
             return None
         return Pointed(file, _plan(tree, reach, names, _padded(value, pointer)), is_borrowed=_is_borrowed(tree, file))
     except ContextError as error:
-        problem = f"The pointer {file} gives no plan, because {error.problem}"
+        problem = f"The active plan cannot be taken from {file}, because {error.problem}"
         return Pointed(file, fault=Fault("bad_pointer", problem, FIX), is_borrowed=_is_borrowed(tree, file))
 
 
@@ -65,7 +65,7 @@ def _in_active_folder(tree: Tree, reach: Reach, pointer: Pointer) -> tuple[str, 
     if not pointer.folder or not name:
         return posixpath.join(reach.folder, pointer.file), pointer.names
     if not re.fullmatch(r"\w[\w .-]{0,200}", name):
-        raise ContextError("bad_pointer", f"{pointer.folder.file} holds no folder's name")
+        raise ContextError("bad_pointer", f"{pointer.folder.file} does not contain a valid folder name")
     usual, active = posixpath.dirname(pointer.file), pointer.folder.names.format(name)
     return posixpath.join(reach.folder, pointer.file.replace(usual, active, 1)), pointer.names.replace(usual, active, 1)
 
@@ -89,7 +89,7 @@ def _value(tree: Tree, file: str, key: str | None) -> str | None:
     except (ValueError, RecursionError, LookupError, TypeError):
         value = None
     if not isinstance(value, str):
-        raise ContextError("bad_pointer", f"it is not a JSON object with a text for {key}")
+        raise ContextError("bad_pointer", f"it is not a JSON object with a string for {key}")
     return value
 
 
@@ -100,7 +100,7 @@ def _padded(value: str, pointer: Pointer) -> str:
 
 def _plan(tree: Tree, reach: Reach, names: str, value: str) -> str:
     if not value or len(value) > _MAX_VALUE or not value.isprintable():
-        raise ContextError("bad_pointer", "it holds no path")
+        raise ContextError("bad_pointer", "it does not contain a valid path")
     if patterns.has_wildcard(names):
         plan = next(iter(tree.find(reach.placed(names.format(patterns.literal(value).replace("/", ""))))), "")
         if not plan:
@@ -108,7 +108,7 @@ def _plan(tree: Tree, reach: Reach, names: str, value: str) -> str:
     else:
         plan = _from_root(tree, posixpath.join(reach.folder, names.format(value)))
     if not reach.is_plan(rules.file_of(plan, reach.layout)):
-        raise ContextError("bad_pointer", f"it names {value}, which is none of {', '.join(reach.layout.plans)}")
+        raise ContextError("bad_pointer", f"it names {value}, which does not match {', '.join(reach.layout.plans)}")
     return plan
 
 

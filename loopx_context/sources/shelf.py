@@ -120,7 +120,7 @@ class Shelf:
     def _pointed(self, rule: RuleFiles) -> Pointed | None:
         pointed = pointers.read(rule.tree, rule.reach)
         if pointed and pointed.plan and not rule.has(pointed.plan):
-            problem = f"The pointer {pointed.file} gives no plan, because {pointed.plan} does not exist"
+            problem = f"The active plan cannot be taken from {pointed.file}, because {pointed.plan} does not exist"
             pointed = Pointed(
                 pointed.file, pointed.plan, Fault("bad_pointer", problem, pointers.FIX), pointed.is_borrowed
             )

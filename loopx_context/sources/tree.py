@@ -86,6 +86,6 @@ class _Search:
         listing = self._reader.look(gate.listing, os.path.join(self._root, folder)) or {}
         self._entries += len(listing)
         if self._entries > MAX_ENTRIES:
-            problem = f"{self._pattern} leads through over {MAX_ENTRIES:,} files and folders"
+            problem = f"{self._pattern} needs a search of over {MAX_ENTRIES:,} files and folders"
             raise ContextError("too_many_plans", problem, "follow a narrower pattern")
         return listing

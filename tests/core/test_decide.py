@@ -33,7 +33,7 @@ def test_a_lease_ends_when_the_model_was_asked_without_the_message():
     call("tool", NEW)
     call.evidence = transcript(full(OLD), model_was_asked_since_lease=True)
     assert [call("tool", NEW) for _ in range(3)] == [["delta"], ["delta"], []]
-    assert "waits for your next prompt" in call.last.warnings[0]
+    assert "next attempt will be at your next prompt" in call.last.warnings[0]
     assert (call("tool", NEW), call.last.warnings) == ([], ())
     assert call("prompt", NEW) == ["delta"]
 

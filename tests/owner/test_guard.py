@@ -36,7 +36,7 @@ def test_a_stop_added_during_a_response_turns_back_all_its_calls(lab, codex, mod
     codex.turn(codex.new_thread(model=model))
     assert set(ran(lab)) - {"early"} == {"later"}
     lab.assert_holds("full", "delta", request=lab.model.work[warm_up + 1])
-    assert "call again if the call still stands" in "".join(lab.last.texts("tool"))
+    assert "make the call again if it is still right" in "".join(lab.last.texts("tool"))
     lab.assert_holds("full", "delta")
 
 

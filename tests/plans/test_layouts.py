@@ -185,7 +185,7 @@ def test_a_pointer_that_is_damaged_or_names_nothing_gives_no_plan_and_one_warnin
     thread.hook("SessionStart", source="startup", turn_id=None)
     assert thread.prompt() == thread.prompt() == set()
     [warning] = thread.warnings
-    assert ".specify/feature.json gives no plan" in warning
+    assert "plan cannot be taken from .specify/feature.json" in warning
     assert len(thread.prompt("Do 001-a")) == 3
 
 

@@ -22,7 +22,7 @@ def test_an_archived_plan_is_retired_once_and_never_comes_back(lab, codex):
     (lab.project / "docs/plans/archive").mkdir()
     (lab.project / AUTH).rename(lab.project / "docs/plans/archive/auth.md")
     [warning] = warnings(codex.turn(thread) + codex.turn(thread))
-    assert f"{AUTH} has left its place" in warning
+    assert f"{AUTH} was moved or deleted" in warning
     assert [topic for topic, _ in oracle.notices(lab.last)] == ["withdrawn"]
     codex.compact(thread)
     for each in (thread, codex.new_thread()):
