@@ -48,7 +48,11 @@ def find(state: State, project: Project, typed: str | None) -> list[Watched]:
         if named := [each for each in candidates.values() if _is_called(each, path)]:
             return named
     if any(source.name == typed for source in overview.situation.sources) and documents.is_goal(typed):
-        raise ContextError("unreadable", f"no text of {typed} is known", "run `loopx-context doctor`")
+        raise ContextError(
+            "unreadable",
+            f"the text of {typed} is not available, so its changes are not known",
+            "run `loopx-context doctor`",
+        )
     raise ContextError("unknown_goal", f"{typed} is not a Goal of {project.root}", "see `loopx-context goal list`")
 
 

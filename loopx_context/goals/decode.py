@@ -28,7 +28,10 @@ def _decode(path: Path, goal: str | None) -> tuple[str, bytes]:
     with path.open("rb") as file:
         start = file.read(1)
     if start not in (b"{", b"["):
-        raise CaptureError("the input does not start with a capture or a transcript record", "give one of those")
+        raise CaptureError(
+            "the input does not start with a capture (a [loopx-context/1 ...] message) or a Codex transcript record",
+            "give one of those",
+        )
     if start == b"{":
         history = Transcripts().replay(str(path.absolute())).latest_history
         return held_text(history.holdings, goal, history.loss)

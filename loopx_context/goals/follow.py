@@ -107,7 +107,7 @@ def plan_named(project: Project, typed: str) -> str:
         if plan in known:
             return plan
     if any(goal.path == path for goal in project.goals):
-        fix = f"make it a plan to choose with `loopx-context goal add {typed} --when named`"
+        fix = f"to choose it for single threads, first run `loopx-context goal add {typed} --when named`"
         raise ContextError("unknown_plan", f"{path} goes to every thread in its scope", fix)
     shown = ", ".join(known[-_PLANS_SHOWN:])
     fix = f"choose one such as {shown}" if known else "add a rule with `loopx-context goal follow`"

@@ -66,7 +66,7 @@ def by_revision(state: State, current: list[Document], revision: str) -> Found:
         revision = alike[0]
     if len(revision) != 16 or revision.strip("0123456789abcdef"):
         problem = f"{revision} is the start of several revisions" if alike else f"{revision} is not a revision"
-        raise ContextError("unknown_revision", problem, "give its 16 hex digits, as in a capture")
+        raise ContextError("unknown_revision", problem, "give all 16 hex digits, as `loopx-context status` shows them")
     match = next((document for document in current if document.revision == revision), None)
     try:
         return Found(match.name if match else None, snapshots.load(state, revision))
@@ -103,5 +103,5 @@ def find_text(state: State, directory: str, thread: str | None, goal: str | None
             else ContextError("unreadable", " ".join(warnings))
         )
     if not goal and len(sources) > 1:
-        warnings.append(f"this is {source.name}; --goal also gives {', '.join(list(sources)[1:])}")
+        warnings.append(f"this is {source.name}; use --goal NAME to read the others: {', '.join(list(sources)[1:])}")
     return Found(source.name, document.text, warnings)

@@ -27,7 +27,9 @@ def require_current(state: State, root: str, thread: str | None, revision: str) 
         by_revision = {document.revision: _changes(old, document.text) for document in documents}
         current = min(by_revision, key=lambda candidate: len(by_revision[candidate]))  # The Goal that it was.
         changes = by_revision[current]
-    problem = f"this conclusion is premature: the Goal is now at revision {current}, not {revision}"
+    problem = (
+        f"the result was not recorded, because the Goal has changed and is now at revision {current}, not {revision}"
+    )
     fix = "check your work against what changed, then report again"
     raise ContextError("premature", problem, fix, goal_revision=current, changes=changes)
 

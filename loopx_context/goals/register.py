@@ -77,7 +77,7 @@ def file_goal(root: str, typed: str) -> Goal:
     """The Goal for a path as the user typed it. A LoopX Goal file is followed through LoopX's registry."""
     path = path_in(root, typed)
     if path is None:
-        fix = "move it in, or run this command in its own project"
+        fix = "move it into the project, or run this command in its own project"
         raise ContextError("outside_project", f"{typed} is outside the project {root}", fix)
     try:
         listed = [goal for goal in loopx_goals(root) if goal.paths[0] == path]

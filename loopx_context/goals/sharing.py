@@ -59,7 +59,7 @@ def proposal(project: Project) -> Proposal | None:
             _check(entry)
     except (msgspec.DecodeError, ValueError, RecursionError, ContextError) as error:
         raise ContextError(
-            "bad_shared_file", f"{SHARED_FILE} cannot be used ({error})", "mend it, or delete it"
+            "bad_shared_file", f"{SHARED_FILE} cannot be used ({error})", "correct the file, or delete it"
         ) from None
     return Proposal(invitations.shared_digest(text), entries)
 

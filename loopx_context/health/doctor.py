@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 
 from loopx_context.codex import binary
 from loopx_context.codex.hooks import barriers, definitions
@@ -38,7 +39,14 @@ def examine(state: State, directory: str, *, live: bool = False) -> DoctorReport
     except ContextError as error:
         findings.append(failed("registry", error))
     if os.path.exists(state.home) and not MemoryFile(state, None).is_writable():
-        findings.append(Finding("state", "problem", f"{state.home} cannot be written", "free space, or mend its mode"))
+        findings.append(
+            Finding(
+                "state",
+                "problem",
+                f"{state.home} cannot be written",
+                f"free some disk space, or run `chmod -R u+rwX {shlex.quote(state.home)}`",
+            )
+        )
     switches = filter(None, [barriers.in_this_environment(), barriers.in_the_daemon()])
     findings += [failed("hooks", switch.as_error()) for switch in switches]
     if live and not barrier:

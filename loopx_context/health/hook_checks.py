@@ -22,7 +22,7 @@ from loopx_context.state import State
 
 def installed(state: State, listing: definitions.Listing) -> Iterator[Finding]:
     if repair_is_pending():
-        problem = "an `install` or `uninstall` was cut short, so your other hooks may have lost their trust"
+        problem = "an `install` or `uninstall` was interrupted, so Codex may no longer trust your other hooks"
         yield Finding("hooks", "problem", problem, "run that command again")
     try:
         HooksFile()
@@ -50,12 +50,16 @@ def installed(state: State, listing: definitions.Listing) -> Iterator[Finding]:
             yield Finding("hooks", "problem", f"{fault}: {', '.join(events)}{said}", INSTALL)
     if len(running) > len({hook.event for hook in running}):
         places = " and ".join(sorted({hook.source_path for hook in running}))
-        yield Finding("hooks", "problem", f"doubled, in {places}", f"keep them in one place, then {INSTALL}")
+        yield Finding(
+            "hooks", "problem", f"installed more than once, in {places}", f"keep them in one place, then {INSTALL}"
+        )
     if any(hook.starts_slowly for hook in running):
-        yield Finding("hooks", "warning", "their command is an earlier release's, which starts more slowly", INSTALL)
+        yield Finding(
+            "hooks", "warning", "they were installed by an earlier release, whose command starts more slowly", INSTALL
+        )
     events = [hook.event for hook in ours]
     if ours and (lacking := [e for e in definitions.wanted_events(events) if e not in (*events, *NEEDED_EVENTS)]):
-        problem = f"there is none for {' or '.join(lacking)}, so a tool may run without the Goal"
+        problem = f"no hook is installed for {' or '.join(lacking)}, so a tool may run without the Goal"
         yield Finding("hooks", "warning", problem, f"{INSTALL}; or, for the plugin, add it again")
     if interference := shell.interference(Deadline()):
         yield Finding("hooks", "problem", interference.problem, interference.fix)
@@ -72,7 +76,7 @@ def live(hooks: list[ListedHook]) -> Finding:
         return Finding("live", "problem", "there are no installed hooks to try", INSTALL)
     if interference := shell.interference(Deadline()):  # The throwaway home has none of the user's start-up files.
         return Finding("live", "problem", f"the trial was not run, because {interference.problem}", interference.fix)
-    fix = "mend the findings above; if there are none, upgrade loopx-context or go back to the previous Codex"
+    fix = "fix the problems above; if there are none, upgrade loopx-context or go back to the previous Codex"
     try:
         with Lab() as lab:
             text = demo.sample_plan()
@@ -91,4 +95,6 @@ def live(hooks: list[ListedHook]) -> Finding:
     if wrong:
         outcome = f"at the step '{wrong[0].step}' the model was sent {wrong[0].sent}"
         return Finding("live", "problem", outcome + ("" if wrong[0].holds_goal else " and lacked the Goal"), fix)
-    return Finding("live", "ok", "the model held the Goal when cold, warm, after an edit and after a compaction")
+    return Finding(
+        "live", "ok", "the model had the Goal on the first turn, on the next, after an edit and after a compaction"
+    )

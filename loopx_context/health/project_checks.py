@@ -69,7 +69,7 @@ def _goals(state: State, surveyor: Surveyor, project: Project, settings: config.
         if too_large := [each.name for each in standings if each.withheld == "too-large" and each.name in sizes]:
             tokens = int(sum(sizes.values()) / ESTIMATE)
             problem = f"about {tokens:,} tokens is too large for {setting} = {limit:,}"
-            fix = f"shorten the Goals to a third of that, or raise {setting} in Codex's config.toml"
+            fix = f"shorten the Goals to a third of that limit, or raise {setting} in Codex's config.toml"
             yield Finding("goals", "problem", f"{problem}, which leaves no room for {', '.join(too_large)}", fix)
 
 
@@ -97,7 +97,7 @@ def _invitations(state: State, project: Project) -> Iterator[Finding]:
 def _finding(name: str, problem: Problem) -> Finding:
     if problem.topic == "stopped":
         return Finding("goals", "warning", problem.text, "resume it in LoopX")
-    way_out = "work stop" if name == AGENDA else "goal remove"
+    way_out = "work stop" if name == AGENDA else "goal remove ID"
     usual_fix = "shorten the file" if problem.topic == "too-large" else "repair the file"
     fix = f"{problem.fix or usual_fix}, or run `loopx-context {way_out}`"
     return Finding("goals", "warning" if problem.topic in ("damaged", "empty") else "problem", problem.text, fix)
@@ -111,7 +111,7 @@ def _copy(state: State, project: Project) -> Iterator[Finding]:
         return
     if lost:
         problem = f"the ledger has lost records, and a copy from {_date(lost.time)} has {lost.size:,} of them"
-        fix = "run `loopx-context work init --restore`, or --no-restore to give them up"
+        fix = "run `loopx-context work init --restore`, or --no-restore to discard the copy"
         is_missed = project.work and not location.exists(project.root)
         yield Finding("ledger", "problem" if is_missed else "warning", problem, fix)
     elif latest and project.work:
@@ -120,7 +120,11 @@ def _copy(state: State, project: Project) -> Iterator[Finding]:
 
 def _ledger(surveyor: Surveyor, project: Project) -> Iterator[Finding]:
     if location.exists(project.root) != project.work:
-        fault = "this checkout has no ledger" if project.work else "the ledger here is not delivered"
+        fault = (
+            "this checkout has no ledger"
+            if project.work
+            else "this checkout has a ledger, but its open work is not sent to threads"
+        )
         yield Finding("ledger", "warning", fault, "run `loopx-context work init`, if you want an agenda")
     if project.mcp and not has_our_mcp_server(Reader()):
         yield Finding("ledger", "warning", "Codex's config lacks our MCP server", "run `loopx-context work init --mcp`")
@@ -151,4 +155,4 @@ def _recent(state: State, project: Project) -> Iterator[Finding]:
     }
     for problem, when in list(recent.items())[-_RECENT_PROBLEMS:]:
         message = f"at {time.strftime('%H:%M', time.localtime(when))} a hook reported: {problem}"
-        yield Finding("recent", "warning", message, "nothing, if no other finding shows that it still holds")
+        yield Finding("recent", "warning", message, "none needed, unless another finding shows the same problem")

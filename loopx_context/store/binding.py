@@ -95,7 +95,7 @@ def load_file(state: State, reader: Reader, name: str) -> Binding | None:
     except FileNotFoundError:
         return None
     except (OSError, ValueError, RecursionError, msgspec.DecodeError) as error:
-        problem = f"cannot read the thread binding {path} ({cause(error)})"
+        problem = f"cannot read {path}, which records the project's working thread ({cause(error)})"
         raise ContextError("bad_binding", problem, "move it away, then run `loopx-context thread use ID`") from None
 
 

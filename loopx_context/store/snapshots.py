@@ -51,7 +51,7 @@ def load(state: State, revision: str) -> bytes:
         data = read_file(state.path(_name(revision)))
     except OSError as error:
         raise ContextError(
-            "unknown_revision", f"no capture has the revision {revision} ({cause(error)})", fix
+            "unknown_revision", f"no saved text has the revision {revision} ({cause(error)})", fix
         ) from None
     text = data.removeprefix(HEADER)
     if not data.startswith(HEADER) or digest(text) != revision:

@@ -106,13 +106,17 @@ def with_pointer_only(state: State, project: Project, order: Order, listener: Li
 
 def _warn_about_the_sandbox(session: Session, handle: Handle, order: Order) -> None:
     if order.flags.sandbox and config.deny_rules(session.config_at(handle.thread.cwd), None):
-        session.warn("a sandbox mode takes the place of your permission profile, so its deny rules no longer hold here")
+        session.warn(
+            "--sandbox replaces your permission profile, so the profile's deny rules do not apply to this thread"
+        )
     if (
         order.terms.is_unattended
         and (settings := recorded.settings(handle.thread.transcript))
         and settings.mode == "read-only"
     ):
-        session.warn("this thread is read-only, so its agent can tick no task: give --sandbox workspace-write")
+        session.warn(
+            "this thread is read-only, so its agent cannot mark any task as done: add --sandbox workspace-write"
+        )
 
 
 def _report(updated: _Updated, warnings: list[str]) -> Delivery:
@@ -176,7 +180,9 @@ def _return_from_review(session: Session, found: Handle, parked: Checkpoint, ord
     """A review's answers go into a fork, so that the parked thread stays as it was. With none, it is resumed."""
     if parked.unconfirmed_fork and not order.refork:
         raise UnknownOutcome(
-            parked.unconfirmed_fork, "the last return was cut short", session.deliver_command("--refork")
+            parked.unconfirmed_fork,
+            "the last `deliver` after the review was interrupted",
+            session.deliver_command("--refork"),
         )
     flags = order.flags
     if order.accept_changes:

@@ -40,7 +40,9 @@ def fork(state: State, project: Project, listener: Listener, plan: str | None = 
             raise ContextError("no_thread", "there is no working thread to fork", f"run `{session.deliver_command()}`")
         if binding.parked:
             raise ContextError(
-                "parked", "the working thread is parked", f"return to it first with `{session.deliver_command()}`"
+                "parked",
+                "the working thread is parked (set aside for a review)",
+                f"return to it first with `{session.deliver_command()}`",
             )
         answers.settle(session)
         parent = session.look_up(binding.working)

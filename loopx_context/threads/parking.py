@@ -57,8 +57,13 @@ def checkpoint(session: Session, found: Handle, flags: Settings) -> Checkpoint:
         try:
             thread_api.defaults(session.directory(settings.cwd), session.terms.overrides, settings.provider)
         except Refused as refusal:
-            problem = f"thread {found.thread.id} could not be resumed after a review ({refusal.reason})"
-            raise ContextError("unknown_provider", problem, "define its provider in config.toml") from None
+            problem = (
+                f"thread {found.thread.id} was not reviewed, "
+                f"because Codex would be unable to resume it afterwards ({refusal.reason})"
+            )
+            raise ContextError(
+                "unknown_provider", problem, "define its model provider in Codex's config.toml"
+            ) from None
     return Checkpoint(
         path,
         length,
@@ -86,11 +91,11 @@ def verify(session: Session, parked: Checkpoint, found: Handle, flags: Settings,
         drift.append(f"directory {parked.settings.cwd} -> {found.thread.cwd}")
     elif not os.path.isdir(found.thread.cwd):
         drift.append(f"directory {found.thread.cwd} -> (gone)")
-    problems = [f"the configuration changed since parking ({'; '.join(drift)})"] if drift else []
+    problems = [f"the configuration has changed since the review began ({'; '.join(drift)})"] if drift else []
     length, digest = _measure(found.thread.transcript)
     if (length, digest) != (parked.length, parked.digest):
-        change = f"its transcript had {parked.length:,} bytes and now differs, with {length:,}"
-        problems.append(f"the parked thread {found.thread.id} has moved on ({change})")
+        change = f"its transcript differs: {parked.length:,} bytes then, {length:,} now"
+        problems.append(f"thread {found.thread.id} has changed since the review began ({change})")
     if problems:
         raise ContextError(
             "config_drift" if drift else "thread_moved",

@@ -41,7 +41,10 @@ class Handle(msgspec.Struct, frozen=True):
         """Get the events of a thread that is open elsewhere. Codex allows that only once it has a transcript."""
         self.wait_until_idle()
         if differences := thread_api.subscribe(self.client, self.thread.id).settings.differences(flags):
-            problem = f"thread {self.thread.id} is open elsewhere, so its settings stay ({'; '.join(differences)})"
+            problem = (
+                f"thread {self.thread.id} is open elsewhere, "
+                f"so its settings cannot be changed from here ({'; '.join(differences)})"
+            )
             raise ContextError("settings_mismatch", problem, "change them there, or drop the flags")
 
     def wait_until_idle(self) -> None:
@@ -203,7 +206,10 @@ class Session:
             raise ContextError("no_thread", f"thread {thread.id} has had no turn yet", "give it a prompt first")
         wanted = (recorded.settings(thread.transcript) or Settings()).overlaid(flags)
         if wanted.sandbox is None and wanted.profile is None:
-            problem = f"the sandbox of thread {thread.id} cannot be read from its transcript, and Codex might widen it"
+            problem = (
+                f"the sandbox of thread {thread.id} cannot be read from its transcript, "
+                "and Codex might resume it with a less strict one"
+            )
             raise ContextError("unknown_sandbox", problem, "name one with `loopx-context deliver --sandbox MODE`")
         return wanted
 
@@ -213,7 +219,7 @@ class Session:
         if not found.client.shared or self._takes_over(found):
             return self.resume(thread.id, self.settings_of(thread, flags))
         if self.terms.overrides:
-            problem = f"thread {thread.id} is open elsewhere, so its configuration stays"
+            problem = f"thread {thread.id} is open elsewhere, so --profile and --config cannot be applied to it"
             raise ContextError("settings_mismatch", problem, "close it there, or drop the flags")
         if barrier := barriers.in_config(found.client, thread.cwd) or barriers.in_the_daemon():
             self._do_without_hooks(barrier.problem, barrier.fix)

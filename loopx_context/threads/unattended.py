@@ -178,7 +178,7 @@ class UnattendedRun:
         if self._run.idle_turns >= MAX_IDLE_TURNS:
             raise _Ended("stalled", f"{MAX_IDLE_TURNS} turns changed neither the plan nor the working tree.")
         if self._run.turns >= self._limits.max_turns:
-            raise _Ended("limit", f"That is its limit (--max-turns {self._limits.max_turns}).")
+            raise _Ended("limit", f"It reached the turn limit (--max-turns {self._limits.max_turns}).")
         if self._order.terms.deadline.passed:
             raise _Ended("limit", _OUT_OF_TIME)
 

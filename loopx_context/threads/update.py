@@ -38,7 +38,7 @@ _CONFIRM_PATIENCE = 5.0
 
 class UnknownOutcome(ContextError):
     def __init__(self, thread: str, reason: str, command: str) -> None:
-        problem = f"whether the injection into thread {thread} arrived is unknown ({reason}), so no turn was run"
+        problem = f"it is not known whether thread {thread} received what was sent to it ({reason}), so no turn was run"
         super().__init__("unknown_injection", problem, f"go on with `{command}`", command=command)
         self.reason = reason
 

@@ -23,10 +23,10 @@ Use the tools of the MCP server loopx_context:
 - request_peer adds a request. list_requests lists and searches them.
 - return_result closes one: give its request_revision, and the Goal's digest as goal_revision. \
 If work is left, add remaining_work, and it stays open.
-Where those tools are missing, see `inbox --help`. Commands follow `{program}`.
+Where those tools are missing, see `inbox --help`. Start each command with `{program}`.
 """
 _INBOX_HELP = """\
-Commands follow `{program}`:
+Start each command with `{program}`:
 - inbox add TEXT, inbox show ID
 - inbox report ID --update-id NEW_ID --text TEXT --request-revision N --goal-revision GOAL_DIGEST closes a request. \
 If work is left, add --remaining-work SUMMARY --resume-when CONDITION, and it stays open.
@@ -76,7 +76,7 @@ def build(contents: Contents, program: str, threads: list[str], *, with_tools: b
         _section("Open requests", open_requests, OPEN_BUDGET, listing),
         _section("Open Todos", open_todos, OPEN_BUDGET, "todo list"),
         _section("Unavailable", unavailable, OPEN_BUDGET, "inbox list, todo list"),
-        _section("Your requests whose results are held", held, OPEN_BUDGET, listing),
+        _section("Your requests whose results are held back", held, OPEN_BUDGET, listing),
         _section(f"Results for you ({then})", results, RESULTS_BUDGET, listing if with_tools else "inbox list --all"),
     ]
     return "".join(parts)

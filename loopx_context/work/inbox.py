@@ -138,7 +138,9 @@ def report(
     if earlier:
         same_content = earlier.chained("") == result.chained("")
         if not same_content:
-            raise ContextError("update_conflict", f"the update id {update_id} has other content", "use a new id")
+            raise ContextError(
+                "update_conflict", f"the update id {update_id} was already used for a different result", "use a new id"
+            )
         return _acknowledgement(request, earlier)
     _refuse_if_cancelled(request)
     if result.request_revision > request.revision:
@@ -193,7 +195,7 @@ def _describe_results(request: Request, arrivals: Arrivals) -> list[ResultReport
         state: Literal["queued", "delivered", "read", "stopped"] = "queued"
         reason = None
         if hold := stored.pop("hold"):
-            state, reason = "stopped", "it was dropped" if hold == "dropped" else "its return was revoked"
+            state, reason = "stopped", "it was dropped" if hold == "dropped" else "it was stopped with `inbox revoke`"
         elif number <= read_through:
             state = "read"
         elif number in arrivals.delivered:

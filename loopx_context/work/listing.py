@@ -43,7 +43,7 @@ def listing(
     size = limit or len(entries) or 1
     pages = max(1, -(-len(entries) // size))
     if not 1 <= page <= pages:
-        raise ContextError("no_such_page", f"there is no page {page}", f"the last is {pages}")
+        raise ContextError("no_such_page", f"there is no page {page}", f"the last page is {pages}")
     shown = entries[(page - 1) * size : page * size]
     return Listing(
         requests=[inbox.describe(entry) if isinstance(entry, Request) else entry for entry in shown],

@@ -242,7 +242,7 @@ def save(store: Store, record: Record) -> None:
     stored = msgspec.json.format(msgspec.json.encode(record)) + b"\n"
     if len(stored) > MAX_RECORD_BYTES:
         problem = f"this would take the {record.noun} {record.id} over the limit of {MAX_RECORD_BYTES // MIB} MiB"
-        raise ContextError("too_long", problem, "go on in a new one")
+        raise ContextError("too_long", problem, f"continue in a new {record.noun}")
     store.put(record.table, record.id, stored)
 
 

@@ -38,7 +38,7 @@ def why_held(request: Request) -> str | None:
     if request.cancelled:
         return None
     if request.revoked:
-        return "their return was revoked"
+        return "delivery was stopped with `inbox revoke`"
     stopped = first_stopped(request)
     return None if stopped is None else f"result {stopped} is stopped, until it is released or dropped"
 
@@ -56,7 +56,7 @@ def mark_read(store: Store, key: str, reader: str, through: int | None = None, *
     if through:
         _require_result(request, through)
     if through is not None and through > readable:
-        problem = f"result {through} of {key} is held ({why_held(request) or 'it was stopped'})"
+        problem = f"result {through} of {key} is held back ({why_held(request) or 'it was stopped'})"
         raise ContextError("result_held", problem, f"see `inbox show {key}`")
     mark = max(mark_of(request, reader), readable if through is None else through)
     if reader == request.asker:
@@ -97,7 +97,10 @@ def grant(store: Store, key: str, release: Collection[int] = (), drop: Collectio
             problem = f"result {number} of {key} is not stopped, so it cannot be dropped"
             raise ContextError("not_stopped", problem, f"see `inbox show {key}`")
         if number in release and result.hold == "dropped":
-            problem = f"result {number} of {key} was dropped, and later ones may have passed it"
+            problem = (
+                f"result {number} of {key} was dropped and cannot be released, "
+                "since later results may already have been sent"
+            )
             raise ContextError("not_stopped", problem, "report it again")
         result.hold = "dropped" if number in drop else None
     records.save(store, request)

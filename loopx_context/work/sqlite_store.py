@@ -134,9 +134,11 @@ def _check_schema(database: sqlite3.Connection, path: str) -> None:
         schema = database.execute("SELECT printf('%s %s', type, name), sql FROM sqlite_master").fetchall()
     except sqlite3.OperationalError as error:
         if error.sqlite_errorcode == sqlite3.SQLITE_INTERRUPT:
-            raise ContextError("bad_ledger", f"{path} defines far more than a ledger's one table", _RESTORE) from None
+            raise ContextError(
+                "bad_ledger", f"{path} has a schema that is far too large for a ledger", _RESTORE
+            ) from None
         raise
     for name, definition in schema:
         if definition not in _HARMLESS_DEFINITIONS:
-            problem = f"{path} defines the {clipped(name.decode(errors='replace'))}, which is not a ledger's own"
-            raise ContextError("bad_ledger", problem, "drop that, or restore the file")
+            problem = f"{path} defines the {clipped(name.decode(errors='replace'))}, which does not belong in a ledger"
+            raise ContextError("bad_ledger", problem, "remove it with SQL's DROP, or restore the file")

@@ -48,7 +48,9 @@ def create(root: str, wanted: Kind | None) -> Kind:
             existing = _kind(folder) if folder.status(MANIFEST) else None
             if existing and wanted not in (None, existing):
                 problem = f"{folder.path} already holds a {existing} store"
-                raise ContextError("other_store", problem, "use it, or move it away")
+                raise ContextError(
+                    "other_store", problem, "leave out --store to keep using it, or move that folder away"
+                )
             kind = existing or wanted or "sqlite"
             if not existing or not folder.status(_GITIGNORE):
                 folder.replace(_GITIGNORE, _IGNORED[kind])

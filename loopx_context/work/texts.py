@@ -13,7 +13,9 @@ def checked(label: str, text: str, limit: int = MAX_TEXT) -> str:
     if not text.strip():
         raise ContextError("empty_text", f"{label} is empty", "give it some text")
     if len(text) > limit:
-        raise ContextError("too_long", f"{label} has {len(text):,} characters and may have {limit:,}", "shorten it")
+        raise ContextError(
+            "too_long", f"{label} has {len(text):,} characters, and the limit is {limit:,}", "shorten it"
+        )
     try:
         text.encode()
     except UnicodeError:

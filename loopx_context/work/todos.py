@@ -59,8 +59,15 @@ def _refuse_if_done(todo: Todo) -> None:
 
 def _held(todo: Todo, holder: Claim) -> ContextError:
     until = timestamp(holder.expires)
-    problem = f"{holder.agent} holds the Todo {todo.id} until {until}, under a claim that you did not give"
-    return ContextError("claim_held", problem, "leave it to them", holder=holder.agent, expires=until, recovery=[])
+    problem = f"{holder.agent} has claimed the Todo {todo.id} until {until}, and you did not give that claim's token"
+    return ContextError(
+        "claim_held",
+        problem,
+        "leave it to them, or add --claim TOKEN if the claim is yours",
+        holder=holder.agent,
+        expires=until,
+        recovery=[],
+    )
 
 
 def _new_claim(todo: Todo, agent: str) -> Claim:
@@ -104,7 +111,7 @@ def write(store: Store, change: Write) -> TodoReport:
     content = digest(msgspec.json.encode((change.verb, change.to or change.text, change.note)))
     if earlier := todo.operations.get(operation_id):
         if earlier.content != content or not _same_writer(todo, earlier, change):
-            problem = f"the operation id {operation_id} was another edit's"
+            problem = f"the operation id {operation_id} was already used for a different edit"
             raise ContextError("operation_conflict", problem, "use a new id")
         return earlier.receipt
     _authorize(todo, change)

@@ -32,7 +32,7 @@ def test_doctor_finds_each_fault_of_the_hooks_and_install_mends_it(lab):
     faults = {
         "switched off": switch_off,
         "untrusted": distrust,
-        "doubled": double,
+        "installed more than once": double,
         "modified since": lambda: lab.change_hooks(lambda _, handler: handler.update(timeout=3), trust=False),
         "is gone": lambda: lab.change_hooks(lambda _, handler: handler.update(command="/gone" + handler["command"])),
     }
@@ -62,7 +62,7 @@ def test_doctor_names_a_damaged_binding_which_does_not_stop_the_hooks(lab, codex
     lab.ok("deliver")
     [path] = Path(lab.state.path("bindings")).glob("*.json")
     path.write_text("{broken")
-    assert f"the thread binding {path}" in problems(lab)
+    assert f"{path}, which records the project's working thread" in problems(lab)
     codex.turn(codex.new_thread())
     lab.assert_holds("full")
 
@@ -82,4 +82,4 @@ def test_doctor_names_an_uninstall_that_was_cut_short(lab):
     lab.hooks_file.write_text(json.dumps(content))
     lab.trust_all_hooks()
     lab.run("uninstall", "--yes", env=lab.faulty_codex("kill-client", "config/batchWrite"))
-    assert "cut short" in problems(lab)
+    assert "was interrupted" in problems(lab)

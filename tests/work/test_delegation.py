@@ -70,7 +70,7 @@ def test_a_stopped_result_holds_later_ones_back_until_it_is_decided(desk, verb, 
     desk.ok("inbox", "revoke", key)
     report(desk, key, "SECOND")
     assert "SECOND" not in asker.hook()
-    assert "revoked" in desk.ok("inbox", "list")["requests"][0]["held"]
+    assert "stopped with `inbox revoke`" in desk.ok("inbox", "list")["requests"][0]["held"]
     desk.ok("inbox", "grant", key)
     report(desk, key, "THIRD")
     assert states(desk, key) == ["delivered", "stopped", "queued"]

@@ -130,7 +130,7 @@ SCHEMAS = {
     "trigger spin": f"CREATE TRIGGER spin AFTER INSERT ON records BEGIN SELECT count(*) FROM ({ENDLESS}); END",
     "table records": "DROP TABLE records; CREATE TABLE records (collection, key, record AS (zeroblob(900000000)))",
     "index costly": "CREATE INDEX costly ON records (hex(record))",
-    "far more than": "BEGIN;" + "".join(f"CREATE VIEW v{number} AS SELECT 1;" for number in range(1000)) + "COMMIT",
+    "far too large": "BEGIN;" + "".join(f"CREATE VIEW v{number} AS SELECT 1;" for number in range(1000)) + "COMMIT",
     "write-ahead log": "PRAGMA journal_mode = WAL",
 }
 

@@ -21,7 +21,11 @@ def in_config(client: Client, cwd: str, overrides: Overrides | None = None) -> F
         if (required.feature_requirements or {}).get(name) is False:
             return Fault("hooks_barred", f"hooks are switched off by `{name} = false` in managed requirements", _ASK)
     if required.allow_managed_hooks_only and not any(hook.runs for hook in definitions.list_hooks(client, cwd).ours):
-        return Fault("hooks_barred", "our hooks are barred by `allow_managed_hooks_only` in managed requirements", _ASK)
+        return Fault(
+            "hooks_barred",
+            "loopx-context's hooks are blocked by `allow_managed_hooks_only` in managed requirements",
+            _ASK,
+        )
     features = config.read(client, cwd, overrides).features
     name = "hooks" if features and features.hooks is not None else "codex_hooks"
     if features is None or getattr(features, name) is not False:

@@ -93,7 +93,11 @@ class HooksFile:
     def require_untouched(self) -> None:
         """Raise if somebody else has written the file since it was read."""
         if self._read() != self._original_bytes:
-            raise ContextError("hooks_file_changed", f"{self.path} was changed meanwhile", "run this again")
+            raise ContextError(
+                "hooks_file_changed",
+                f"{self.path} was changed by something else while this command ran",
+                "run this again",
+            )
 
     def save(self) -> None:
         if not self.changed:

@@ -26,7 +26,8 @@ from loopx_context.errors import ContextError
 from loopx_context.state import State
 
 _THROWAWAY = (
-    "this environment is a throwaway one (uvx or pipx run), and the hooks stop when it is cleaned away: "
+    "loopx-context is running from a throwaway environment (uvx or pipx run), "
+    "and the hooks will stop working when that is deleted: "
     "install with `uv tool install` or `pipx install`, then run `loopx-context install` again"
 )
 
@@ -70,7 +71,10 @@ class Installation:
             _remove_from(client, other_file)
             listing = definitions.list_hooks(client, codex_home())
         if others := {hook.source_path for hook in listing.ours if hook.runs} - {self.file.path}:
-            self.warnings.append(f"{', '.join(others)} also runs our hooks, which doubles the Goal: remove one of them")
+            self.warnings.append(
+                f"{', '.join(others)} also runs loopx-context's hooks, so the Goal is sent twice: "
+                "remove them from one of the two places"
+            )
 
     def _by_hand(self) -> str:
         hashes = {hook.event: hook.current_hash for hook in thread_hooks.as_listed(self.handlers, codex_home())}
@@ -191,10 +195,10 @@ def _loaded_hooks(client: Client, file: HooksFile) -> list[ListedHook]:
     if {hook.event for hook in ours} == {hook.event for hook in file.hooks_after if hook.is_ours}:
         return ours
     reason = f" ({'; '.join(listing.complaints)})" if listing.complaints else ""
-    fix = "mend what it names, and run this again"
+    fix = "fix what Codex rejects in that file, and run this again"
     if barrier := barriers.in_config(client, codex_home()):
         reason, fix = f" ({barrier.problem})", barrier.fix
-    raise ContextError("hooks_not_loaded", f"Codex does not load {file.path}{reason}, so it is unchanged", fix)
+    raise ContextError("hooks_not_loaded", f"Codex does not load {file.path}{reason}, so the file was not changed", fix)
 
 
 def _check_hook_runs(state: State) -> None:

@@ -20,7 +20,7 @@ _ECHO = 'read -r line; printf %s "$line"'
 
 class Interference(Struct, frozen=True):
     problem: str
-    fix: str = "do that only in interactive shells, from ~/.zshrc or ~/.bashrc"
+    fix: str = "move the commands that do this to ~/.zshrc or ~/.bashrc, which only interactive shells read"
 
 
 def interference(deadline: Deadline) -> Interference | None:
@@ -50,9 +50,11 @@ def interference(deadline: Deadline) -> Interference | None:
     if not text:
         return None
     if text.startswith(("[", "{")) and not printed.startswith(_PROBE):
-        consequence = "Codex takes each hook as failed and threads get no Goal"
+        consequence = "Codex treats each hook as failed and threads get no Goal"
     else:
-        consequence = "Codex shows no warning of ours, and an edit waits for the next prompt"
+        consequence = (
+            "Codex hides loopx-context's warnings, and edits to the Goal reach the model only at your next prompt"
+        )
     return Interference(f"{start_up_file} prints {text[:60]!r} at every hook, so {consequence}")
 
 

@@ -32,13 +32,17 @@ def read(profile: str | None, assignments: Sequence[str]) -> Overrides:
 def _profile(name: str) -> Overrides:
     if not name or os.sep in name:
         raise ContextError(
-            "usage", f"{name!r} is no profile's name", "give NAME for NAME.config.toml in the Codex home"
+            "usage", f"{name!r} is not a valid profile name", "give NAME for NAME.config.toml in the Codex home"
         )
     path = f"{codex_home()}/{name}.config.toml"
     try:
         return tomllib.loads(read_file(path).decode("utf-8-sig"))
     except (OSError, ValueError) as error:
-        raise ContextError("bad_profile", f"the profile {path} cannot be read ({cause(error)})", "mend it") from None
+        raise ContextError(
+            "bad_profile",
+            f"the profile {path} cannot be read ({cause(error)})",
+            "check that it exists and is valid TOML",
+        ) from None
 
 
 def _assignment(typed: str) -> Overrides:

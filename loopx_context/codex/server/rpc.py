@@ -48,7 +48,7 @@ class Refused(ContextError):
 
     def __init__(self, method: str, failure: Failure) -> None:
         problem = f"Codex refused {method} ({failure.message})"
-        super().__init__("codex_refused", problem, "mend what it names, and run the command again")
+        super().__init__("codex_refused", problem, "fix what Codex reports, and run the command again")
         self.reason = failure.message
 
 

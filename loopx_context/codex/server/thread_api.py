@@ -35,7 +35,11 @@ class Thread(msgspec.Struct, rename="camel"):
     @property
     def transcript(self) -> str:
         if not self.path:
-            raise ContextError("ephemeral_thread", f"thread {self.id} is ephemeral", "only the hooks can serve it")
+            raise ContextError(
+                "ephemeral_thread",
+                f"thread {self.id} is ephemeral (Codex does not save it), so this command cannot use it",
+                "only the hooks (`loopx-context install`) can send it the Goal",
+            )
         return self.path
 
 
@@ -124,8 +128,8 @@ def resume(client: Client, thread: str, settings: Settings, overrides: Overrides
             if "active writer" not in refusal.reason:
                 raise
             if time.monotonic() > deadline:
-                holder = "another Codex process, which holds its writer lock and serves no control socket"
-                fix = "close it there, or leave the delivery to the hooks"
+                holder = "another Codex process, which has locked it and which loopx-context cannot connect to"
+                fix = "close the thread there and run this again, or keep working there and let the hooks send the Goal"
                 raise ContextError("thread_locked", f"thread {thread} is open in {holder}", fix) from None
             time.sleep(0.1)
 
@@ -200,7 +204,9 @@ def _completed(client: Client, reply: Opened, asked: Settings) -> Opened:
     if differences := asked.differences(reply.settings):
         problem = f"Codex opened thread {reply.thread.id} with other settings ({'; '.join(differences)})"
         raise ContextError(
-            "settings_mismatch", f"{problem}, so nothing was sent", "name those that you want with flags"
+            "settings_mismatch",
+            f"{problem}, so nothing was sent",
+            "choose the settings with `deliver`'s --model, --sandbox or --approval-policy",
         )
     return reply
 
