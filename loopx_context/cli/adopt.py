@@ -60,7 +60,11 @@ def moved_from(typed: str) -> Adopted:
         raise ContextError("no_goal", f"nothing is registered for {old}", "see `loopx-context goal list --all`")
     if os.path.lexists(old) or project.has_documents:
         problem = f"{old} still exists" if os.path.lexists(old) else f"{project.root} has Goals of its own"
-        raise ContextError("usage", f"{problem}, so this is no move", "run `loopx-context init` without --from")
+        raise ContextError(
+            "usage",
+            f"{problem}, so --from cannot treat this as a moved project",
+            "run `loopx-context init` without --from",
+        )
     registry.move(state, old, project.root)
     chronicles.move(state, old, project.root)
     return registered(projects.find(state, "."))
@@ -78,7 +82,7 @@ def _rule(project: Project, rules: list[Rule], settings: goals.Settings, *, yes:
     by_id = {rule.id: rule for rule in rules}
     chosen = rules[0]
     if len(rules) > 1:
-        problem = f"this project has several layouts ({', '.join(by_id)})"
+        problem = f"this project has plans in several planning tools' layouts ({', '.join(by_id)})"
         fix = f"choose with `{_follow_command(chosen)}`, then run this again"
         unasked = ContextError("choose_goal", problem, fix, candidates=list(by_id))
         chosen = by_id[output.choose("Which one should threads follow?", list(by_id), unasked)]
@@ -93,13 +97,15 @@ def _described(entry: Entry) -> str:
     settings = "".join(f", {name} = {value}" for name, value in sharing.settings_of(entry).items())
     if isinstance(entry, Goal):
         return f"the file {entry.path}{settings}"
-    return f"the layout {entry.layout}{settings}" if entry.layout else f"all that matches {entry.pattern}{settings}"
+    return (
+        f"the layout {entry.layout}{settings}" if entry.layout else f"every plan that matches {entry.pattern}{settings}"
+    )
 
 
 def _shared(project: Project, offered: Proposal, *, yes: bool) -> Adopted:
     known = {*project.goals, *project.rules}
     doubtful = [entry for entry in offered.entries if entry not in known and sharing.needs_a_person(project, entry)]
-    output.say(f"{SHARED_FILE} asks to send Codex:", err=True)
+    output.say(f"{SHARED_FILE} asks for these to be sent to Codex:", err=True)
     for entry in offered.entries:
         remark = " (check this: it can reach files that git does not track)" if entry in doubtful else ""
         output.say(f"  {_described(entry)}{remark}", err=True)

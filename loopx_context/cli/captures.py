@@ -43,13 +43,15 @@ class DecodeReport(Struct, frozen=True):
 @click.command()
 @click.option("--capture", "revision", metavar="REV", help="The revision to read. By default, the current one.")
 @click.option("--goal", metavar="NAME", help="Which document, where there are several.")
-@click.option("--thread", metavar="ID", help="Read this thread's plan. In Codex, it is the calling thread's.")
+@click.option(
+    "--thread", metavar="ID", help="Read this thread's plan. Inside Codex, the default is the current thread."
+)
 @click.option("--page", type=click.IntRange(min=1), default=1, help="The page to print, from 1.")
 @click.option("--page-bytes", type=click.IntRange(min=4), default=pages.DEFAULT_PAGE_BYTES, show_default=True)
 @click.option("--all", "whole", is_flag=True, help="Print the whole text as one page.")
 @output.json_option
 def read(revision: str | None, goal: str | None, thread: str | None, page: int, page_bytes: int, whole: bool) -> None:
-    """Print a capture's text, verified and paged.
+    """Print a Goal's text, current or earlier, in pages.
 
     The pages on stdout add up to the text byte for byte. The command for the next one goes to stderr.
     """
@@ -74,7 +76,7 @@ def read(revision: str | None, goal: str | None, thread: str | None, page: int, 
     else:
         parts = pages.paginate(text, page_bytes)
     if page > len(parts):
-        raise ContextError("no_such_page", f"there is no page {page}", f"the last is {len(parts)}")
+        raise ContextError("no_such_page", f"there is no page {page}", f"the last page is {len(parts)}")
     snapshots.save(state, text)  # This revision must stay readable, for later pages, even if the file changes.
     command = command_for(page + 1) if page < len(parts) else None
     shown = parts[page - 1].decode()
@@ -111,10 +113,15 @@ def _with_warnings_that_fit(report: PageReport, size: int) -> PageReport:
 def decode(file: str | None, goal: str | None) -> None:
     """Rebuild a document from captures or a transcript.
 
-    FILE, or stdin, holds either. For a transcript, this is what its model holds at the end.
+    Captures are the [loopx-context/1 ...] messages that a thread is sent. Give them, or a Codex transcript, in FILE or
+    on stdin. For a transcript, this prints the text that the model had at the end.
     """
     if file is None and sys.stdin.isatty():
-        raise ContextError("usage", "there is nothing to decode", "give a FILE, or pipe captures in")
+        raise ContextError(
+            "usage",
+            "there is nothing to decode",
+            "give a FILE, or pipe in a Codex transcript or the [loopx-context/1 ...] messages from one",
+        )
     name, text = decode_file(None if file == "-" else file, sys.stdin.buffer, goal)
     if not output.reported(DecodeReport(name, digest(text), len(text), text.decode())):
         output.write_exactly(text)

@@ -39,13 +39,15 @@ class Approvals(Struct, frozen=True):
 
 @click.command()
 @click.argument("goal", required=False)
-@click.option("--since", metavar="TIME|REV", help=f"A revision or its start, or a time such as {times.EXAMPLES}.")
+@click.option(
+    "--since", metavar="TIME|REV", help=f"A revision (its first digits are enough), or a time such as {times.EXAMPLES}."
+)
 @output.json_option
 def diff(goal: str | None, since: str | None) -> None:
     """Show how a Goal has changed since you approved it.
 
-    To register a Goal is to approve it. Without GOAL, this shows all that a new thread gets, and any other with
-    unapproved changes.
+    Registering a Goal counts as approving it. Without GOAL, this covers every document that a new thread gets, and any
+    other that has unapproved changes.
     """
     state, project = output.state(), output.project()
     found = changes.find(state, project, goal)
@@ -97,7 +99,7 @@ def _lines(report: DiffReport, *, is_since_approval: bool) -> Iterator[tuple[str
         yield from ((f"+ {line}", "green") for line in hunk.added)
     if report.ticks:
         yield "", ""
-        yield f"Ticks and statuses: {len(report.ticks)} changed", "cyan"
+        yield f"Checkboxes and statuses: {len(report.ticks)} changed", "cyan"
         yield from ((f"  {line}", "dim") for line in report.ticks[:_TICKS_SHOWN])
         if len(report.ticks) > _TICKS_SHOWN:
             yield f"  and {len(report.ticks) - _TICKS_SHOWN} more", "dim"
@@ -113,8 +115,8 @@ def _lines(report: DiffReport, *, is_since_approval: bool) -> Iterator[tuple[str
 def approve(goal: str | None, yes: bool) -> None:
     """Accept agents' changes to protected sections.
 
-    It shows them and asks. It also ends a plan's time as a draft, and `diff` starts from here. An agent cannot run it;
-    in Codex, type `!loopx-context goal approve --yes`.
+    It shows the changes and asks you first. Afterwards `diff` compares with this text, and a draft plan becomes
+    protected. An agent cannot run it; in Codex, type `!loopx-context goal approve --yes`.
     """
     changes.require_the_owner("approve a change")
     state, project = output.state(), output.project()
@@ -137,7 +139,9 @@ def approve(goal: str | None, yes: bool) -> None:
     ]
     if not output.reported(Approvals(approved)):
         names = ", ".join(each.goal for each in approved)
-        output.say(f"Approved {names}. `diff` now starts from here." if names else "Nothing awaits your approval.")
+        output.say(
+            f"Approved {names}. `diff` now compares with this text." if names else "Nothing awaits your approval."
+        )
 
 
 def _has_news(chronicle: Chronicle) -> bool:
@@ -148,7 +152,10 @@ def _show_waiting(waiting: list[tuple[str, Watched]]) -> None:
     err = output.wants_json()
     for label, watched in waiting:
         if watched.chronicle.is_draft:
-            output.say(f"{label} is a draft. Once it is approved, agents' changes to it are watched.", err=err)
+            output.say(
+                f"{label} is a draft. Once it is approved, you are warned if an agent changes a protected section.",
+                err=err,
+            )
             continue
         output.say(f"{label}:", err=err)
         for change in watched.chronicle.unapproved:
@@ -170,4 +177,4 @@ def _other_changes(label: str, watched: Watched) -> Iterator[str]:
         yield f"By an unknown author, in {hunk.section or 'the text'}:"
         yield from [*(f"  - {line}" for line in hunk.removed), *(f"  + {line}" for line in hunk.added)]
     if rest := len(report.ticks) + sum("unknown" not in hunk.authors for hunk in others):
-        yield f"Ticks and edits that needed no approval: {rest} (`diff` shows them)"
+        yield f"Checkbox changes and edits that needed no approval: {rest} (`diff` shows them)"

@@ -79,7 +79,7 @@ class Settings(Struct, frozen=True):
         if self.scope is not None:
             entry = replace(entry, scope=follow.scope_in(project, self.scope) or None)
         if self.when and (not isinstance(entry, Goal) or entry.loopx):
-            raise ContextError("usage", "--when is only for a file that you name", "leave it out")
+            raise ContextError("usage", "--when works only for a plain file given as PATH", "leave it out")
         return replace(entry, when=self.when) if self.when else entry
 
 
@@ -87,12 +87,18 @@ def goal_options(command: Callable[..., None]) -> Callable[..., None]:
     options = [
         click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path()),
         click.option("--loopx-goal", metavar="ID", help="Which LoopX Goal, where the project has several."),
-        click.option("--encoding", help="The file's encoding, such as cp1252 or gbk. UTF-8 and a BOM need none."),
-        click.option("--max-bytes", type=click.IntRange(min=1), help="Raise the limit on its size from 262144."),
+        click.option(
+            "--encoding", help="The file's encoding, such as cp1252 or gbk. Not needed for UTF-8, or with a BOM."
+        ),
+        click.option(
+            "--max-bytes", type=click.IntRange(min=1), help="The file's size limit, in bytes. By default 262144."
+        ),
         click.option("--subagents/--no-subagents", default=None, help="Whether subagents get it. By default they do."),
         click.option("--scope", metavar="DIR", help="Only for threads in this folder, such as a monorepo's package."),
         click.option(
-            "--when", type=click.Choice(["always", "named"]), help="named: only if a thread's prompt names it."
+            "--when",
+            type=click.Choice(["always", "named"]),
+            help="With `named`, a thread gets it only if a prompt names it.",
         ),
     ]
     command = protect.options(command)
@@ -115,11 +121,13 @@ def register_goals(paths: Sequence[str], settings: Settings) -> list[GoalReport]
     for each in wanted:
         register.require_readable(project, each)
     if project.root != enclosing.root and enclosing.has_documents:
-        output.warn(f"{project.root} is now a project of its own, so its threads get nothing of {enclosing.root}")
+        output.warn(
+            f"{project.root} is now a project of its own, so its threads do not get the Goals of {enclosing.root}"
+        )
     added = []
     for each in wanted:
         if each.loopx and (earlier := [old.id for old in project.goals if old.loopx and old.id != each.id]):
-            output.warn(f"{each.id} takes the place of {earlier[0]}")
+            output.warn(f"{each.id} replaces {earlier[0]} as this project's LoopX Goal")
         accepted = register.add(state, project, each)
         report = reports.of_goal(state, project, each)
         for heading in protect.missing(settings.protect, report):
@@ -169,7 +177,8 @@ def show_registered(report: GoalReport) -> None:
             output.say(f"You are warned if an agent changes: {', '.join(sections[:_SECTIONS_SHOWN])}{more}.")
         elif report.protected and document.bytes and document is report.documents[0]:
             output.say(
-                "It has no acceptance or stop section. --protect HEADING warns of an agent's changes to another."
+                "It has no acceptance or stop section. To be warned when an agent changes another section, "
+                "add --protect HEADING."
             )
         for problem in document.problems:
             output.warn(problem)
@@ -234,7 +243,7 @@ def _show_goals(goals: list[GoalReport], everywhere: bool) -> None:
 def remove(id: str | None, stale: bool) -> None:
     """Stop delivering a Goal, or following a rule. No file is touched."""
     if stale == (id is not None):
-        raise ContextError("usage", "this takes an ID, or --stale", "see `loopx-context goal list`")
+        raise ContextError("usage", "this command needs either an ID or --stale", "see `loopx-context goal list`")
     if id is not None:
         removed = register.remove(output.state(), output.project(), id)
         if not output.reported(Removal(removed)):
@@ -257,7 +266,7 @@ def _switch(thread: str | None, paused: bool) -> None:
 @click.option("--thread", metavar="ID", help="Only for this thread and its subagents.")
 @output.json_option
 def pause(thread: str | None) -> None:
-    """Switch delivery off. Threads keep what they hold."""
+    """Switch delivery off. Threads keep the text that they already have."""
     _switch(thread, True)
 
 

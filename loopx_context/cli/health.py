@@ -21,8 +21,13 @@ _LEVEL_STYLES = {"ok": "green", "warning": "yellow", "problem": "red"}
 
 @click.command()
 @click.option("--thread", metavar="ID", help="Only this thread. The start of its id is enough.")
-@click.option("--since", metavar="TIME", help=f"All that happened from a time on, such as {times.EXAMPLES}.")
-@click.option("--limit", "-n", type=click.IntRange(min=1), help=f"How many of each kind. Without --since, {_ENTRIES}.")
+@click.option("--since", metavar="TIME", help=f"Show everything since this time, such as {times.EXAMPLES}.")
+@click.option(
+    "--limit",
+    "-n",
+    type=click.IntRange(min=1),
+    help=f"How many entries of each kind to show. By default {_ENTRIES}, or all with --since.",
+)
 @output.json_option
 def log(thread: str | None, since: str | None, limit: int | None) -> None:
     """Show who changed each Goal, what was sent, and which turns failed."""

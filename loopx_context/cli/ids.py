@@ -46,5 +46,5 @@ def thread(project: Project, start: str) -> str:
 
 def thread_or_warning(project: Project, start: str) -> str:
     if not (found := _thread(project, start)):
-        output.warn(f"no thread {start} has been served here, so this holds only if that is a whole id")
+        output.warn(f"no known thread's id starts with {start}, so this works only if that is a complete thread id")
     return found or start

@@ -17,7 +17,7 @@ _PAGE_SIZE = 50
 
 @click.group()
 def inbox() -> None:
-    """Requests, and results that can leave work open."""
+    """Ask other agents for work, and report or read the results."""
 
 
 def _root() -> str:
@@ -35,7 +35,9 @@ _request_id = click.argument("id", callback=whole_id(Request, _root))
 @click.argument("text")
 @click.option("--todo", metavar="ID", callback=whole_id(Todo, _root), help="The Todo that it belongs to.")
 @click.option("--to", metavar="NAME", help="Who is asked to do it.")
-@click.option("--from", "sender", metavar="THREAD", help="The thread to get its results. By default CODEX_THREAD_ID.")
+@click.option(
+    "--from", "sender", metavar="THREAD", help="The thread that gets the results. By default CODEX_THREAD_ID."
+)
 @output.json_option
 def add(text: str, todo: str | None, to: str | None, sender: str | None) -> None:
     """Add a request."""
@@ -44,16 +46,19 @@ def add(text: str, todo: str | None, to: str | None, sender: str | None) -> None
 
 @inbox.command("list")
 @click.option("--all", "everything", is_flag=True, help="Also those that are done or cancelled.")
-@click.option("--search", metavar="TEXT", help="Only those with this in a text, a result or a name, in any case.")
+@click.option(
+    "--search", metavar="TEXT", help="Only requests with this in their text, a result or a name. Case is ignored."
+)
 @click.option("--page", type=click.IntRange(min=1), help="The page to print, from 1.")
 @click.option(
     "--limit", "-n", type=click.IntRange(min=1), help=f"How many on a page. By default {_PAGE_SIZE}; with --json, all."
 )
 @output.json_option
 def list_requests(everything: bool, search: str | None, page: int | None, limit: int | None) -> None:
-    """List open requests by who owes them.
+    """List open requests, grouped by who is to do them.
 
-    One whose results are held stays listed, and so does a terminal's until its results are read.
+    A closed request stays listed while `inbox revoke` holds its results back. One that was made from a terminal stays
+    listed until its results are read.
     """
     if limit is None and (page or not output.wants_json()):
         limit = _PAGE_SIZE
@@ -100,19 +105,29 @@ def _row(report: RequestReport) -> list[str]:
 @_request_id
 @output.json_option
 def show(id: str) -> None:
-    """Show a request with all its results, and how far each has come."""
+    """Show a request and its results, each marked queued, delivered, read or stopped."""
     show_report(_caller().show(id))
 
 
 @inbox.command()
 @_request_id
-@id_option("update_id", required=True, help="Your name for this result. Repeating it replays the receipt.")
+@id_option(
+    "update_id",
+    required=True,
+    help="An id that you choose for this result. A retry with the same id adds no second result.",
+)
 @click.option("--text", required=True, help="The result.")
 @click.option("--remaining-work", metavar="SUMMARY", help="What is left. The request stays open.")
 @click.option("--resume-when", metavar="CONDITION", help="When to take the remaining work up.")
-@click.option("--goal-revision", metavar="REV", help="The Goal revision that the result was reached against.")
-@click.option("--request-revision", type=click.IntRange(min=1), help="The revision answered. By default the current.")
-@click.option("--agent", metavar="NAME", help="Its author, who owes the remaining work. By default CODEX_THREAD_ID.")
+@click.option("--goal-revision", metavar="REV", help="The revision of the Goal that you worked from.")
+@click.option(
+    "--request-revision",
+    type=click.IntRange(min=1),
+    help="The revision of the request that this answers. By default the current one.",
+)
+@click.option(
+    "--agent", metavar="NAME", help="The result's author, who is to do any remaining work. By default CODEX_THREAD_ID."
+)
 @output.json_option
 def report(
     id: str,
@@ -140,12 +155,14 @@ def report(
 
 @inbox.command()
 @_request_id
-@click.option("--through", type=click.IntRange(min=1), metavar="N", help="The last result read. By default, all.")
+@click.option(
+    "--through", type=click.IntRange(min=1), metavar="N", help="Mark results up to number N. By default, all."
+)
 @output.json_option
 def read(id: str, through: int | None) -> None:
     """Mark results as read, which takes them off your agenda.
 
-    Each reader has its own mark, so nobody else can take them from the asker.
+    This affects only you: whoever made the request still gets the results.
     """
     marked = _caller().mark_read(id, through)
     show_report(marked)
@@ -158,7 +175,7 @@ def read(id: str, through: int | None) -> None:
 @click.argument("text")
 @output.json_option
 def correct(id: str, text: str) -> None:
-    """Change a request. Only a result for the new revision closes it."""
+    """Change a request's text. Results for the old text no longer close it."""
     with writing(output.state(), _root()) as ledger:
         request = requests.correct(ledger, id, text)
     show_report(requests.describe(request))
@@ -178,19 +195,31 @@ def cancel(id: str) -> None:
 @_request_id
 @output.json_option
 def revoke(id: str) -> None:
-    """Stop a request's results going to its asker."""
+    """Stop sending a request's results to whoever made it. `inbox grant` resumes."""
     show_report(_caller().revoke(id))
 
 
 @inbox.command()
 @_request_id
-@click.option("--release", type=click.IntRange(min=1), multiple=True, metavar="N", help="Send this stopped result.")
-@click.option("--drop", type=click.IntRange(min=1), multiple=True, metavar="N", help="Never send this stopped result.")
+@click.option(
+    "--release",
+    type=click.IntRange(min=1),
+    multiple=True,
+    metavar="N",
+    help="Send result N, which `inbox revoke` stopped.",
+)
+@click.option(
+    "--drop",
+    type=click.IntRange(min=1),
+    multiple=True,
+    metavar="N",
+    help="Never send result N, which `inbox revoke` stopped.",
+)
 @output.json_option
 def grant(id: str, release: tuple[int, ...], drop: tuple[int, ...]) -> None:
-    """Let results go to the asker again.
+    """Send a request's results again, after `inbox revoke`.
 
-    One that was stopped stays so, and later ones wait behind it, until you release or drop it.
+    A result that was stopped stays stopped, and blocks later ones, until you name it with --release or --drop.
     """
     report = _caller().grant(id, release, drop)
     show_report(report)

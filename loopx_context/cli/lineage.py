@@ -12,7 +12,7 @@ from loopx_context.threads import lineage
 
 @click.group()
 def thread() -> None:
-    """Show and move the project's working thread."""
+    """Show or change the working thread, which is the one that `deliver` uses."""
 
 
 def _show_binding(current: binding.Binding) -> None:
@@ -29,7 +29,7 @@ def _show_binding(current: binding.Binding) -> None:
     if parent := current.lineage[-1].parent:
         output.say(f"Its parent is {parent}.")
     if current.answers:
-        output.say(f"Review answers that no working request has held yet: {len(current.answers)}")
+        output.say(f"Review answers that the working thread's model has not seen yet: {len(current.answers)}")
 
 
 @thread.command("list")

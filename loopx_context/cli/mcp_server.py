@@ -44,7 +44,7 @@ class Tools:
         """The server runs outside the sandbox, so it serves only a ledger that the user has opened to it."""
         project = projects.find(self._state, os.getcwd())
         if not (project.work and project.mcp and location.exists(project.root)):
-            problem = f"{project.root} has no ledger that is open to these tools"
+            problem = f"{project.root} has no work ledger, or these tools are not switched on for it"
             raise ContextError("no_ledger", problem, "the user can run `loopx-context work init --mcp` there")
         return project.root
 
@@ -53,7 +53,7 @@ class Tools:
         thread = dict(context.request_context.meta or {}).get("threadId")
         try:
             if not isinstance(thread, str) or not thread:
-                raise ContextError("no_thread", "the call does not name its thread", "call it from Codex")
+                raise ContextError("no_thread", "the call has no thread id", "call it from Codex")
             yield Caller(self._state, self.root(), thread)
         except ContextError as error:
             raise ToolError(_json({"error": error.code, "message": str(error), **error.details})) from None
@@ -73,9 +73,9 @@ class Tools:
         request_revision: int | None = None,
         goal_revision: str | None = None,
     ) -> str:
-        """Answer a request. This closes it, unless you give remaining_work, which you then owe.
+        """Answer a request. This closes it, unless you give remaining_work, which is then yours to do.
 
-        update_id is your own name for this result: repeating it adds no second one.
+        update_id is an id that you choose for this result. A retry with the same id adds no second result.
         """
         with self._caller(context) as caller:
             receipt = caller.report(
@@ -92,7 +92,10 @@ class Tools:
     def list_requests(
         self, context: Context, search: str | None = None, include_closed: bool = False, page: int = 1
     ) -> str:
-        """List open requests, with who owes each. `search` finds a text, a name or an id. A sole match is in full."""
+        """List open requests and who is to do each. `search` finds a text, a name or an id.
+
+        Long texts are shortened, unless only one request is listed.
+        """
         with self._caller(context) as caller, store.reading(caller.root) as ledger:
             found = listing.listing(ledger, everything=include_closed, search=search, page=page, limit=_PAGE_SIZE)
             if len(found.requests) > 1:
@@ -114,8 +117,13 @@ class Tools:
             wanted = [(number, each) for number, each in unread if through is None or number <= through]
             results = _results_that_fit(wanted)
             if through is None and wanted and not results:
-                problem = f"result {wanted[0][0]} is too long for a tool's output, so it was not marked"
-                raise ContextError("too_long", problem, "read it in your agenda or `inbox show`, then give `through`")
+                problem = f"result {wanted[0][0]} is too long for a tool's output, so it was not marked as read"
+                raise ContextError(
+                    "too_long",
+                    problem,
+                    "read it in your agenda or with `loopx-context inbox show ID`, "
+                    "then call again with its number as `through`",
+                )
             last_returned = wanted[len(results) - 1][0] if results else mark
             marked = caller.mark_read(request.id, last_returned if through is None else through)
             more = any(number > marked.read_through for number, _ in unread)

@@ -54,20 +54,20 @@ def show_rule(report: RuleReport, opening: str, *, err: bool = False) -> None:
 @click.option("--layout", type=click.Choice(list(LAYOUTS)), help="A planning tool's layout, in place of a PATTERN.")
 @click.option("--scope", metavar="DIR", help="Only for threads in this folder, such as a monorepo's package.")
 @click.option("--logs/--no-logs", default=None, help="Whether a plan's running logs are sent. By default they are not.")
-@click.option("--encoding", help="The files' encoding, such as cp1252 or gbk. UTF-8 and a BOM need none.")
-@click.option("--max-bytes", type=click.IntRange(min=1), help="Raise the limit on each file's size from 262144.")
+@click.option("--encoding", help="The files' encoding, such as cp1252 or gbk. Not needed for UTF-8, or with a BOM.")
+@click.option("--max-bytes", type=click.IntRange(min=1), help="Each file's size limit, in bytes. By default 262144.")
 @click.option("--subagents/--no-subagents", default=None, help="Whether subagents get the plan. By default they do.")
 @protect.options
 @output.json_option
 def follow(pattern: tuple[str, ...], layout: str | None, scope: str | None, **settings: Any) -> None:
     """Let each thread take its own plan from those that match.
 
-    Each match of PATTERN, a file or a folder of files, is a plan, also one that is written later. Put PATTERN in
+    Every file or folder that matches PATTERN is a plan, including those created later. Put PATTERN in
     quotes, as in 'docs/plans/*.md'.
     """
     if len(pattern) + bool(layout) != 1:
         fix = "put the pattern in quotes, as in 'docs/plans/*.md'" if len(pattern) > 1 else "give one of them"
-        raise ContextError("usage", "this takes one PATTERN, or --layout", fix)
+        raise ContextError("usage", "this command needs either one PATTERN or --layout", fix)
     state = output.state()
     project = projects.find(state, ".")
     folder = following.scope_in(project, scope)
@@ -89,7 +89,9 @@ def follow(pattern: tuple[str, ...], layout: str | None, scope: str | None, **se
 
 @click.command()
 @click.argument("plan")
-@click.option("--thread", metavar="ID", envvar="CODEX_THREAD_ID", required=True, help="Its start is enough.")
+@click.option(
+    "--thread", metavar="ID", envvar="CODEX_THREAD_ID", required=True, help="The thread. The start of its id is enough."
+)
 @output.json_option
 def use(plan: str, thread: str) -> None:
     """Give a thread exactly this plan, until you choose again.

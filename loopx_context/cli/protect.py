@@ -19,7 +19,7 @@ _Entry = TypeVar("_Entry", Goal, Rule)
 
 def options(command: Callable[..., None]) -> Callable[..., None]:
     more = "Also warn of an agent's changes under a heading with these words. It can be repeated."
-    command = click.option("--no-protect", is_flag=True, help="Warn of no change by an agent.")(command)
+    command = click.option("--no-protect", is_flag=True, help="Do not warn when an agent changes this plan.")(command)
     return click.option("--protect", metavar="HEADING", multiple=True, help=more)(command)
 
 
@@ -27,7 +27,7 @@ def applied_to(entry: _Entry, headings: tuple[str, ...], *, off: bool) -> _Entry
     if headings and off:
         raise ContextError("usage", "--protect and --no-protect contradict each other", "give one of them")
     if not all(map(sections.words, headings)):
-        raise ContextError("usage", "--protect needs a heading's words", "give some, as in --protect 'Public API'")
+        raise ContextError("usage", "--protect is empty", "give words from a heading, as in --protect 'Public API'")
     if off:
         changes.require_the_owner("switch protection off")
         return replace(entry, protected=False, protect=())

@@ -25,12 +25,13 @@ _yes = click.option("--yes", "-y", is_flag=True, help="Agree to install and trus
 _plan_mode = click.option(
     "--plan-mode/--no-plan-mode",
     default=None,
-    help="Whether a plan that you approve in Codex's Plan mode is kept, in every folder. By default it is.",
+    help="Whether a plan that you approve in Codex's Plan mode is sent again after compactions, "
+    "in every folder. On by default.",
 )
 _guard = click.option(
     "--guard/--no-guard",
     default=None,
-    help="Whether a tool call that was chosen without the Goal is turned back. By default it is.",
+    help="Whether to block a tool call that the model chose before it saw the current Goal. On by default.",
 )
 
 
@@ -65,10 +66,12 @@ def _show_hooks(installation: installer.Installation, *, err: bool) -> None:
     for command, events in events_by_command.items():
         output.say(f"  {', '.join(events)}:", err=err)
         output.say(f"    {command}", err=err)
-    output.say("They run outside Codex's sandbox, and say nothing to a thread that has no Goal.", err=err)
+    output.say("They run outside Codex's sandbox, and send nothing to a thread that has no Goal.", err=err)
     if GUARD in installation.handlers:
         output.say(
-            f"{GUARD} turns back a tool call that was chosen without the Goal (--no-guard leaves it out).", err=err
+            f"{GUARD} blocks a tool call that the model chose before it saw the current Goal "
+            "(--no-guard leaves it out).",
+            err=err,
         )
 
 
@@ -140,7 +143,8 @@ def init(
 ) -> None:
     """Register the project's plans and install the hooks.
 
-    Without PATH, it takes the shared file, the LoopX Goal or a planning tool's layout, or offers likely plan files.
+    Without PATH, it looks for a file written by `init --share`, a LoopX Goal or a planning tool's plans. If there are
+    none, it offers likely plan files.
     """
     state, settings = output.state(), goals.Settings(**flags)
     if paths and old_root:

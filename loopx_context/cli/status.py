@@ -33,16 +33,16 @@ Line = tuple[str, str]  # A text and its style.
 
 @click.command()
 @click.option(
-    "--limit", "-n", type=click.IntRange(min=1), help=f"How many threads, each in full. By default {_THREADS}."
+    "--limit", "-n", type=click.IntRange(min=1), help=f"Show this many threads, all in detail. By default {_THREADS}."
 )
 @click.option(
     "--check", is_flag=True, help="Exit with 1 if the latest thread worked without its Goal, or none has run."
 )
 @output.json_option
 def status(limit: int | None, check: bool) -> None:
-    """Show how far each plan is, and what recent threads did and hold.
+    """Show each plan's progress, and whether recent threads have its current text.
 
-    Only what a transcript confirms is counted. Savings are against sending the full text on every turn.
+    Only what a transcript confirms is counted. Savings are compared with sending the full text on every turn.
     """
     report = read_status(output.state(), output.served_project(), limit or _THREADS)
     if not output.reported(report):
@@ -108,7 +108,9 @@ def _goals(report: StatusReport) -> Iterator[Line]:
 def _threads(report: StatusReport, *, all_in_full: bool) -> Iterator[Line]:
     if not report.threads:
         yield from _wrapped(
-            "No thread has been served yet. Start `codex` here; if it stays so, run `loopx-context doctor`.", ""
+            "No thread has been served yet. Start `codex` here and send a prompt; if you still see this, "
+            "run `loopx-context doctor`.",
+            "",
         )
     shown_in_full = [thread for thread in report.threads if thread.role not in ("reviewer", "subagent")][
         :_THREADS_IN_FULL
@@ -171,7 +173,7 @@ def _ending(report: StatusReport) -> Iterator[Line]:
         yield "", ""
     if run := report.last_run:
         turns = "1 turn" if run.turns == 1 else f"{run.turns} turns"
-        why = f"Its last words: {run.answer}" if run.outcome == "stalled" else run.reason
+        why = f"The agent's last message: {run.answer}" if run.outcome == "stalled" else run.reason
         yield from _two_lines(
             f"Last run, {output.age(run.time)}: {run.outcome} after {turns}. {why}",
             "green" if run.outcome == "done" else "yellow",
@@ -185,7 +187,7 @@ def _ending(report: StatusReport) -> Iterator[Line]:
 
 
 def _inbox(inbox: InboxReport) -> Iterator[Line]:
-    for label, requests in (("Unread results for you", inbox.unread), ("Results are held", inbox.held)):
+    for label, requests in (("Unread results for you", inbox.unread), ("Results are held back", inbox.held)):
         if requests:
             more = f" and {len(requests) - _REQUESTS} more" if len(requests) > _REQUESTS else ""
             yield from _wrapped(

@@ -37,9 +37,7 @@ _EXIT_STATUSES = {"done": 0, "stalled": 3, "limit": 4, "unapproved": 5}
 
 _model = click.option("--model", "-m", help="The model, in place of the configured one.")
 
-plan_option = click.option(
-    "--plan", metavar="PLAN", help="Use this plan's own working thread, which holds just that plan."
-)
+plan_option = click.option("--plan", metavar="PLAN", help="Use a separate working thread that gets only this plan.")
 
 
 def plan_named(typed: str | None) -> str | None:
@@ -119,7 +117,10 @@ def _terms_options(command: Callable[..., None]) -> Callable[..., None]:
             "--timeout", metavar="SECONDS", type=seconds, help="Interrupt the turn, and stop, after this long."
         ),
         click.option(
-            "--profile", "-p", metavar="NAME", help="Lay NAME.config.toml over Codex's config, as Codex does."
+            "--profile",
+            "-p",
+            metavar="NAME",
+            help="Apply NAME.config.toml on top of Codex's config, like Codex's own --profile.",
         ),
         click.option("--config", "-c", metavar="KEY=VALUE", multiple=True, help="Set a key of Codex's config."),
     ]
@@ -150,9 +151,10 @@ def _order(project: Project, flags: Settings, given: dict[str, Any]) -> Order:
     type=click.Choice(["native", "on", "off"]),
     default="native",
     show_default=True,
-    help="on is native. off only says where to read the Goal: to you, or with --prompt to a new thread.",
+    help="`native` (or `on`) sends the Goal's text. `off` only prints how to read it, "
+    "or with --prompt tells that to a new thread.",
 )
-@click.option("--thread", metavar="ID", help="Deliver to this thread. The working thread stays what it is.")
+@click.option("--thread", metavar="ID", help="Deliver to this thread. It does not become the working thread.")
 @plan_option
 @click.option("--new", is_flag=True, help="Start a new working thread.")
 @click.option("--prompt", metavar="TEXT", help="Then run a turn, and stream its answer. - reads stdin.")
@@ -167,11 +169,19 @@ def _order(project: Project, flags: Settings, given: dict[str, Any]) -> Order:
 @click.option("--sandbox", "-s", type=click.Choice(SANDBOX_MODES), help="The thread's sandbox.")
 @click.option("--approval-policy", "-a", type=click.Choice(APPROVAL_POLICIES), help="When Codex asks for approval.")
 @_terms_options
-@click.option("--accept-changes", is_flag=True, help="Return from a review although the thread or config changed.")
-@click.option("--refork", is_flag=True, help="After an unknown injection, fork the parked thread again.")
+@click.option(
+    "--accept-changes",
+    is_flag=True,
+    help="Go on after a review, even if the thread or Codex's config changed during it.",
+)
+@click.option(
+    "--refork",
+    is_flag=True,
+    help="If the return from a review was interrupted, try it again in a new fork of the thread.",
+)
 @output.json_option
 def deliver(path: str | None, context_delivery: str, until_done: bool, **given: Any) -> None:
-    """Bring the project's working thread up to date.
+    """Send the current Goal to the project's working thread.
 
     It starts the thread if need be, and returns to it after a review. PATH is registered first if it is new.
     No model turn runs without --prompt or --until-done.
@@ -184,7 +194,11 @@ def deliver(path: str | None, context_delivery: str, until_done: bool, **given: 
     if until_done and is_off:
         raise ContextError("usage", "--until-done needs the Goal to be delivered", "drop --context-delivery off")
     if is_off and given["prompt"] is not None and given["thread"]:
-        raise ContextError("usage", "--context-delivery off needs a new thread, which holds no Goal", "drop --thread")
+        raise ContextError(
+            "usage",
+            "--context-delivery off needs a new thread, since an existing one may already have the Goal",
+            "drop --thread",
+        )
     if is_off and given["prompt"] is None:
         _point(path, plan_named(given["plan"]))
         return
@@ -222,25 +236,29 @@ def _run_until_done(project: Project, order: Order, limits: Limits) -> None:
         verb = result.outcome.title() if result.outcome in ("done", "stalled") else "Stopped"
         output.say(f"{verb} after {turns}, with {tasks}. {result.reason}", err=True)
         if result.outcome == "stalled":
-            output.say_block(f"The agent's last words: {result.answer.strip() or '(none)'}", err=True)
+            output.say_block(f"The agent's last message: {result.answer.strip() or '(none)'}", err=True)
         if result.resume:
             output.say(f"Open it with: {result.resume}", err=True)
     click.get_current_context().exit(_EXIT_STATUSES[result.outcome])
 
 
 @click.command()
-@click.option("--prompt", metavar="TEXT", help="What to ask the reviewer. - reads stdin. By default, for a verdict.")
+@click.option(
+    "--prompt",
+    metavar="TEXT",
+    help="What to ask the reviewer. - reads stdin. By default it is asked to check the work against the Goal.",
+)
 @click.option("--last-turn", is_flag=True, help="Also give it the thread's last question, and its answer or failure.")
-@click.option("--thread", metavar="ID", help="Park this thread, which becomes the working thread.")
+@click.option("--thread", metavar="ID", help="Review this thread's work, and make it the working thread.")
 @plan_option
 @_model
 @_terms_options
 @output.json_option
 def review(last_turn: bool, **given: Any) -> None:
-    """Park the working thread and ask an isolated one.
+    """Set the working thread aside, and ask a new thread to review the work.
 
     The reviewer is read-only, and gets the Goal and the prompt but none of the transcript.
-    The next `deliver` returns with its answer.
+    The next `deliver` passes its answer to the working thread.
     """
     project, plan = output.project(), given["plan"]
     order = _order(project, Settings(model=given["model"]), given)
@@ -251,4 +269,7 @@ def review(last_turn: bool, **given: Any) -> None:
         command = output.pasteable(
             ["loopx-context", "deliver", *flags, *(f"--config={each}" for each in given["config"])]
         )
-        output.say(f"Thread {report.parked} is parked. `{command}` returns to it with {waiting}.", err=True)
+        output.say(
+            f"Thread {report.parked} is parked (set aside for the review). `{command}` returns to it with {waiting}.",
+            err=True,
+        )

@@ -13,8 +13,8 @@ from loopx_context.sources import projects
 from loopx_context.work import location, records, store, todos
 from loopx_context.work.records import Todo, TodoReport, Unavailable
 
-_CLAIM_HELP = "The claim that `todo claim` gave."
-_OPERATION_HELP = "Your name for this change. Repeating it replays the receipt."
+_CLAIM_HELP = "The claim token that `todo claim` printed."
+_OPERATION_HELP = "An id that you choose for this change. A retry with the same id is not applied twice."
 _expect_revision = click.option("--expect-revision", type=int, help="Refuse unless the Todo is at this revision.")
 
 
@@ -83,12 +83,17 @@ def show(id: str) -> None:
 @click.argument("id", callback=whole_id(Todo, _root))
 @click.option("--agent", metavar="NAME", required=True, help="Who takes it.")
 @click.option(
-    "--ttl", type=float, metavar="SECONDS", default=todos.DEFAULT_TTL, show_default=True, help="For how long."
+    "--ttl",
+    type=float,
+    metavar="SECONDS",
+    default=todos.DEFAULT_TTL,
+    show_default=True,
+    help="How long the claim lasts.",
 )
 @click.option("--claim", "renew", metavar="C", help="Extend this claim of yours.")
 @output.json_option
 def claim(id: str, agent: str, ttl: float, renew: str | None) -> None:
-    """Take a Todo that nobody holds, or that was handed to you."""
+    """Claim a Todo that is unclaimed, or that was transferred to you."""
     with writing(output.state(), _root()) as ledger:
         receipt = todos.claim(ledger, id, agent, ttl, calling_thread(), renew)
     show_report(receipt)
@@ -113,7 +118,7 @@ def _write(change: todos.Write) -> None:
 def update(
     id: str, claim: str, expect_revision: int | None, operation_id: str, text: str | None, note: str | None
 ) -> None:
-    """Change a Todo that you hold."""
+    """Change a Todo that you have claimed."""
     _write(todos.Write("update", id, claim, operation_id, expect_revision, text=text, note=note))
 
 
@@ -130,7 +135,7 @@ def release(id: str, claim: str, expect_revision: int | None, operation_id: str 
 
 @todo.command()
 @click.argument("id", callback=whole_id(Todo, _root))
-@click.option("--claim", metavar="C", help=f"{_CLAIM_HELP} Not needed while nobody holds the Todo.")
+@click.option("--claim", metavar="C", help=f"{_CLAIM_HELP} Not needed if nobody has claimed the Todo.")
 @_expect_revision
 @id_option("operation_id", required=False, help=_OPERATION_HELP)
 @click.option("--note", help="A closing note.")
@@ -145,12 +150,12 @@ def complete(
 @todo.command()
 @click.argument("id", callback=whole_id(Todo, _root))
 @click.option("--claim", metavar="C", required=True, help=_CLAIM_HELP)
-@click.option("--to", metavar="NAME", required=True, help="Who holds it from now on.")
+@click.option("--to", metavar="NAME", required=True, help="The agent that gets the claim.")
 @_expect_revision
 @id_option("operation_id", required=False, help=_OPERATION_HELP)
 @output.json_option
 def transfer(id: str, claim: str, to: str, expect_revision: int | None, operation_id: str | None) -> None:
-    """Hand your claim to another agent. Yours is refused from then on.
+    """Hand your claim to another agent. Your token then stops working.
 
     They use the new claim that this prints, or take it up with `todo claim ID --agent NAME`.
     """

@@ -32,13 +32,17 @@ class _Stopped(msgspec.Struct):
 
 @click.group()
 def work() -> None:
-    """Set up the work ledger."""
+    """Set up the work ledger, which stores the project's requests and Todos."""
 
 
 @work.command()
 @click.option("--store", "kind", type=click.Choice(store.KINDS), help="sqlite by default; file is JSON for git.")
 @click.option("--mcp", "with_tools", is_flag=True, help="Also give Codex the ledger's tools, through its config.")
-@click.option("--restore/--no-restore", default=None, help="Bring a lost ledger back from its copy, or give that up.")
+@click.option(
+    "--restore/--no-restore",
+    default=None,
+    help="Restore lost ledger records from the backup copy, or discard that copy.",
+)
 @click.option("--yes", "-y", is_flag=True, help="Agree to add the MCP server, and to restore a lost ledger.")
 @output.json_option
 def init(kind: store.Kind | None, with_tools: bool, restore: bool | None, yes: bool) -> None:
@@ -51,7 +55,7 @@ def init(kind: store.Kind | None, with_tools: bool, restore: bool | None, yes: b
     root = project.root
     lost = copies.lost(state, root)
     if restore and not lost:
-        raise ContextError("no_copy", f"no lost ledger is kept for {root}", "leave out --restore")
+        raise ContextError("no_copy", f"there is no backup of lost ledger records for {root}", "leave out --restore")
     if with_tools:
         _agree_to_the_server(yes)
     if lost:
@@ -74,7 +78,10 @@ def init(kind: store.Kind | None, with_tools: bool, restore: bool | None, yes: b
         output.warn(f"{_about(lost)}: `loopx-context work init --restore` brings them back")
     if output.reported(_Created(kind, path, project.mcp, restored, restorable)):
         return
-    output.say(f"The {kind} ledger is in {path}. The hooks and `deliver` now send its agenda.")
+    output.say(
+        f"The {kind} ledger is in {path}. The hooks and `deliver` now send its agenda "
+        "(the list of open work) to each thread."
+    )
     if lost and restore:
         output.say(f"Restored {restored:,} of its records, as they were on {output.when(lost.time)}.")
     if with_tools:

@@ -58,7 +58,7 @@ def test_a_thread_can_be_paused_by_the_start_of_its_id(desk, thread):
     assert desk.ok("goal", "pause", "--thread", "thr")["thread"] == thread.id
     desk.thread().hook()
     assert desk.error("goal", "resume", "--thread", "thr")["error"] == "usage"
-    assert b"no thread zzz" in desk.run("goal", "pause", "--thread", "zzz").stderr
+    assert b"no known thread's id starts with zzz" in desk.run("goal", "pause", "--thread", "zzz").stderr
 
 
 def test_the_size_limit_can_be_raised(desk):
