@@ -17,28 +17,16 @@ from loopx_context.cli import output
 from loopx_context.errors import ContextError, cause
 from loopx_context.state import State
 
-# By command: its module. Each is imported only when it runs, since models call `read` and `todo` often.
-COMMANDS = {
-    "init": "setup",
-    "goal": "goals",
-    "install": "setup",
-    "uninstall": "setup",
-    "deliver": "threads",
-    "review": "threads",
-    "thread": "lineage",
-    "read": "captures",
-    "decode": "captures",
-    "status": "status",
-    "diff": "changes",
-    "log": "health",
-    "doctor": "health",
-    "work": "work",
-    "inbox": "inbox",
-    "todo": "todos",
-    "mcp": "work",
-    "bench": "bench",
-    "demo": "bench",
+# For each group in --help: its commands, and their modules. A module is imported only when its command runs, since
+# models call `read` and `todo` often.
+GROUPS = {
+    "Everyday": {"init": "setup", "status": "status", "diff": "changes", "goal": "goals"},
+    "Find out what happened": {"doctor": "health", "log": "health", "read": "captures", "decode": "captures"},
+    "Run Codex from a script": {"deliver": "threads", "review": "threads", "thread": "lineage"},
+    "Track open work": {"work": "work", "inbox": "inbox", "todo": "todos", "mcp": "work"},
+    "Install and try out": {"install": "setup", "uninstall": "setup", "demo": "bench", "bench": "bench"},
 }
+COMMANDS = {name: module for group in GROUPS.values() for name, module in group.items()}
 
 
 class _Program(click.Group):
@@ -51,13 +39,25 @@ class _Program(click.Group):
         command: click.Command = getattr(importlib.import_module(f"loopx_context.cli.{COMMANDS[cmd_name]}"), cmd_name)
         return command
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for title, names in GROUPS.items():
+            commands = [(name, command) for name in names if (command := self.get_command(ctx, name))]
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), each.get_short_help_str(200)) for name, each in commands])
+
 
 @click.group("loopx-context", cls=_Program, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, message="loopx-context %(version)s")
-@click.option("--state-dir", type=click.Path(), help="The state directory, in place of LOOPX_CONTEXT_HOME.")
+@click.option(
+    "--state-dir", type=click.Path(), help="Where to keep settings and records. It overrides LOOPX_CONTEXT_HOME."
+)
 @click.pass_context
 def program(context: click.Context, state_dir: str | None) -> None:
-    """Keep a Goal whole and current in a Codex thread, for the fewest bytes."""
+    """Keep your plan, the Goal, whole and current in every Codex thread.
+
+    To start, run `loopx-context init` in your project, and then use Codex as usual.
+    """
     context.ensure_object(output.Invocation).state = State(state_dir)
 
 
