@@ -65,11 +65,7 @@ WAYS_TO_WRITE = {
 
 
 def turn_in_mode(codex, thread, prompt, mode, model="scripted"):
-    collaboration = {"mode": mode, "settings": {"model": model}}
-    codex.call(
-        "turn/start", object, threadId=thread, input=[{"type": "text", "text": prompt}], collaborationMode=collaboration
-    )
-    return codex.until_turn_ends(thread)
+    return codex.turn_in_mode(thread, prompt, mode, model)
 
 
 def proposal(text, tokens=10):

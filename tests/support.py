@@ -17,6 +17,7 @@ from loopx_context.bench.synthetic import history
 from loopx_context.codex.hooks import definitions
 from loopx_context.codex.server import config
 from loopx_context.lab.home import Lab
+from loopx_context.lab.home import warnings as warnings
 from loopx_context.state import State
 
 ROOT = Path(__file__).parent.parent
@@ -47,11 +48,6 @@ def editing(lab, reply):
 
 def turn_id(events):
     return events[-1].params["turn"]["id"]
-
-
-def warnings(events):
-    runs = [event.params["run"] for event in events if event.method == "hook/completed"]
-    return [entry["text"] for run in runs for entry in run["entries"] if entry["kind"] == "warning"]
 
 
 def tree(folder):

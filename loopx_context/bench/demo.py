@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import msgspec
 
+from loopx_context.bench import rescues
 from loopx_context.bench.synthetic import history
 from loopx_context.codec import frame
 from loopx_context.codec.replay import Holdings, observe
+from loopx_context.errors import ContextError
 from loopx_context.lab.home import Lab
 
 _NEW_RULE = b"- STOP and ask before deleting any customer data.\n"
@@ -23,6 +25,8 @@ class Step(msgspec.Struct, frozen=True):
 
 class Demonstration(msgspec.Struct, frozen=True):
     steps: list[Step]
+    plan_mode: rescues.PlanModeScene
+    weakening: rescues.WeakeningScene
 
 
 def sample_plan() -> bytes:
@@ -73,4 +77,8 @@ def run(text: bytes) -> Demonstration:
     with Lab() as lab:
         (lab.project / "PLAN.md").write_bytes(text)
         lab.command("init", "PLAN.md", "--yes")
-        return Demonstration(life_cycle(lab, text))
+        steps = life_cycle(lab, text)
+    if lacking := [step.step for step in steps if not step.holds_goal]:
+        problem = f"the model lacked the Goal at these steps: {', '.join(lacking)}"
+        raise ContextError("demo_failed", problem, "check the Goal's size, and run `loopx-context doctor --live`")
+    return Demonstration(steps, *rescues.run())

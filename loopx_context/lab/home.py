@@ -22,6 +22,7 @@ from loopx_context.lab.loopback import Model
 from loopx_context.state import State
 
 _TURN_PATIENCE = 60.0
+_MODEL = "scripted"
 
 
 class _About(msgspec.Struct, rename="camel"):
@@ -36,15 +37,38 @@ class _Failure(msgspec.Struct):
     fix: str
 
 
+class _Entry(msgspec.Struct):
+    kind: str
+    text: str
+
+
+class _HookRun(msgspec.Struct):
+    entries: list[_Entry]
+
+
+class _HookCompleted(msgspec.Struct):
+    run: _HookRun
+
+
+def warnings(events: list[Message]) -> list[str]:
+    """What hooks showed to the user."""
+    runs = [typed(event.params, _HookCompleted, "hook").run for event in events if event.method == "hook/completed"]
+    return [entry.text for run in runs for entry in run.entries if entry.kind == "warning"]
+
+
 class Driver(Client):
     """Uses threads as a user's own Codex would: it knows nothing of Goals."""
 
     def new_thread(self, **params: object) -> str:
         return self.call("thread/start", Opened, **params).thread.id
 
-    def turn(self, thread: str, prompt: str = "Go on.") -> list[Message]:
-        self.call("turn/start", object, threadId=thread, input=[{"type": "text", "text": prompt}])
+    def turn(self, thread: str, prompt: str = "Go on.", **params: object) -> list[Message]:
+        self.call("turn/start", object, threadId=thread, input=[{"type": "text", "text": prompt}], **params)
         return self.until_turn_ends(thread)
+
+    def turn_in_mode(self, thread: str, prompt: str, mode: str, model: str = _MODEL) -> list[Message]:
+        """`mode` is "plan" for Plan mode, or "default"."""
+        return self.turn(thread, prompt, collaborationMode={"mode": mode, "settings": {"model": model}})
 
     def compact(self, thread: str) -> list[Message]:
         self.call("thread/compact/start", object, threadId=thread)
@@ -63,7 +87,11 @@ class Driver(Client):
                 events.append(event)
                 if event.method == "turn/completed" and typed(event.params, _About, "turn").thread_id == thread:
                     return events
-        raise ContextError("codex_timeout", f"a scripted turn did not end in {_TURN_PATIENCE:g} s", "check your Codex")
+        raise ContextError(
+            "codex_timeout",
+            f"a scripted turn did not end in {_TURN_PATIENCE:g} s",
+            "run `loopx-context doctor` to check your Codex",
+        )
 
 
 class Lab:
@@ -86,7 +114,7 @@ class Lab:
             "LANG": "C.UTF-8",
         }
         self.config: dict[str, object] = {
-            "model": "scripted",
+            "model": _MODEL,
             "model_provider": "loopback",
             "approval_policy": "never",
             "sandbox_mode": "danger-full-access",

@@ -1,3 +1,4 @@
+import oracle
 import pytest
 from support import PLAN
 
@@ -91,11 +92,17 @@ def test_bad_input(desk, arguments, code):
 def test_the_demo_counts_received_bytes_and_leaves_the_users_home_alone(lab):
     before = sorted(lab.home.rglob("*"))
     lab.write(PLAN)
-    cold, warm, edit, recovery, again = lab.ok("demo", "PLAN.md")["steps"]
+    report = lab.ok("demo", "PLAN.md")
+    cold, warm, edit, recovery, again = report["steps"]
     assert [step["sent"] for step in (cold, warm, edit, recovery)] == ["full", "nothing", "delta", "full"]
     assert PLAN in cold["message"]
     assert (cold["bytes"], warm["bytes"], again["bytes"]) == (len(cold["message"].encode()), 0, 0)
     assert edit["bytes"] < 500
+    planning, weakening = report["plan_mode"], report["weakening"]
+    assert (planning["bytes_before_compaction"], planning["codex_kept_it"]) == (0, False)
+    assert "Stream the CSV export" in oracle.held([planning["message"]])["loopx:approved-plan"]
+    assert "Acceptance" in weakening["warning"]
+    assert weakening["before"] in weakening["notice"]
     assert (sorted(lab.home.rglob("*")), lab.plan, lab.model.requests) == (before, PLAN, [])
 
 
