@@ -47,7 +47,13 @@ class DecodeReport(Struct, frozen=True):
     "--thread", metavar="ID", help="Read this thread's plan. Inside Codex, the default is the current thread."
 )
 @click.option("--page", type=click.IntRange(min=1), default=1, help="The page to print, from 1.")
-@click.option("--page-bytes", type=click.IntRange(min=4), default=pages.DEFAULT_PAGE_BYTES, show_default=True)
+@click.option(
+    "--page-bytes",
+    type=click.IntRange(min=4),
+    default=pages.DEFAULT_PAGE_BYTES,
+    show_default=True,
+    help="The size of a page.",
+)
 @click.option("--all", "whole", is_flag=True, help="Print the whole text as one page.")
 @output.json_option
 def read(revision: str | None, goal: str | None, thread: str | None, page: int, page_bytes: int, whole: bool) -> None:

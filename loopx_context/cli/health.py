@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from loopx_context.cli import output, times
+from loopx_context.cli import output, reasons, times
 from loopx_context.core.change_wording import AUTHORS
 from loopx_context.errors import ContextError
 from loopx_context.health.log import Delivery, Edit, FailedTurn
@@ -62,7 +62,9 @@ def log(thread: str | None, since: str | None, limit: int | None) -> None:
         if isinstance(event, FailedTurn):
             output.styled([(f"{output.when(event.time)}  a turn failed: {event.error}", "red")])
             continue
-        what = f"{event.goal}: {event.kind} ({event.reason}), {event.bytes:,} bytes, by {event.carrier}"
+        what = (
+            f"{event.goal}: {event.kind} ({reasons.in_words(event.reason)}), {event.bytes:,} bytes, by {event.carrier}"
+        )
         output.say(f"{output.when(event.time)}  {what}{'' if event.confirmed else ', unconfirmed'}")
         _show_indented((event.text or "").splitlines(), _DELTA_STYLES if event.kind == "delta" else {})
 

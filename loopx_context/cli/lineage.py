@@ -24,7 +24,7 @@ def _show_binding(current: binding.Binding) -> None:
     rows = [
         [link.thread, "forked" if link.parent else link.origin, output.when(link.since), ""] for link in current.lineage
     ]
-    rows[-1][-1] = "parked" if current.parked else "working"
+    rows[-1][-1] = "parked for a review" if current.parked else "working"
     output.table(["Thread", "Origin", "Since", ""], rows)
     if parent := current.lineage[-1].parent:
         output.say(f"Its parent is {parent}.")

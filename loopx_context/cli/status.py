@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import click
 from rich.cells import cell_len, set_cell_size
 
-from loopx_context.cli import output, plans
+from loopx_context.cli import output, plans, reasons
 from loopx_context.core.documents import APPROVED_PLAN
 from loopx_context.errors import printable
 from loopx_context.health.status import HeldReport, InboxReport, Progress, StatusReport, ThreadReport
@@ -158,14 +158,15 @@ def _why(held: HeldReport) -> str:
     if held.holds == "unknown":
         return "no transcript to check"
     if held.withheld:
-        return f"withheld: {held.reason}"
+        return f"withheld: {reasons.in_words(held.reason)}"
     if held.holds == "last-good":
         return "the file cannot be read"
     if held.holds == "stale":
         return "the file has changed since"
     if held.holds == "none" and held.reason == "cold":
         return "never delivered"
-    return f"last delivery: {held.reason}" if held.revision and held.reason != "unchanged" else held.reason
+    reason = reasons.in_words(held.reason)
+    return f"last sent because {reason}" if held.revision and held.reason != "unchanged" else reason
 
 
 def _ending(report: StatusReport) -> Iterator[Line]:

@@ -97,7 +97,10 @@ def _apply(capture: Capture, base: Held | None) -> Held:
     elif base and base.revision == capture.revision:
         held = base  # A repeat of the last delta.
     else:
-        raise CaptureError(f"the delta {capture.subject} of {capture.name} lacks its base")
+        raise CaptureError(
+            f"the delta {capture.subject} of {capture.name} lacks its base, the revision that it changes",
+            "give the earlier captures too",
+        )
     if frame.digest(held.text) != held.revision:
         raise CaptureError(f"{capture.name} does not match its revision {held.revision}")
     return held

@@ -1,1 +1,1 @@
-"""All that we know about Codex: its transcripts, hooks and app-server."""
+"""Codex's transcripts, hooks and app-server. docs/codex.md lists the behaviour that this code relies on."""

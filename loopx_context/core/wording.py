@@ -84,8 +84,8 @@ def problems_of(source: Source, program: str) -> tuple[Problem, ...]:
             first = _unreadable(fault, "Any copy in this thread may be out of date.")
         case OverLimit(name=name, limit=limit):
             text = (
-                f"{name} is over the limit of {limit:,} bytes (`{source.command} --max-bytes` raises it), so it is not "
-                "delivered and any copy in this thread is out of date."
+                f"{name} is over the limit of {limit:,} bytes (`{_quoted(source.command)} --max-bytes N` raises it), "
+                "so it is not delivered and any copy in this thread is out of date."
             )
             first = _problem("too-large", f"{text} {_read_it(program, f'--goal={name}')}")
         case Stopped(name=name, reason=reason):

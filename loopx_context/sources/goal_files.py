@@ -93,7 +93,7 @@ class GoalFiles:
     def _unreadable(self, file: File, fault: Fault) -> Reading:
         name = documents.goal_name(file.path)
         if fault.code == "too_large":
-            return Reading(file, OverLimit(name, file.limit, "goal follow" if file.rule_words else "goal add"))
+            return Reading(file, OverLimit(name, file.limit, file.command))
         text = self._last_good(file)
         if text is None:
             return Reading(file, Unreadable(name, fault))

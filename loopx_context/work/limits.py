@@ -14,7 +14,8 @@ MAX_DATABASE_BYTES = 64 * MIB
 MAX_TABLE_BYTES = 64 * MIB
 MAX_TABLE_RECORDS = 50_000
 
-MAKE_ROOM = "remove finished records, or move the ledger away and run `loopx-context work init`"
+_DELETE_FINISHED = "delete finished records by hand (their files in .loopx-context, or their rows with `sqlite3`)"
+MAKE_ROOM = f"{_DELETE_FINISHED}, or move the ledger away and run `loopx-context work init`"
 
 
 class TimeLimit:
@@ -31,7 +32,7 @@ class TimeLimit:
     def check(self) -> None:
         if self.has_passed():
             problem = f"the ledger in {self._folder} was not read within {self._seconds:.3g} s"
-            raise ContextError("ledger_slow", problem, "try again, and if it goes on, remove finished records")
+            raise ContextError("ledger_slow", problem, f"try again, and if it goes on, {_DELETE_FINISHED}")
 
 
 class ScanBudget:

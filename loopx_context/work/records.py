@@ -233,7 +233,7 @@ def load(store: Store, shape: type[R], key: str) -> R:
     record = look_up(store, shape, key)
     if isinstance(record, Unavailable):
         problem = f"the {shape.noun} {key} is unavailable ({record.problem})"
-        fix = "restore its record in .loopx-context, or delete it there and add it again"
+        fix = "restore its file or its row in .loopx-context from a backup, or delete that by hand and add it again"
         raise ContextError("unavailable", problem, fix)
     return record
 

@@ -94,9 +94,9 @@ def run(
         reason = f" ({turn.error.message})" if turn.error else ""
         outcome = "failed" if turn.status == "failed" else f"was {turn.status}"
         outlook = failures.outlook(turn.error) if turn.error else "permanent"
-        raise ContextError(
-            "turn_failed", f"the turn {outcome}{reason}", "run the command again", thread=thread, outlook=outlook
-        )
+        needs_fixing = turn.error is not None and outlook == "permanent"
+        fix = "fix what Codex reports, and run the command again" if needs_fixing else "run the command again"
+        raise ContextError("turn_failed", f"the turn {outcome}{reason}", fix, thread=thread, outlook=outlook)
     return turn
 
 
