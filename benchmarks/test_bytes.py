@@ -69,3 +69,12 @@ def test_returning_from_a_review(lab, figure):
     lab.ok("review", "--thread", parent, "--prompt", "Check.")
     assert report("resume", lambda: lab.ok("deliver", "--prompt", "Go on.")) == 0
     report("import", by_import)
+
+
+def test_forty_ticks(figure):
+    texts = synthetic.history(seed=7, size=23_000, steps=0)
+    for _ in range(40):
+        texts.append(texts[-1].replace(b"[ ]", b"[x]", 1))
+    report = costs.measure(texts, "PLAN.md")
+    assert report.reasons == {"changed": 40}
+    figure(f"{report.changed['native']:,} bytes on a plan of {len(texts[0]):,}")
