@@ -76,3 +76,26 @@ def test_windows_is_told_in_one_line_that_it_needs_wsl(desk, module, status):
     result = desk.program(sys.executable, "-c", f"{windows}; from loopx_context.{module} import main; main()")
     assert (result.returncode, result.stdout, result.stderr.count(b"\n")) == (status, b"", 1)
     assert b"WSL" in result.stderr
+
+
+def test_help_groups_every_command_once_with_the_everyday_ones_first(desk):
+    shown = desk.run("--help").stdout.decode().partition("Everyday:\n")[2]
+    names = re.findall(r"(?m)^  ([a-z]+)  ", shown)
+    assert names[:2] == ["init", "status"]
+    assert len(names) == len(set(names)) == 19
+    assert len(re.findall(r"(?m)^\w.*:$", shown)) > 2
+    assert "..." not in shown
+
+
+def test_the_manual_lists_just_the_error_codes_that_the_code_has():
+    source = "".join(path.read_text() for path in (ROOT / "loopx_context").rglob("*.py"))
+    raised = re.findall(r'(?:ContextError|Fault|_Failure|\.__init__)\(\s*"(\w+)"(?: if \w+ else "(\w+)")?', source)
+    rows = re.findall(r"(?m)^\| (`.*?) \|", (ROOT / "docs/errors.md").read_text())
+    assert sorted(re.findall(r"`(\w+)`", " ".join(rows))) == sorted({code for pair in raised for code in pair if code})
+
+
+def test_the_picture_of_status_is_made_from_a_real_run(lab):
+    made = lab.program(sys.executable, str(ROOT / "scripts/status_picture.py")).stdout.decode()
+    for picture in (made, (ROOT / "docs/status.svg").read_text()):
+        words = re.sub(r"<[^>]*>", "", picture).replace("&#160;", " ")
+        assert all(part in words for part in ("2 of 4 tasks done", "Unapproved", "1 compaction", "PLAN.md: current"))
