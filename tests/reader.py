@@ -2,7 +2,9 @@
 the product.
 
 It looks for each hunk by its label, its `after:` lines and its old lines, and must find exactly one place. The numbers
-serve only to mark its answer. To run it over histories, as for `bench --history`: python tests/reader.py FOLDER...
+serve only to mark its answer. It does not even count the lines of a gap, unless it is told to.
+
+To run it over histories, as for `bench --history`: python tests/reader.py FOLDER...
 """
 
 import re
@@ -77,8 +79,8 @@ def heading_levels(lines):
 class Document:
     """A block is a range of lines that starts with the one that names it."""
 
-    def __init__(self, lines):
-        self.lines = lines
+    def __init__(self, lines, counts=False):
+        self.lines, self.counts = lines, counts
         self.levels = heading_levels(lines)
 
     def indented_block(self, start):
@@ -140,10 +142,11 @@ class Document:
         return next((at for at in range(index, len(self.lines)) if self.lines[at]), len(self.lines))
 
     def follow(self, shown, index):
-        """The index just after the lines `shown`, if they stand at `index`."""
-        for text in shown:
+        """The index just after the lines `shown`, if they stand at `index`. A gap ends at the first line that fits."""
+        for text, following in pairwise([*shown, None]):
             if gap := GAP.fullmatch(text):
-                index += int(gap[1])
+                ahead = (at for at in range(index + 1, len(self.lines)) if fits(following, self.lines[at]))
+                index = index + int(gap[1]) if self.counts else next(ahead, len(self.lines))
                 continue
             index = self.filled_from(index)
             if index >= len(self.lines) or not fits(text, self.lines[index]):
@@ -171,17 +174,33 @@ class Document:
         for block in self.blocks(hunk.label, whole) if hunk.label else [whole]:
             for start in self.starts(hunk.above, block, block[1:] if hunk.label else block):
                 end = None if start is None else self.follow(hunk.old, start)
-                if end is not None and (hunk.above or not hunk.old or self.filled_from(start) in block):
+                last_start = block.stop - 1 if hunk.old else self.filled_from(block.stop)
+                if end is not None and self.filled_from(start) <= last_start:
                     found.add((self.filled_from(start), self.filled_from(end)))
         return found
 
+    def is_at(self, shown, destination):
+        """Whether a line that is said to have moved stands at its destination."""
+        whole = range(len(self.lines))
+        cuts = [(cut.start(), cut[1], cut.end()) for cut in re.finditer("(?:^|, )(after|below) ", destination)]
+        for label_end, relation, start in [*cuts, (len(destination), "below", None)]:
+            label = destination[:label_end].removeprefix("in ")
+            above = [] if start is None or destination == "below that" else [destination[start:]]
+            for block in self.blocks(label, whole) if label else [whole]:
+                stripped = Document([line.strip() for line in self.lines]) if above and above[0][0] != "(" else self
+                for after in stripped.starts(above, block, block[1:] if label else block) if above else [block.start]:
+                    lines = [] if after is None else [line for line in self.lines[after : block.stop] if line]
+                    if any(fits(shown, line) for line in lines[: 1 if relation == "after" else None]):
+                        return True
+        return False
 
-def unplaced(base, body):
+
+def unplaced(base, body, counts=False):
     """The hunks for which the reader finds no place, a wrong one, or several."""
     lines, shift, missed = lines_of(base), 0, []
     for hunk in hunks(body):
         start, end = hunk.first + shift, hunk.first + shift + hunk.count
-        document = Document(lines)
+        document = Document(lines, counts)
         if document.places(hunk) != {(document.filled_from(start), document.filled_from(end))}:
             missed.append(hunk)
         lines = lines[:start] + hunk.new + lines[end:]
@@ -194,12 +213,16 @@ def report(folders):
     from loopx_context.codec import delta
 
     for folder in folders:
-        total, missed = 0, []
+        total, too_slow, missed, counted = 0, 0, [], 0
         for old, new in pairwise(revisions.from_folder(folder)):
-            body = b"".join(delta.render(old, new) or [])
-            total += len(hunks(body))
-            missed += unplaced(old, body)
-        print(f"{folder.name}: {len(missed)} of {total} hunks not placed")
+            if (rendered := delta.render(old, new)) is None:
+                too_slow += 1
+                continue
+            total += len(rendered)
+            missed += unplaced(old, b"".join(rendered))
+            counted += len(unplaced(old, b"".join(rendered), counts=True))
+        print(f"{folder.name}: {len(missed)} of {total} hunks not placed, or {counted} if it counts gaps", end="")
+        print(f"; {too_slow} steps had no delta" if too_slow else "")
         for hunk in missed:
             print(f"  line {hunk.first + 1}, in {hunk.label!r}, after {hunk.above}: {hunk.old[:2]}")
 

@@ -5,14 +5,16 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from collections import Counter
+from collections.abc import Container
 from itertools import groupby
 
 from loopx_context.codec.diff import Budget, OverBudget, edits
+from loopx_context.codec.nesting import Line
 
 # A line is cut only after a space or, since Chinese and Japanese have none, after their punctuation.
 _BREAKS = r"\s\u3001\u3002\uff01\uff0c\uff1a\uff1b\uff1f"
 _WORD = re.compile(rf"[^{_BREAKS}]+[{_BREAKS}]*|[{_BREAKS}]+")
-_TERM = re.compile(r"[A-Za-z0-9_]+|\S")  # Finer than a word, for telling how alike two lines are.
+_TERM = re.compile(r"[A-Za-z0-9_]+|\w")  # Finer than a word, for telling how alike two lines are.
 
 # In bytes, without the indentation.
 _OPENING = 40
@@ -25,9 +27,10 @@ _TERMS_PER_STEP = 4
 
 
 class Abridger:
-    def __init__(self, lines: list[str], budget: Budget) -> None:
+    def __init__(self, lines: list[Line], budget: Budget) -> None:
         """`lines` are all that a shortened line could be mistaken for: those of the old text and of the new."""
-        self._uses = Counter(lines)
+        self._uses = Counter(line.text for line in lines)
+        self._name_ends = {line.text: line.name_end for line in lines if line.name_end}
         self._sorted = sorted(self._uses)
         self._budget = budget
 
@@ -44,19 +47,20 @@ class Abridger:
         except OverBudget:
             return old
         # Unless `new` also stands elsewhere, the reader meets it only after `old` has gone.
-        no_rival = new if self._uses[new] == 1 else old
-        kept = set(range(self._telling_words(old, words, _OPENING_OF_A_REWORDED_LINE, no_rival)))
-        for change in changes:
-            if change.old_end > change.old_start:
-                kept.update(range(change.old_start - 1, change.old_end + 1))
+        ignoring = {new} if self._uses[new] == 1 else set()
+        kept = set(range(self._telling_words(old, words, _OPENING_OF_A_REWORDED_LINE, ignoring)))
+        for change in changes:  # With a word on each side, which also shows where words were inserted.
+            kept.update(range(change.old_start - 1, change.old_end + 1))
         return _with_cuts(words, kept)
 
-    def _telling_words(self, line: str, words: list[str], at_least: int, no_rival: str | None = None) -> int:
+    def _telling_words(self, line: str, words: list[str], at_least: int, ignoring: Container[str] = ()) -> int:
         """How many of a line's words reach past the start that it shares with another, and make `at_least` bytes."""
         place = bisect_left(self._sorted, line)
-        rivals = [other for other in self._sorted[max(0, place - 2) : place + 3] if other not in (line, no_rival)]
+        neighbours = self._sorted[max(0, place - 2) : place + 3]
+        rivals = [other for other in neighbours if other != line and other not in ignoring]
         shared = max((_shared_start(line, other) for other in rivals), default=0)
-        needed = max(len(line[: shared + 1].encode()), len(line) - len(line.lstrip()) + at_least)
+        telling_start = line[: max(shared + 1, self._name_ends.get(line, 0))]
+        needed = max(len(telling_start.encode()), len(line) - len(line.lstrip()) + at_least)
         for count, word in enumerate(words, 1):
             needed -= len(word.encode())
             if needed <= 0:
@@ -65,6 +69,8 @@ class Abridger:
 
     def successors(self, removed: list[str], added: list[str]) -> dict[str, str]:
         """For each removed line that was reworded and not withdrawn, the added line that it became."""
+        if len(removed) == len(added) == 1:
+            return {removed[0]: added[0]}
         vocabulary = {line: set(_TERM.findall(line)) for line in {*removed, *added}}
         found = {}
         for old in removed if added else []:
@@ -73,9 +79,10 @@ class Abridger:
                 self._budget.spend(len(added) * (1 + len(terms) // _TERMS_PER_STEP))
             except OverBudget:
                 break
-            scores = [len(terms & vocabulary[new]) / len(terms | vocabulary[new]) for new in added]
+            scores = [len(terms & vocabulary[new]) / (len(terms | vocabulary[new]) or 1) for new in added]
             closest = added[scores.index(max(scores))]
-            if len(terms & vocabulary[closest]) >= _SHARE_KEPT_BY_A_REWORDING * len(terms):
+            shorter = min(len(terms), len(vocabulary[closest]))
+            if len(terms & vocabulary[closest]) >= max(1, _SHARE_KEPT_BY_A_REWORDING * shorter):
                 found[old] = closest
         return found
 

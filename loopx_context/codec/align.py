@@ -11,11 +11,10 @@ from collections import Counter
 
 from msgspec import Struct
 
-from loopx_context.codec import fields
+from loopx_context.codec.blocks import Text
 from loopx_context.codec.diff import Budget, Edit, edits
-from loopx_context.codec.nesting import Text
 
-_HEADING_WEIGHT = 200  # A heading stays in its place rather than a line of this many bytes.
+_TITLE_WEIGHT = 200  # A heading or title stays in its place rather than a line of this many bytes.
 _MAX_SLIDE = 64
 
 
@@ -42,16 +41,24 @@ def _runs(old: Text, new: Text) -> list[_Run]:
     places = {line: index for index, line in enumerate(new.raw) if old_uses[line] == new_uses[line] == 1}
     pairs = [(index, places[line]) for index, line in enumerate(old.raw) if line in places]
     # One status may occur once before an edit and once after it, and belong to two different tasks.
-    names = Counter(map(fields.start, old.texts))
-    pairs = [pair for pair in pairs if not fields.is_common(old.texts[pair[0]], names)]
+    pairs = [(old_at, new_at) for old_at, new_at in pairs if not old.belongs_to_a_task(old_at)]
     ranks = {index: rank for rank, index in enumerate(sorted(index for _, index in pairs))}
     runs: list[_Run] = []
     for old_at, new_at in pairs:
         if not runs or ranks[new_at] != ranks[runs[-1].pairs[-1][1]] + 1:
             runs.append(_Run([], 0))
         runs[-1].pairs.append((old_at, new_at))
-        runs[-1].weight += _HEADING_WEIGHT if old.lines[old_at].kind == "heading" else len(old.raw[old_at])
+        runs[-1].weight += len(old.raw[old_at]) + (_TITLE_WEIGHT if _is_a_title(old, old_at) else 0)
     return runs
+
+
+def _is_a_title(text: Text, index: int) -> bool:
+    """Whether a line names those below it. An id weighs less, since tasks get renumbered."""
+    line, field = text.lines[index], text.fields[index]
+    if line.kind == "item":
+        return index + 1 < len(text.lines) and text.lines[index + 1].depth > line.depth
+    is_bold = line.text.startswith("**") and line.text.endswith("**")
+    return line.kind == "heading" or is_bold or (field is not None and field.is_title)
 
 
 def _heaviest_in_order(runs: list[_Run], budget: Budget) -> list[tuple[int, int]]:

@@ -50,8 +50,9 @@ def change(held: Held, document: Document, room: float = float("inf")) -> tuple[
     from loopx_context.codec.delta import render  # Slow to import, and most calls find no change.
 
     whole = full(document)
-    # To end a chain that is smaller than the text would only take more of a tight room.
-    max_chain = min(MAX_CHAIN_SIZE * len(whole.wire), max(room, len(whole.wire)))
+    # However tight the room, a chain may grow as large as the text: a second copy would take more.
+    room = max(room, len(whole.wire))
+    max_chain = min(MAX_CHAIN_SIZE * len(whole.wire), room)
     chain_is_heavy = held.delta_bytes >= max_chain and not document.is_list
     if held.deltas >= MAX_DELTAS or chain_is_heavy:
         return whole, "long-chain"

@@ -1,62 +1,94 @@
 """Which removed lines have really moved.
 
 That a removed line is added elsewhere is not enough: when one phase ends and the next begins, `Status: in_progress`
-leaves one and appears in the other, and the first phase's status does not still stand. In doubt a line counts as
-withdrawn, which is always true of its old place.
+leaves one and appears in the other, but nothing has moved. In doubt a line counts as withdrawn, which is always true of
+its old place.
 """
 
 from __future__ import annotations
 
 from collections import Counter
 
-from loopx_context.codec import fields
+from msgspec import Struct
+
+from loopx_context.codec import blocks
+from loopx_context.codec.blocks import Text
 from loopx_context.codec.diff import Edit
 
 
-def find(old: list[str], new: list[str], changes: list[Edit]) -> list[tuple[range, int]]:
-    """Each run of old lines that moved, with its first index in the new text."""
-    removed = {index: change for change in changes for index in range(change.old_start, change.old_end)}
-    added = {index: change for change in changes for index in range(change.new_start, change.new_end)}
-    arrivals = {new[index]: index for index in added}
-    old_uses, new_uses = Counter(old), Counter(new)
-    runs = []
-    taken: set[int] = set()  # New lines that a run accounts for.
-    done = 0  # Old lines before this are in a run, or stay out of all.
-
-    def travels(source: int, target: int) -> bool:
-        return source in removed and target in added and target not in taken and old[source] == new[target]
-
-    for index, change in removed.items():
-        text, target = old[index], arrivals.get(old[index])
-        is_one_of_a_kind = old_uses[text] == new_uses[text] == 1 and any(map(str.isalnum, text))
-        if index < done or target is None or added[target] == change or not is_one_of_a_kind:
-            continue
-        is_numbered = any(map(str.isdigit, fields.start(text)))  # As in "Task 3: write docs", which is no field.
-        if fields.is_short(text) and not is_numbered:
-            continue
-        shift = target - index
-        start, end = index, index + 1
-        while start > done and travels(start - 1, start - 1 + shift):
-            start -= 1
-        while travels(end, end + shift):
-            end += 1
-        is_alone = sum(map(bool, old[start:end])) == 1
-        if is_alone and _gains_new_text(change, old, new, old_uses, new_uses):
-            continue  # Something else took its place, so it was replaced.
-        runs.append((range(start, end), start + shift))
-        taken.update(range(start + shift, end + shift))
-        done = end
-    return runs
+class Move(Struct, frozen=True):
+    old: range
+    new: range
 
 
-def _gains_new_text(
-    change: Edit, old: list[str], new: list[str], old_uses: Counter[str], new_uses: Counter[str]
-) -> bool:
-    """Whether an edit adds more lines than it withdraws, leaving aside those that only change places."""
+def find(old: Text, new: Text, changes: list[Edit]) -> list[Move]:
+    finder = _Finder(old, new, changes)
+    moves: list[Move] = []
+    for source, target in finder.travellers():
+        is_covered = bool(moves) and source in moves[-1].old
+        if not is_covered and (move := finder.move(source, target)):
+            moves.append(move)
+    return moves
 
-    def stays_in_the_text(text: str) -> bool:
-        return not text or old_uses[text] == new_uses[text] == 1
 
-    gained = sum(not stays_in_the_text(text) for text in new[change.new_start : change.new_end])
-    lost = sum(not stays_in_the_text(text) for text in old[change.old_start : change.old_end])
-    return gained > lost
+class _Finder:
+    def __init__(self, old: Text, new: Text, changes: list[Edit]) -> None:
+        self._old, self._new = old, new
+        self._removed = {index: change for change in changes for index in range(change.old_start, change.old_end)}
+        self._added = {index: change for change in changes for index in range(change.new_start, change.new_end)}
+        self._old_uses, self._new_uses = Counter(old.texts), Counter(new.texts)
+
+    def _occurs_once_in_each(self, text: str) -> bool:
+        return self._old_uses[text] == self._new_uses[text] == 1 and any(map(str.isalnum, text))
+
+    def travellers(self) -> list[tuple[int, int]]:
+        """Each line of its own kind that one edit removes and another adds: its old index, and its new one."""
+        arrivals = {self._new.texts[index]: index for index in self._added}
+        found = []
+        for source, change in self._removed.items():
+            text = self._old.texts[source]
+            if text in arrivals and self._added[arrivals[text]] != change and self._occurs_once_in_each(text):
+                found.append((source, arrivals[text]))
+        return found
+
+    def move(self, source: int, target: int) -> Move | None:
+        old_record, new_record = self._old.records[source], self._new.records[target]
+        if old_record is not None and new_record is not None:
+            return self._move_of_a_record(old_record, new_record)
+        if old_record is not None or new_record is not None:
+            return None
+        field = self._old.fields[source]
+        if field and (field.is_like_a_status or self._old.belongs_to_a_task(source)):
+            return None
+        length = 1
+        while self._goes_along(source + length, target + length, self._old.lines[source].depth):
+            length += 1
+        is_alone = len(self._old.filled(source, source + length)) == 1
+        if is_alone and self._gains_new_text(self._removed[source]):
+            return None  # Something else took its place, so it was replaced.
+        return Move(range(source, source + length), range(target, target + length))
+
+    def _move_of_a_record(self, old_record: int, new_record: int) -> Move | None:
+        """In JSON and YAML, only a whole task moves. An id or a note that passes to another task does not."""
+        move = Move(blocks.block(self._old.lines, old_record), blocks.block(self._new.lines, new_record))
+
+        def content(text: Text, span: range) -> list[str]:
+            return [text.texts[index].removesuffix(",") for index in span if text.lines[index].kind != "aside"]
+
+        return move if content(self._old, move.old) == content(self._new, move.new) else None
+
+    def _goes_along(self, source: int, target: int, depth: int) -> bool:
+        """Whether a line follows a moved one of `depth` in both texts, and lies in the same block."""
+        if source not in self._removed or target not in self._added:
+            return False
+        line = self._old.lines[source]
+        return line.text == self._new.texts[target] and (line.depth >= depth or not line.text)
+
+    def _gains_new_text(self, change: Edit) -> bool:
+        """Whether an edit adds more lines than it withdraws, leaving aside those that only change places."""
+
+        def count(texts: list[str]) -> int:
+            return sum(1 for text in texts if text and not self._occurs_once_in_each(text))
+
+        gained = count(self._new.texts[change.new_start : change.new_end])
+        return gained > count(self._old.texts[change.old_start : change.old_end])

@@ -10,15 +10,15 @@ from __future__ import annotations
 from collections import Counter
 from functools import cached_property
 
-from loopx_context.codec import fields, nesting
+from loopx_context.codec import blocks, fields
 from loopx_context.codec.abridge import Abridger
 from loopx_context.codec.diff import Budget
 from loopx_context.codec.nesting import Line
-from loopx_context.codec.outline import BELOW_ALL, Outline
 
 _NAME_BYTES = 56
 _MAX_LINES_ABOVE = 3
 _MAX_PATH = 10
+_LINES_PER_STEP = 10  # Of the budget, for the quick passes over the text that each place takes.
 
 
 class _Scope:
@@ -30,26 +30,28 @@ class _Scope:
         self._texts = [line.text for line in lines[span.start : span.stop]]
 
     def has_once(self, index: int) -> bool:
-        return index in self.span and self._texts.count(self._lines[index].text) == 1
+        return index in self.span and self._uses[self._lines[index].text] == 1
 
     def is_telling(self, index: int) -> bool:
         text = self._lines[index].text
-        if index not in self.span or self._uses[text] > 1 or not any(map(str.isalnum, text)):
+        if not self.has_once(index) or not any(map(str.isalnum, text)):
             return False
-        return not (fields.is_short(text) and fields.is_common(text, self._starts))
+        field = fields.parse(text)
+        return not (field and field.is_like_a_status and self._field_starts[field.start] > 1)
 
     @cached_property
     def _uses(self) -> Counter[str]:
         return Counter(self._texts)
 
     @cached_property
-    def _starts(self) -> Counter[str]:
-        return Counter(map(fields.start, self._texts))
+    def _field_starts(self) -> Counter[str]:
+        return Counter(field.start for field in map(fields.parse, self._texts) if field)
 
 
 class Place:
-    def __init__(self, lines: list[Line], index: int, path: list[int], abridger: Abridger) -> None:
+    def __init__(self, lines: list[Line], index: int, path: list[int], abridger: Abridger, budget: Budget) -> None:
         """The place is just before `lines[index]`, and `path` has the lines that hold it, the outermost first."""
+        budget.spend(len(lines) // _LINES_PER_STEP)
         self._lines, self._index, self._abridger = lines, index, abridger
         self._whole = _Scope(lines, range(len(lines)))
         # A heading that occurs once needs none of its parents.
@@ -64,7 +66,7 @@ class Place:
         """The label and the `after:` lines of a hunk of `depth` that shows the old lines at `shown`."""
         path = self._without_list_items()
         scope = self._scope(path)
-        if not self._is_plain_in(scope, shown) and path != self._path:
+        if not self._has_a_telling_line(scope, shown) and path != self._path:
             path = self._path
             scope = self._scope(path)
         needs_no_more = any(map(scope.is_telling, shown)) or (scope is not self._whole and scope.span.start in shown)
@@ -73,7 +75,7 @@ class Place:
     def _without_list_items(self) -> list[int]:
         return [at for at in self._path if self._lines[at].kind != "item"]
 
-    def _is_plain_in(self, scope: _Scope, shown: list[int]) -> bool:
+    def _has_a_telling_line(self, scope: _Scope, shown: list[int]) -> bool:
         return any(map(scope.is_telling, shown or self._filled_above(scope)[:1]))
 
     def _scope(self, path: list[int]) -> _Scope:
@@ -81,7 +83,7 @@ class Place:
         scope = self._whole
         for at in path:
             if self._is_named_in(scope, at):
-                scope = _Scope(self._lines, nesting.block(self._lines, at))
+                scope = _Scope(self._lines, blocks.block(self._lines, at))
         return scope
 
     def _is_named_in(self, scope: _Scope, at: int) -> bool:
@@ -107,7 +109,7 @@ class Place:
             case "front matter":
                 return "the front matter"
             case "key":
-                return fields.key(line.text)
+                return _key(line.text)
             case "record":
                 names = [self._opening(index) for index in self._naming_lines(at)[: 1 if is_brief else None]]
                 return "{" + ", ".join(name.lstrip("{- ").removesuffix(",") for name in names) + "}"
@@ -115,7 +117,7 @@ class Place:
                 return self._opening(at)
 
     def _naming_lines(self, record: int) -> list[int]:
-        return fields.naming_lines(self._lines, record)
+        return blocks.naming_lines(self._lines, record)
 
     def _opening(self, at: int) -> str:
         return self._abridger.opening(self._lines[at].text, _NAME_BYTES).strip()
@@ -141,9 +143,9 @@ class Place:
 
     def _block_above(self, scope: _Scope, last: int, depth: int) -> int | None:
         """A section, task or table that has a name of its own, and ends just here."""
-        for at in nesting.parents(self._lines, last, self._lines[last].depth):
+        for at in blocks.parents(self._lines, last, self._lines[last].depth):
             if self._lines[at].depth >= depth and at in scope.span and self._is_named_in(scope, at):
-                rest = self._lines[self._index : nesting.block(self._lines, at).stop]
+                rest = self._lines[self._index : blocks.block(self._lines, at).stop]
                 if not any(line.text for line in rest):
                     return at
         return None
@@ -152,26 +154,10 @@ class Place:
         return self._abridger.opening(self._lines[at].text)
 
 
-class Sections:
-    """For showing a change to a person: the heading above a line, or in YAML and JSON the path to it."""
-
-    def __init__(self, texts: list[str]) -> None:
-        self._texts = [text.rstrip() for text in texts]
-        self._outline = None if nesting.is_data(self._texts) else Outline(texts)
-
-    def at(self, index: int) -> str:
-        if self._outline:
-            return self._outline.section(index, BELOW_ALL)
-        path = nesting.parents(self._lines, index, self._lines[index].depth)
-        return Place(self._lines, index, path, self._abridger).label()
-
-    @cached_property
-    def _lines(self) -> list[Line]:
-        return nesting.read(self._texts)
-
-    @cached_property
-    def _abridger(self) -> Abridger:
-        return Abridger(self._texts, Budget(len(self._texts)))
+def _key(text: str) -> str:
+    content = text.strip()
+    is_quoted = content[0] in "\"'"
+    return content[1:].partition(content[0])[0] if is_quoted else content.partition(":")[0]
 
 
 def left_out(count: int) -> str:

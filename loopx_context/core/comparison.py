@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from itertools import zip_longest
 
 from msgspec import Struct
 
-from loopx_context.codec import diff, place
+from loopx_context.codec import blocks, diff, nesting
+from loopx_context.codec.abridge import Abridger
+from loopx_context.codec.outline import BELOW_ALL, Outline
+from loopx_context.codec.place import Place
 from loopx_context.core import sections
 
 
@@ -29,7 +33,7 @@ def compare(old_text: str, new_text: str) -> Comparison:
         edits = diff.edits(old_keys, new_keys, diff.Budget(len(old) + len(new)))
     except diff.OverBudget:
         edits = [diff.Edit(0, len(old), 0, len(new))]
-    old_sections, new_sections = place.Sections(old), place.Sections(new)
+    old_sections, new_sections = _section_names(old), _section_names(new)
     hunks, ticks = [], []
     old_at = new_at = 0
     for edit in [*edits, diff.Edit(len(old), len(old), len(new), len(new))]:
@@ -38,9 +42,24 @@ def compare(old_text: str, new_text: str) -> Comparison:
         old_at, new_at = edit.old_end, edit.new_end
         removed, added = _with_text(old[edit.old_start : old_at]), _with_text(new[edit.new_start : new_at])
         if removed or added:
-            section = old_sections.at(edit.old_start) if removed else new_sections.at(edit.new_start)
+            section = old_sections(edit.old_start) if removed else new_sections(edit.new_start)
             hunks.append(Hunk(section, edit.new_start + 1, removed, added))
     return Comparison(hunks, ticks)
+
+
+def _section_names(texts: list[str]) -> Callable[[int], str]:
+    """By a line's index: the heading above it, or in YAML and JSON the path to it."""
+    lines = nesting.read_data([text.rstrip() for text in texts])
+    if lines is None:
+        outline = Outline(texts)
+        return lambda index: outline.section(index, BELOW_ALL)
+    abridger = Abridger(lines, diff.Budget(len(lines)))
+
+    def path_to(index: int) -> str:
+        path = blocks.parents(lines, index, lines[index].depth)
+        return Place(lines, index, path, abridger, diff.Budget(len(lines))).label()
+
+    return path_to
 
 
 def _key(line: str) -> tuple[int, str]:

@@ -5,6 +5,7 @@ import re
 import subprocess
 from itertools import pairwise
 
+import oracle
 import plan_kinds
 import pytest
 import reader
@@ -20,18 +21,20 @@ every_shape = pytest.mark.parametrize("shape", plan_kinds.SHAPES, ids=lambda sha
 
 
 def body(old, new):
-    return b"".join(delta.render(old.encode(), new.encode())).decode()
+    rendered = b"".join(delta.render(old.encode(), new.encode()))
+    assert oracle.patched(old.encode(), rendered) == new.encode()
+    return rendered.decode()
 
 
-def check(old, new):
-    """The reader finds each hunk and each removal, what is called moved still stands, and no word is cut."""
-    rendered = b"".join(delta.render(old, new))
-    assert reader.unplaced(old, rendered) == [], rendered.decode()
+def check(old, new, counts=False):
+    """The reader finds each hunk, each removal and each moved line's new place, and no word is cut."""
+    rendered = body(old.decode(), new.decode()).encode()
+    assert reader.unplaced(old, rendered, counts) == [], rendered.decode()
     old_lines, new_lines = reader.lines_of(old), reader.lines_of(new)
     for hunk in reader.hunks(rendered):
         for shown, destination in hunk.moved:
-            assert destination
-            assert any(reader.fits(shown, line) for line in new_lines)
+            is_only_a_bracket = shown.strip() in ("}", "},")  # Its comma may come or go.
+            assert is_only_a_bracket or reader.Document(new_lines).is_at(shown, destination), rendered.decode()
         for shown in hunk.old + hunk.above:
             is_a_quotation = not reader.GAP.fullmatch(shown) and not shown.startswith("(the ")
             if is_a_quotation and shown not in old_lines + new_lines:
@@ -56,12 +59,14 @@ def test_every_hunk_of_a_checklist_can_be_placed():
 
 
 def test_every_hunk_of_a_real_history_can_be_placed():
-    """The history of this project's README. A checkout without its history has only the edit made here."""
-    log = subprocess.run(["git", "log", "-25", "--format=%H", "--", "README.md"], cwd=ROOT, capture_output=True)
+    """This project's README up to its first release. A copy with no git history has only the edit made here."""
+    log = subprocess.run(
+        ["git", "log", "-25", "--format=%H", "349044e", "--", "README.md"], cwd=ROOT, capture_output=True
+    )
     shown = [["git", "show", f"{commit}:README.md"] for commit in log.stdout.decode().split()]
     texts = [subprocess.run(command, cwd=ROOT, capture_output=True, check=True).stdout for command in shown]
     current = (ROOT / "README.md").read_bytes()
-    for new, old in pairwise([current.replace(b"Goal", b"Aim"), current, *texts]):
+    for new, old in [(current.replace(b"Goal", b"Aim"), current), *pairwise(texts)]:
         assert reader.unplaced(old, b"".join(delta.render(old, new))) == []
 
 
@@ -71,16 +76,30 @@ repetitive = st.lists(st.sampled_from(LOOK_ALIKES), max_size=30).map(lambda line
 
 @given(repetitive, repetitive)
 def test_a_hunk_can_be_placed_where_nearly_every_line_repeats(old, new):
-    check(old.encode(), new.encode())
+    check(old.encode(), new.encode(), counts=True)
 
 
 @pytest.mark.parametrize(
     "vague",
-    [b"@@ 4,1\n- x\n+ y\n", b"@@ 4,1 in ## A\n- x\n+ y\n", b"@@ 4,0 in ## B\n+ y\n", b"@@ 3,2\n- ## B\n"],
-    ids=["two places", "the wrong section", "no line above", "a removal not shown"],
+    [
+        b"@@ 4,1\n- x\n+ y\n",
+        b"@@ 4,1 in ## A\n- x\n+ y\n",
+        b"@@ 4,0 in ## B\n+ y\n",
+        b"@@ 3,2\n- ## B\n",
+        b"@@ 4,1 in ## A\nafter: x\nafter: ## B\n- x\n",
+    ],
+    ids=["two places", "the wrong section", "no line above", "a removal not shown", "past its section"],
 )
 def test_the_reader_fails_a_vague_or_wrong_hunk(vague):
     assert len(reader.unplaced(b"## A\nx\n## B\nx\n", vague)) == 1
+
+
+def test_the_reader_fails_a_false_destination_and_a_place_that_takes_counting():
+    document = reader.Document(["## A", "x", "y", "## B", "z"])
+    assert document.is_at("y", "in ## A, after x")
+    assert not any(document.is_at("y", place) for place in ("in ## B", "in ## A, after ## A", "after z"))
+    counted = b"x\n" * 9, "@@ 8,0\nafter: (the start)\nafter: … 6 more lines …\nafter: x\n+ y\n".encode()
+    assert (len(reader.unplaced(*counted)), len(reader.unplaced(*counted, counts=True))) == (1, 0)
 
 
 @every_shape
@@ -136,7 +155,7 @@ def test_a_replaced_line_has_not_moved_even_if_it_is_no_field(marker):
 def test_a_moved_line_says_where_it_went(task):
     plan = "## Open\n- Index\n{}- Audit\n\n## Done\n- Parser\n{}"
     assert body(plan.format(task, ""), plan.format("", task)).startswith(
-        f"@@ 3,5 in ## Open\nmoved: {task[:-1]} → now in ## Done, after - Parser\n"
+        f"@@ 3,1 in ## Open\nmoved: {task[:-1]} → now in ## Done, after - Parser\n"
     )
 
 
@@ -144,7 +163,7 @@ def test_a_moved_task_takes_its_fields_along():
     task = "- Export\n  - Status: open\n"
     others = "".join(f"- Task {number}\n  - Status: done\n" for number in range(9))
     assert body(task + others, others + task).startswith(
-        "@@ 1,2\nmoved: - Export → now after (the end of - Task 8)\nmoved:   - Status: open → now after"
+        "@@ 1,2\nmoved: - Export → now after (the end of - Task 8)\nmoved:   - Status: open → now below that"
     )
 
 
@@ -266,8 +285,105 @@ def test_a_task_that_moves_far_in_a_large_plan_costs_only_its_own_bytes(shape):
     assert len(body(old, shape(tasks))) < len(old) / 15
 
 
-def test_long_runs_of_blank_lines_and_of_fields_are_no_harder_than_other_lines():
-    """Each would take minutes if a line were compared with all others."""
+def test_long_runs_of_blank_lines_and_of_fields_still_give_a_delta():
     assert body("a\n" + "\n" * 40_000, "a\n" + "\n" * 60_000).count("+ \n") == 20_000
     fields = "".join(f"State: s{number}\n" for number in range(20_000))
     assert body(fields + "State: open\n", fields + "State: done\n").endswith("- State: open\n+ State: done\n")
+
+
+@every_shape
+def test_a_status_and_a_long_note_that_pass_to_the_next_task_have_not_moved(shape):
+    _, tasks = plan_kinds.first_tasks(seed=5)
+    first, second, *_ = plan_kinds.flattened(tasks)
+    busy = {"status": "under way", "owner": "the agent that is working on this right now, with help"}
+    first |= busy
+    old = shape(tasks)
+    first |= {"status": "done", "owner": "nobody"}
+    second |= busy
+    shown = body(old, shape(tasks))
+    assert "moved:" not in shown
+    assert re.search(r"^- .*under way", shown, re.MULTILINE)
+
+
+@pytest.mark.parametrize("shape", plan_kinds.SHAPES[:5], ids=lambda shape: shape.__name__)
+def test_an_id_that_passes_to_another_task_has_not_moved_but_a_whole_task_has(shape):
+    rng, tasks = plan_kinds.first_tasks(seed=6)
+    old = shape(tasks)
+    moved = body(old, shape([*tasks[:1], *tasks[2:7], tasks[1], tasks[7]]))
+    assert re.search(f"^moved: .*{re.escape(tasks[1]['title'][:12])}.* → now ", moved, re.MULTILINE)
+    tasks.insert(1, plan_kinds.task(rng, 0))
+    renumbered = [task | {"id": number} for number, task in enumerate(tasks, 1)]
+    assert "moved:" not in body(old, shape(renumbered))
+
+
+def test_a_moved_run_gets_a_new_destination_at_a_heading():
+    stays = "".join(f"- Requirement {number} of the product\n" for number in range(24))
+    run = "- Logout\n## Docs\n- Guide\n"
+    check(f"## Setup\n{stays}## Must\n- Login\n{run}".encode(), f"## Setup\n{run}{stays}## Must\n- Login\n".encode())
+
+
+def test_edits_in_two_sections_get_two_labels():
+    old = "## Phase 1\n- a\n## Phase 2\n- b\n"
+    assert [hunk.label for hunk in reader.hunks(body(old, old.replace("- ", "* ")).encode())] == old.split("\n")[:3:2]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        (" only after the team has signed off and Ann has approved it.", ".", "Ann has approved it."),
+        (" while the memory of the process on the build machine stays under 256 MiB.", ": 192 MiB.", "256"),
+        (
+            " for every tenant in the archive, and delete the files.",
+            " for every tenant in the archive, and never delete the files.",
+            "and delete",
+        ),
+    ],
+)
+@pytest.mark.parametrize("others", ["", "- Another line.\n"])
+def test_dropped_and_inserted_words_show_in_the_old_line(old, new, words, others):
+    start = "- Deploy the new service to production"
+    assert words in body(f"{start}{old}\n", f"{start}{new}\n{others}").splitlines()[1]
+
+
+TASKS = "tasks:\n  # Backend\n  - id: T1\n    status: todo\n  # Frontend\n  - id: T2\n    status: open\n"
+
+
+@pytest.mark.parametrize(
+    "old",
+    [
+        *(start + TASKS for start in ("%YAML 1.2\n---\n", "--- # plan\n", ".base: &a\n  b: 1\n", "\ufeff")),
+        *(start + TASKS for start in ("budget (EUR): 5\n", "tags: [\n  a, b\n]\n", "## Notes\n")),
+        "tasks:\n- <<: *a\n  status: todo\n  id: T1\n- <<: *a\n  status: open\n  id: T2\n",
+        "tasks:\n- epic_id: E1\n  id: T2\n  details: |\n    - name: build\n      run: make\n  status: open\n",
+        f"## Plan\n\nAs follows.\n\n```yaml\n{TASKS}```\n",
+    ],
+)
+def test_yaml_as_people_write_it_names_the_task(old):
+    assert body(old, old.replace("open", "done")).splitlines()[0].endswith("tasks > {id: T2}")
+
+
+def test_json_after_a_comment_or_in_a_fence_names_the_task():
+    tasks = json.dumps([{"id": 1, "passes": "no"}, {"id": 2, "passes": "maybe"}], indent=2)
+    for old, label in ((f"// Stories\n{tasks}", '{"id": 2}'), (f"## A\n```json\n{tasks}\n```", '## A > {"id": 2}')):
+        assert f" in {label}\n" in body(old, old.replace("maybe", "yes"))
+
+
+def test_markdown_that_is_also_valid_yaml_keeps_its_headings():
+    old = "# Plan\n\n## Scope\nNon-goals:\n- Windows\n\n## Acceptance\n- Under 256 MiB\n"
+    assert body(old, old.replace("256", "999")).startswith("@@ 8,1 in ## Acceptance\n")
+
+
+def test_a_comment_in_toml_front_matter_is_no_heading():
+    old = "+++\n# Settings\nstatus = 'todo'\n+++\n# Plan\n"
+    assert body(old, old.replace("todo", "done")).startswith("@@ 3,1 in the front matter\n")
+
+
+def test_a_removed_row_shows_its_id_in_any_column():
+    row = "| todo | front end | needs a review by the design team first | T2 | and a long remark after it |\n"
+    table = "| Status | Area | Notes | ID | Remark |\n|-|-|-|-|-|\n| done | api | none | T1 | none |\n"
+    assert body(table + row, table).endswith("first | T2 …\n")
+
+
+def test_a_hunk_can_be_placed_while_a_fence_is_only_half_moved():
+    plan = "## Steps\n```sh\nbuild\n{}# Check it\n" + "".join(f"run part {n}\n" for n in range(9)) + "{}```\n"
+    check(plan.format("", "deploy\n").encode(), plan.format("```\n", "```sh\nrelease\n").encode())

@@ -1,0 +1,94 @@
+"""Finding one's way in a text whose lines have their depths."""
+
+from __future__ import annotations
+
+from collections import Counter
+from functools import cached_property
+
+from loopx_context.codec import fields, nesting
+from loopx_context.codec.fields import Field
+from loopx_context.codec.nesting import Line
+
+_DESCRIPTIONS = ("content", "description")  # These stand in for a missing title.
+
+
+class Text:
+    """One revision's lines in three forms: their exact bytes, their words, and with their depths."""
+
+    def __init__(self, data: bytes) -> None:
+        self.raw = data.splitlines(keepends=True)
+        self.texts = [line.decode().removeprefix("\ufeff").rstrip() for line in self.raw]
+        self.lines = nesting.read(self.texts)
+
+    def filled(self, start: int, end: int) -> list[int]:
+        return [index for index in range(start, end) if self.texts[index]]
+
+    def first_filled(self, start: int, end: int) -> Line | None:
+        return next((self.lines[index] for index in range(start, end) if self.texts[index]), None)
+
+    @cached_property
+    def records(self) -> list[int | None]:
+        """For each line, the innermost record that it is a part of."""
+        found: list[int | None] = []
+        open_records: list[int] = []
+        for index, line in enumerate(self.lines):
+            while open_records and line.kind != "aside" and line.depth <= self.lines[open_records[-1]].depth:
+                open_records.pop()
+            if line.kind == "record":
+                open_records.append(index)
+            found.append(open_records[-1] if open_records else None)
+        return found
+
+    @cached_property
+    def fields(self) -> list[Field | None]:
+        return list(map(fields.parse, self.texts))
+
+    def belongs_to_a_task(self, index: int) -> bool:
+        """Whether a line is a field that other tasks have too, such as a status or a note, and no id or title."""
+        field = self.fields[index]
+        return field is not None and self._field_names[field.name] > 1 and not (field.is_id or field.is_title)
+
+    @cached_property
+    def _field_names(self) -> Counter[str]:
+        return Counter(field.name for field in self.fields if field)
+
+
+def parents(lines: list[Line], index: int, depth: int) -> list[int]:
+    """The lines that hold a line of `depth` at `index`, the outermost first."""
+    found: list[int] = []
+    for above in range(index - 1, -1, -1):
+        line = lines[above]
+        if line.depth < depth and line.kind != "aside":
+            depth = line.depth
+            if line.kind != "text":
+                found.insert(0, above)
+    return found
+
+
+def block(lines: list[Line], index: int) -> range:
+    """The line at `index`, and those that it holds."""
+    depth = lines[index].depth
+    for below in range(index + 1, len(lines)):
+        if lines[below].depth <= depth and lines[below].kind != "aside":
+            return range(index, below)
+    return range(index, len(lines))
+
+
+def naming_lines(lines: list[Line], record: int) -> list[int]:
+    """The lines with a record's id and its title. Where it has neither, the longest of its first three fields."""
+    found = {index: field for index in block(lines, record) if (field := fields.parse(lines[index].text))}
+    own_depth = min((lines[index].depth for index in found if index != record), default=0)
+    own = {
+        index: field
+        for index, field in found.items()
+        if (index == record or lines[index].depth == own_depth) and field.value[:1] not in ("", "{", "[", "|", ">")
+    }
+
+    def called(names: tuple[str, ...]) -> list[int]:
+        return [index for name in names for index, field in own.items() if field.name.lower() == name]
+
+    ids = called(fields.IDS) or [index for index, field in own.items() if field.is_id]
+    titles = called(fields.TITLES + _DESCRIPTIONS)
+    if ids or titles:
+        return ids[:1] + titles[:1]
+    return sorted(list(own)[:3], key=lambda index: len(lines[index].text))[-1:]

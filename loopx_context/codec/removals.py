@@ -1,0 +1,108 @@
+"""The `-` and `moved:` lines of a delta, which show the reader what left a place."""
+
+from __future__ import annotations
+
+from itertools import groupby
+from typing import Literal
+
+from msgspec import Struct
+
+from loopx_context.codec import blocks, moves
+from loopx_context.codec.abridge import Abridger
+from loopx_context.codec.blocks import Text
+from loopx_context.codec.diff import Budget, Edit
+from loopx_context.codec.place import Place, left_out
+
+_LONG_BLOCK = 5
+
+
+class _Entry(Struct, frozen=True):
+    """An old line, as it is shown."""
+
+    index: int
+    text: str
+    role: Literal["ordinary", "name", "reworded"]  # A name is a heading, or a task's id or title.
+
+
+class Removals:
+    def __init__(self, old: Text, new: Text, changes: list[Edit], abridger: Abridger, budget: Budget) -> None:
+        self._old, self._new, self._abridger, self._budget = old, new, abridger, budget
+        found = moves.find(old, new, changes)
+        self._moves = {index: move for move in found for index in move.old}  # By old line.
+        self._arrivals = {index for move in found for index in move.new}
+
+    def of(self, change: Edit) -> tuple[list[str], list[int]]:
+        """An edit's lines, and the indexes of the old lines that they show."""
+        entries = self._entries(change)
+        if not entries:
+            only_removes = change.new_end == change.new_start
+            return ["- (blank line)"] if only_removes else [], []
+        lines, shown = [], []
+        for move, group in groupby(entries, key=lambda entry: self._moves.get(entry.index)):
+            prefix = "moved: " if move else "- "
+            first, *others = kept = _thinned(list(group))
+            exactly, roughly = self._destination(move) if move else ("", "")
+            lines.append(prefix + first.text + exactly)
+            for earlier, entry in zip(kept, others, strict=False):
+                if self._old.filled(earlier.index + 1, entry.index):
+                    lines.append(prefix + left_out(entry.index - earlier.index - 1))
+                lines.append(prefix + entry.text + roughly)
+            shown += [entry.index for entry in kept]
+        return lines, shown
+
+    def _entries(self, change: Edit) -> list[_Entry]:
+        old, new = self._old, self._new
+        removed = old.filled(change.old_start, change.old_end)
+        withdrawn = [old.texts[index] for index in removed if index not in self._moves]
+        added = [new.texts[at] for at in new.filled(change.new_start, change.new_end) if at not in self._arrivals]
+        successors = self._abridger.successors(withdrawn, added)
+        entries = []
+        for index in removed:
+            text, field = old.texts[index], old.fields[index]
+            if old.lines[index].kind == "heading":
+                entries.append(_Entry(index, text, "name"))
+            elif field and (field.is_id or field.is_title) and text not in successors:
+                entries.append(_Entry(index, self._abridger.opening(text), "name"))
+            elif text in successors and index not in self._moves:
+                entries.append(_Entry(index, self._abridger.rewording(text, successors[text]), "reworded"))
+            else:
+                entries.append(_Entry(index, self._abridger.opening(text), "ordinary"))
+        return entries
+
+    def _destination(self, move: moves.Move) -> tuple[str, str]:
+        """What follows the first line of a move, and what follows the others."""
+        lines, start = self._new.lines, move.new.start
+        path = blocks.parents(lines, start, lines[start].depth)
+        label, above = Place(lines, start, path, self._abridger, self._budget).describe([], lines[start].depth)
+        spot = f"{'after' if len(above) == 1 else 'below'} {above[0].strip()}"
+        return (
+            (f" → now in {label}, {spot}", f" → now in {label}") if label else (f" → now {spot}", " → now below that")
+        )
+
+
+def _thinned(entries: list[_Entry]) -> list[_Entry]:
+    """Of a long run of ordinary lines, only the ends are shown. A heading or title beside it serves as one."""
+    kept = []
+    end = 0
+    for is_ordinary, group in groupby(entries, key=lambda entry: entry.role == "ordinary"):
+        run = list(group)
+        start, end = end, end + len(run)
+        if is_ordinary and len(run) >= _LONG_BLOCK:
+            follows_a_name = start > 0 and entries[start - 1].role == "name"
+            precedes_a_name = end < len(entries) and entries[end].role == "name"
+            head = [] if follows_a_name else run[:1]
+            run = head + _tail(run[len(head) :], entries[end] if precedes_a_name else None)
+        kept += run
+    return kept
+
+
+def _tail(run: list[_Entry], name: _Entry | None) -> list[_Entry]:
+    """The last lines of a run, from one that does not also occur earlier in it. So the reader need not count.
+
+    A name that follows the run can be that line.
+    """
+    first_places: dict[str, int] = {}
+    for place, entry in enumerate([*run, name] if name else run):
+        first_places.setdefault(entry.text, place)
+    tail = run[max(first_places.values()) :]
+    return tail if len(tail) < _LONG_BLOCK else run[-1:]
