@@ -8,6 +8,7 @@ its thread's first request, and that request is about as long as the transcript 
 from msgspec import Struct
 
 ESTIMATE = 4.0
+_HIGHEST_BELIEVED = 4.7  # A transcript is longer than the text in it, so its figure errs upwards.
 # A count outside these is not of the text. The provider may have made it up, or the request has images.
 MIN_BYTES_PER_TOKEN = 1
 MAX_BYTES_PER_TOKEN = 8
@@ -23,7 +24,9 @@ class Density(Struct, frozen=True):
         ratio = transcript_bytes / tokens
         is_mostly_ours = held_bytes <= transcript_bytes <= 2 * held_bytes
         is_plausible = MIN_BYTES_PER_TOKEN <= ratio <= MAX_BYTES_PER_TOKEN
-        return Density(ratio if is_mostly_ours and is_plausible else ESTIMATE, awaits_count=False)
+        return Density(
+            min(ratio, _HIGHEST_BELIEVED) if is_mostly_ours and is_plausible else ESTIMATE, awaits_count=False
+        )
 
     def after_compaction(self) -> "Density":
         """From now on the transcript has more than a request does."""

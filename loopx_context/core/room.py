@@ -18,7 +18,7 @@ class Room(Struct, frozen=True):
     """The bytes that all documents may take."""
 
     size: float
-    leeway: float = 0  # More, for the documents that the thread has already worked with.
+    extra_for_known: float = 0  # On top of that, for the text of a document that the thread has already had.
 
     def for_deltas(self, name: str, holdings: Holdings) -> float:
         """What is left for the deltas of a document that is held."""
@@ -29,8 +29,8 @@ class Room(Struct, frozen=True):
 def room(window: int | None, ceiling: int | None = None, bytes_per_token: float = ESTIMATE) -> Room:
     """The context window, and the size at which Codex was seen to loop, are in tokens. None means unknown.
 
-    That a Goal proves denser than the estimate is no reason to take it from a thread which works well with it. Only a
-    loop is.
+    If a count shows that the text takes more tokens than was estimated, the room shrinks. A Goal that was let in on the
+    estimate must not be dropped for that, so known documents keep the estimated room, unless Codex is looping.
     """
 
     def share_of(tokens: int | None, ratio: float) -> float:
@@ -67,7 +67,7 @@ def too_large(
         needed = growth(document)
         available = space if document.name in held else space - holdings.delta_bytes
         if document.name in ever_held:
-            available += room.leeway
+            available += room.extra_for_known
         if needed > max(available, 0):
             left_out.add(document.name)
         else:

@@ -55,7 +55,7 @@ def test_a_count_of_tokens_keeps_out_a_newcomer_but_only_a_loop_takes_a_goal_awa
 
 @pytest.mark.parametrize(
     ("tokens", "held_bytes", "expected"),
-    [(40_000, 80_000, 2.5), (20_000, 80_000, 5), (40_000, 9000, 4), (10, 80_000, 4), (900_000, 80_000, 4)],
+    [(40_000, 80_000, 2.5), (20_000, 80_000, 4.7), (40_000, 9000, 4), (10, 80_000, 4), (900_000, 80_000, 4)],
     ids=["dense", "sparse", "mostly other text", "too few", "too many"],
 )
 def test_only_a_first_request_that_is_mostly_ours_sets_the_bytes_per_token(tokens, held_bytes, expected):
