@@ -14,8 +14,9 @@ from loopx_context.sources import files
 from loopx_context.sources.text import to_utf8
 
 _LIMIT = 64 << 20
-_ABOUT_THE_FOLDER = re.compile(
-    r"sources?|commits|licen[cs]e(-.*)?|copying|notice|readme|authors|credits|attribution", re.IGNORECASE
+_NOTE = re.compile(  # The name of a file that tells about a history, and is no part of it.
+    r"licen[cs]e.*|(sources?|commits|copying|notice|notes?|readme|changelog|authors|credits|attribution)(\.\D*)?",
+    re.IGNORECASE,
 )
 
 
@@ -33,26 +34,29 @@ def with_one_edit(text: bytes) -> list[bytes]:
     return [text, b"".join(lines)]
 
 
-def from_folder(folder: Path) -> list[bytes]:
-    """Its revisions in the order of their names, with numbers compared as numbers.
+def files_in(folder: Path) -> list[Path]:
+    """A folder's revisions in the order of their names, with numbers compared as numbers.
 
-    Notes such as SOURCE.txt are left out, and so is a file of another kind than most of those with a number.
+    Notes such as SOURCE.txt are left out, and so is a file of another type than most of those with a number.
     """
-    paths = sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
-    paths = [path for path in paths if not _ABOUT_THE_FOLDER.fullmatch(path.stem)]
+    paths = [path for path in folder.iterdir() if path.is_file() and not path.name.startswith(".")]
+    paths = [path for path in paths if not _NOTE.fullmatch(path.name)]
     if not paths:
         raise ContextError("no_history", f"{folder} has no revisions", "give a folder with one file for each revision")
-    numbered = [path for path in paths if re.search(r"\d", path.name)] or paths
-    [(extension, _)] = Counter(map(_extension, numbered)).most_common(1)
-    paths = [path for path in paths if _extension(path) == extension]
     paths.sort(key=lambda path: re.sub(r"\d+", lambda number: number[0].zfill(30), path.name))
-    return [from_file(path) for path in paths]
+    numbered = [path for path in paths if re.search(r"\d", path.name)]
+    [(usual_type, _)] = Counter(map(_type, numbered if len(numbered) > 1 else paths)).most_common(1)
+    return [path for path in paths if _type(path) == usual_type]
 
 
-def _extension(path: Path) -> str:
-    """One spelling for each kind of file. The number in `PLAN.md.3` is no extension."""
-    suffix = path.suffix.lower()
-    return "" if suffix[1:].isdecimal() else {".markdown": ".md", ".yml": ".yaml"}.get(suffix, suffix)
+def from_folder(folder: Path) -> list[bytes]:
+    return [from_file(path) for path in files_in(folder)]
+
+
+def _type(path: Path) -> str:
+    """Its last extension with no digit, in one spelling. So `PLAN.md.3` and `PLAN.markdown` are both ".md"."""
+    suffix = next((each.lower() for each in reversed(path.suffixes) if each[1:].isalpha()), "")
+    return {".markdown": ".md", ".yml": ".yaml"}.get(suffix, suffix)
 
 
 def from_git(path: Path, encoding: str | None = None) -> list[bytes]:

@@ -1,17 +1,15 @@
-"""`bench` and `demo`."""
+"""`bench`."""
 
 from __future__ import annotations
 
 import sys
-import textwrap
 from pathlib import Path
 
 import click
 from rich.console import Console
 from rich.progress import track
 
-from loopx_context.bench import costs, rescues, revisions
-from loopx_context.bench import demo as demonstration
+from loopx_context.bench import costs, revisions
 from loopx_context.cli import output
 from loopx_context.errors import ContextError
 from loopx_context.sources import projects
@@ -42,10 +40,13 @@ def bench(path: Path | None, history: Path | None, use_git: bool) -> None:
     if history and use_git:
         raise ContextError("usage", "--history and --git name two different histories", "give one of them")
     if history:
-        texts = revisions.from_folder(history)
+        paths = revisions.files_in(history)
+        texts = [revisions.from_file(each) for each in paths]
+        if not output.wants_json():
+            output.say(f"Revisions: {len(paths)}, from {paths[0].name} to {paths[-1].name}")
     else:
         path = path or _first_goal()
-        encoding = _encoding(path)
+        encoding = registered_encoding(path)
         if use_git:
             texts = revisions.from_git(path, encoding)
         else:
@@ -66,7 +67,7 @@ def _show_costs(report: costs.Costs) -> None:
     output.say("Share: the bytes for the changes, against re-sending the file after each.")
 
 
-def _encoding(path: Path) -> str | None:
+def registered_encoding(path: Path) -> str | None:
     """The encoding that `path` is registered with, if any."""
     project = projects.find(output.state(), ".")
     for goal in project.goals:
@@ -80,60 +81,3 @@ def _first_goal() -> Path:
     if not project.goals:
         raise ContextError("no_goal", "this project has no Goal", "give a PATH")
     return Path(project.root, project.goals[0].path)
-
-
-@click.command()
-@click.argument("path", required=False, type=click.Path(path_type=Path))
-@output.json_option
-def demo(path: Path | None) -> None:
-    """See it work on the real Codex, with no login.
-
-    It shows a plan's delivery, a plan from Plan mode coming back, and an agent's weakened criterion being caught. It
-    runs in a throwaway home against a scripted model. PATH is a plan of yours, to use a copy of in the first part.
-    """
-    report = demonstration.run(revisions.from_file(path, _encoding(path)) if path else demonstration.sample_plan())
-    if not output.reported(report):
-        output.say("This ran the real Codex against a scripted model, and shows what that model received.")
-        _show_life_cycle(report.steps)
-        _show_plan_mode(report.plan_mode)
-        _show_weakening(report.weakening)
-
-
-def _title(text: str) -> None:
-    output.styled([("", ""), (text, "bold"), ("", "")])
-
-
-def _quote(introduction: str, text: str) -> None:
-    output.say_block(f"{introduction}\n\n{textwrap.indent(text.rstrip(), '    ')}")
-
-
-_TURNS = {
-    "cold": "A new thread",
-    "warm": "Nothing has changed",
-    "edit": "You add a line",
-    "recovery after compaction": "Codex has compacted",
-    "warm again": "Nothing has changed",
-}
-
-
-def _show_life_cycle(steps: list[demonstration.Step]) -> None:
-    _title(f"1. A plan of {steps[0].goal_bytes:,} bytes stays whole and current")
-    rows: list[list[output.Cell]] = [[_TURNS[step.step], step.sent, step.bytes, ("yes", "green")] for step in steps]
-    output.table(["Turn", "Sent", "Bytes", "Has the current plan"], rows)
-    for step in steps:
-        if step.sent == "delta":
-            _quote("\nThe model receives your edit as:", step.message)
-
-
-def _show_plan_mode(scene: rescues.PlanModeScene) -> None:
-    _title("2. A plan that you approved in Plan mode comes back")
-    output.say(f"Until Codex compacts the thread, {scene.bytes_before_compaction} bytes are sent.")
-    fate = "keeps" if scene.codex_kept_it else "drops"
-    _quote(f"The compaction {fate} the plan. The very next request has:", scene.message)
-
-
-def _show_weakening(scene: rescues.WeakeningScene) -> None:
-    _title("3. An agent weakens an acceptance criterion, and is caught")
-    _quote("The agent edits PLAN.md:", f"was: {scene.before}\nnow: {scene.after}")
-    _quote("\nCodex shows you:", scene.warning)
-    _quote("\nUntil you approve, every thread gets this beside the plan:", scene.notice)

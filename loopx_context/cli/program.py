@@ -24,7 +24,7 @@ GROUPS = {
     "Find out what happened": {"doctor": "health", "log": "health", "read": "captures", "decode": "captures"},
     "Run Codex from a script": {"deliver": "threads", "review": "threads", "thread": "lineage"},
     "Track open work": {"work": "work", "inbox": "inbox", "todo": "todos", "mcp": "work"},
-    "Install and try out": {"install": "setup", "uninstall": "setup", "demo": "bench", "bench": "bench"},
+    "Install and try out": {"install": "setup", "uninstall": "setup", "demo": "demo", "bench": "bench"},
 }
 COMMANDS = {name: module for group in GROUPS.values() for name, module in group.items()}
 

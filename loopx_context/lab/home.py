@@ -15,6 +15,7 @@ from typing import Self
 import msgspec
 
 from loopx_context.codex import binary
+from loopx_context.codex.server.events import HookCompleted
 from loopx_context.codex.server.rpc import Client, Message, typed
 from loopx_context.codex.server.thread_api import Opened
 from loopx_context.errors import ContextError
@@ -37,23 +38,10 @@ class _Failure(msgspec.Struct):
     fix: str
 
 
-class _Entry(msgspec.Struct):
-    kind: str
-    text: str
-
-
-class _HookRun(msgspec.Struct):
-    entries: list[_Entry]
-
-
-class _HookCompleted(msgspec.Struct):
-    run: _HookRun
-
-
 def warnings(events: list[Message]) -> list[str]:
     """What hooks showed to the user."""
-    runs = [typed(event.params, _HookCompleted, "hook").run for event in events if event.method == "hook/completed"]
-    return [entry.text for run in runs for entry in run.entries if entry.kind == "warning"]
+    hooks = [typed(event.params, HookCompleted, "hook") for event in events if event.method == "hook/completed"]
+    return [warning for hook in hooks for warning in hook.warnings]
 
 
 class Driver(Client):

@@ -119,3 +119,21 @@ def test_notes_about_a_history_are_no_revisions(desk, name):
         desk.write("About these files.\n", f"history/{note}")
     report = desk.ok("bench", "--history", "history")
     assert (report["revisions"], report["changed"]["resend"]) == (3, 4)
+
+
+@pytest.mark.parametrize(
+    ("revisions", "others"),
+    [
+        ("1.md 2.md 3.md", "NOTES.md CHANGELOG.md README.zh.md"),
+        ("plan.v1 plan.v2 plan.v3", ""),
+        ("PLAN.md.1a2b PLAN.md.3c4d", "SOURCE.txt"),
+        ("draft.md final.md", "notes-2024.txt"),
+        ("notes-1.md notes-2.md", ""),
+    ],
+)
+def test_the_revisions_are_told_from_other_files(desk, revisions, others):
+    for name in f"{revisions} {others}".split():
+        desk.write(name, f"history/{name}")
+    names = revisions.split()
+    shown = desk.run("bench", "--history", "history").stdout.decode()
+    assert shown.startswith(f"Revisions: {len(names)}, from {names[0]} to {names[-1]}\n")
