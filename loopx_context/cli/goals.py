@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from loopx_context.cli import changes, ids, output, plans, protect
 from loopx_context.core.documents import goal_name
-from loopx_context.errors import ContextError
+from loopx_context.errors import ContextError, printable
 from loopx_context.goals import follow, register, reports
 from loopx_context.goals.reports import GoalReport, RuleReport
 from loopx_context.sources import projects
@@ -155,11 +155,17 @@ def _discover(project: Project, named: str | None) -> Goal:
         return register.loopx_goal(root, listed[named or known[0]], pinned=bool(named))
     likely = [os.path.relpath(os.path.join(root, plan)) for plan in register.likely_plans(root)]
     if not likely:
-        fix = "give your plan's path, or run `loopx-context goal follow` with a pattern, or with --layout and --scope"
-        raise ContextError("no_goal", f"{root} has no LoopX Goal and no likely plan file", fix)
+        fix = (
+            "write your plan in a file and run `loopx-context init PLAN.md` with its path, "
+            "or for a folder of plans run `loopx-context goal follow 'FOLDER/*.md'`"
+        )
+        raise ContextError("no_goal", f"{root} has no file that looks like a plan", fix)
     problem = f"no plan was named; likely ones are {', '.join(likely)}"
     fix = f"run `loopx-context init {output.pasteable(likely[:1])}`"
     unasked = ContextError("choose_goal", problem, fix, candidates=likely)
+    if len(likely) == 1 and output.is_interactive():
+        output.confirm(f"Is {printable(likely[0])} the Goal?", "no plan was chosen", "give your plan's path")
+        return register.file_goal(root, likely[0])
     return register.file_goal(root, output.choose("Which file is the Goal?", likely, unasked))
 
 

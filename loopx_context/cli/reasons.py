@@ -1,7 +1,7 @@
 """Why a text was sent or withheld, in words. JSON has the short names."""
 
 _IN_WORDS = {
-    "cold": "the thread was cold, with no copy",
+    "cold": "the thread had no copy",
     "compacted": "the thread was compacted",
     "reverted": "the thread was reverted",
     "unverified": "an earlier copy could not be verified",

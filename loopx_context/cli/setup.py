@@ -130,7 +130,12 @@ def _install(
 @click.option("--from", "old_root", metavar="DIR", help="Take over the Goals of the project that was moved from DIR.")
 @_plan_mode
 @_guard
-@click.option("--yes", "-y", is_flag=True, help="Agree to follow what is found, and to install and trust the hooks.")
+@click.option(
+    "--yes",
+    "-y",
+    is_flag=True,
+    help="Agree to the hooks, and to a folder of plans that is found. A single file must still be named.",
+)
 @output.json_option
 def init(
     paths: tuple[str, ...],
@@ -189,7 +194,7 @@ def _show_adopted(adopted: adopt.Adopted, shared: str | None) -> None:
 @_guard
 @output.json_option
 def install(yes: bool, dry_run: bool, plan_mode: bool | None, guard: bool | None) -> None:
-    """Add our hooks to Codex, and trust them."""
+    """Add the hooks to Codex, and trust them."""
     output.reported(_install(installer.Installation(output.state(), guard), yes, plan_mode, dry_run))
 
 
@@ -197,7 +202,7 @@ def install(yes: bool, dry_run: bool, plan_mode: bool | None, guard: bool | None
 @click.option("--yes", "-y", is_flag=True, expose_value=False, help="Accepted for scripts; nothing is asked.")
 @output.json_option
 def uninstall() -> None:
-    """Remove our hooks and MCP server. Other hooks stay trusted."""
+    """Remove the hooks and the MCP server. Other hooks stay trusted."""
     had_hooks, had_server = installer.uninstall(), mcp_entry.remove()
     if not output.reported(UninstallReport(had_hooks or had_server)):
         done = f"Removed the hooks. The registry stays in {output.state().home}."

@@ -98,7 +98,11 @@ def _wants_back(lost: copies.Copy) -> bool:
 
 def _require_sdk() -> None:
     if find_spec("mcp") is None:
-        raise ContextError("no_mcp", "the MCP server needs the `mcp` package", "install loopx-context[mcp]")
+        raise ContextError(
+            "no_mcp",
+            "the MCP server needs the `mcp` package",
+            "install loopx-context[mcp]: in its clone, run `pipx install --force '.[mcp]'`",
+        )
 
 
 def _agree_to_the_server(yes: bool) -> None:

@@ -225,7 +225,7 @@ class Session:
             self._do_without_hooks(barrier.problem, barrier.fix)
         elif thread_hooks.uncovered_events(found.client, self.state, thread.cwd):
             self._do_without_hooks(
-                f"thread {thread.id} is already loaded without our hooks", "run `loopx-context install`"
+                f"thread {thread.id} is already loaded without loopx-context's hooks", "run `loopx-context install`"
             )
         return found
 
