@@ -62,10 +62,9 @@ def log(thread: str | None, since: str | None, limit: int | None) -> None:
         if isinstance(event, FailedTurn):
             output.styled([(f"{output.when(event.time)}  a turn failed: {event.error}", "red")])
             continue
-        what = (
-            f"{event.goal}: {event.kind} ({reasons.in_words(event.reason)}), {event.bytes:,} bytes, by {event.carrier}"
-        )
-        output.say(f"{output.when(event.time)}  {what}{'' if event.confirmed else ', unconfirmed'}")
+        what = f"{event.goal}: {event.kind} ({event.reason}), {event.bytes:,} bytes, by {event.carrier}"
+        what += "" if event.confirmed else ", unconfirmed"
+        output.say(f"{output.when(event.time)}  {what}{reasons.explanation(event.reason)}")
         _show_indented((event.text or "").splitlines(), _DELTA_STYLES if event.kind == "delta" else {})
 
 

@@ -1,4 +1,4 @@
-"""Why a text was sent or withheld, in words. JSON has the short names."""
+"""Why a text was sent, in words. JSON has only the short names."""
 
 _IN_WORDS = {
     "cold": "the thread had no copy",
@@ -8,14 +8,14 @@ _IN_WORDS = {
     "changed": "the text changed",
     "rewritten": "much of the text was rewritten",
     "long-chain": "the thread had a long chain of deltas",
-    "too-large": "too large",
-    "cut": "Codex cut it",
-    "stopped": "stopped in LoopX",
-    "index": "a list of plans to choose from",
-    "unapproved": "an agent's unapproved change",
-    "ok": "the earlier notice is over",
 }
+_SPEAK_FOR_THEMSELVES = ("compacted", "reverted", "changed")
 
 
 def in_words(reason: str) -> str:
     return _IN_WORDS.get(reason, reason)
+
+
+def explanation(reason: str) -> str:
+    """To end a line that has the short name."""
+    return f": {_IN_WORDS[reason]}" if reason in _IN_WORDS and reason not in _SPEAK_FOR_THEMSELVES else ""

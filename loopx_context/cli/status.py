@@ -158,15 +158,15 @@ def _why(held: HeldReport) -> str:
     if held.holds == "unknown":
         return "no transcript to check"
     if held.withheld:
-        return f"withheld: {reasons.in_words(held.reason)}"
+        return f"withheld: {held.reason}"
     if held.holds == "last-good":
         return "the file cannot be read"
     if held.holds == "stale":
         return "the file has changed since"
     if held.holds == "none" and held.reason == "cold":
         return "never delivered"
-    reason = reasons.in_words(held.reason)
-    return f"last sent because {reason}" if held.revision and held.reason != "unchanged" else reason
+    was_sent = held.revision and held.reason != "unchanged"
+    return f"last sent because {reasons.in_words(held.reason)}" if was_sent else held.reason
 
 
 def _ending(report: StatusReport) -> Iterator[Line]:

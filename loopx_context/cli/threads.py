@@ -72,11 +72,10 @@ def _show_delivery(report: Delivery, *, err: bool) -> None:
     if report.plans:
         output.say(f"  Its plan: {', '.join(report.plans)}", err=err)
     for capture in report.captures:
-        kind = "nothing sent" if capture.kind == "reuse" else capture.kind
-        sent = f"{kind} ({reasons.in_words(capture.reason)}), {capture.bytes:,} bytes"
-        output.say(f"  {capture.goal}: {sent}, revision {capture.revision}", err=err)
+        sent = f"{capture.kind} ({capture.reason}), {capture.bytes:,} bytes, revision {capture.revision}"
+        output.say(f"  {capture.goal}: {sent}{reasons.explanation(capture.reason)}", err=err)
     for notice in report.notices:
-        output.say(f"  {notice.goal}: notice ({reasons.in_words(notice.reason)}), {notice.bytes:,} bytes", err=err)
+        output.say(f"  {notice.goal}: notice ({notice.reason}), {notice.bytes:,} bytes", err=err)
     for answer in report.review_answers:
         output.say(f"  a review's answer, {answer.bytes:,} bytes", err=err)
     output.say(f"Open it with: {report.resume}", err=err)
