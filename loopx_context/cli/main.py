@@ -1,5 +1,7 @@
 """The entry point of the `loopx-context` program."""
 
+import atexit
+import gc
 import sys
 
 from loopx_context.hook import NEEDS_WSL, use_utf8
@@ -9,6 +11,9 @@ def main() -> None:
     if sys.platform == "win32":  # Before any import that Windows lacks.
         sys.exit(NEEDS_WSL)
     use_utf8()
+    # Imports make many objects and no garbage. Collecting less often, and not at the exit, saves a tenth of a command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     from loopx_context.cli import program
 
     program.run()
