@@ -11,7 +11,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):
-    parser.addoption("--first-cases", action="store_true", help="Run each test that starts programs in one case only.")
+    parser.addoption("--quick", action="store_true", help="No slow tests, and one case of each that starts programs.")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -20,11 +20,12 @@ def pytest_collection_modifyitems(config, items):
         if "lab" in item.fixturenames:
             item.add_marker(pytest.mark.codex)
     yield  # Here pytest applies -m and -k.
-    if config.getoption("--first-cases"):
+    if config.getoption("--quick"):
         first = {}
         for item in items:
             starts_programs = "lab" in item.fixturenames or "desk" in item.fixturenames
-            first.setdefault(item.function if starts_programs else item, item)
+            if not item.get_closest_marker("slow"):
+                first.setdefault(item.function if starts_programs else item, item)
         kept = set(first.values())
         config.hook.pytest_deselected(items=[item for item in items if item not in kept])
         items[:] = first.values()

@@ -9,6 +9,7 @@ from support import COMPACTS, PLAN, PROGRAM, warnings
 from loopx_context.lab.loopback import Reply, function_call, shell
 
 
+@pytest.mark.slow
 def test_a_hundred_unchanged_turns_leave_one_copy_and_show_nothing(lab, codex):
     thread = codex.new_thread()
     events = [event for _ in range(100) for event in codex.turn(thread)]

@@ -151,6 +151,7 @@ def test_text_after_our_reply_does_not_spoil_it(lab, startup):
     lab.assert_holds("full")
 
 
+@pytest.mark.slow
 def test_a_slow_greeting_is_noticed(lab, startup):
     lab.init()
     startup.greet("sleep 2.5; echo")

@@ -38,6 +38,7 @@ def test_a_goal_over_the_compaction_limit_does_not_compact_for_ever(lab, ephemer
 
 
 @pytest.mark.parametrize("provider", ["loopback", "OpenAI"], ids=["local", "remote"])
+@pytest.mark.slow
 def test_bursts_of_tool_output_are_not_blamed_on_the_goal(lab, provider):
     lab.configure({"model_auto_compact_token_limit": 60_000, "model_providers.loopback.name": provider})
     lab.init(PLAN * 2)

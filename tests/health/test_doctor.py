@@ -4,11 +4,13 @@ import json
 import os
 from pathlib import Path
 
+import pytest
 from installed import foreign, problems
 
 from loopx_context.codex.server import config
 
 
+@pytest.mark.slow
 def test_doctor_finds_each_fault_of_the_hooks_and_install_mends_it(lab):
     assert "missing" in problems(lab)
     lab.init()

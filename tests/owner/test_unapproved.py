@@ -30,6 +30,7 @@ def agent_edits(lab, codex, *edits, prompt="Go on.", thread=None):
     return warnings(codex.turn(thread or codex.new_thread(model=CODE_MODE_MODEL), prompt))
 
 
+@pytest.mark.slow
 def test_every_later_holder_gets_the_earlier_wording(lab, codex):
     thread = codex.new_thread()
     lab.model.script.extend([patch(updating(MEMORY, WEAKENED)), patch(updating(SCHEMA, WAIVED)), shell("true")])

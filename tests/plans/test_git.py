@@ -107,6 +107,7 @@ def test_the_copy_that_the_agent_edits_in_a_worktree_is_its_threads_from_then_on
     assert oracle.holds(lab.last) == {AUTH: plan(AUTH) + "Only in main.\n"}
 
 
+@pytest.mark.slow
 def test_status_log_review_and_a_pause_cover_the_worktrees(lab, codex):
     lab.write(PLAN)
     commit(lab, "PLAN.md")

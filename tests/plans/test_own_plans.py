@@ -68,6 +68,7 @@ def test_spec_kit_follows_its_pointer_for_new_threads_and_for_the_one_that_moved
             assert set(oracle.holds(lab.last)) == {*own, CONSTITUTION}
 
 
+@pytest.mark.slow
 def test_two_threads_hold_their_own_plans_through_everything_and_a_third_holds_neither(lab):
     lab.ok("install", "--yes")
     follow(lab, AUTH, BILLING)
@@ -203,6 +204,7 @@ def test_a_prompt_whose_hook_failed_still_names_its_plan(lab):
         assert held(lab, codex, codex.new_thread(), f"Do {BILLING}") == {BILLING}
 
 
+@pytest.mark.slow
 def test_each_plan_has_its_own_working_thread_and_reviewer(lab):
     follow(lab, AUTH, BILLING)
     runs = [

@@ -20,6 +20,7 @@ def commit_all(lab):
     lab.git("commit", "-m", "Share")
 
 
+@pytest.mark.slow
 def test_a_clone_is_told_once_accepts_and_must_accept_a_change_again(lab, codex):
     lab.write(PLAN)
     lab.write("Later.\n", "LATER.md")

@@ -166,6 +166,7 @@ def test_flags_set_the_model_sandbox_and_approval_policy(lab):
 
 
 @pytest.mark.parametrize("hooks", ["none", "installed", "untrusted", "foreign"])
+@pytest.mark.slow
 def test_a_turn_keeps_one_copy_through_compactions(lab, hooks):
     lab.register()
     if hooks in ("installed", "untrusted"):

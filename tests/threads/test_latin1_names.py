@@ -17,6 +17,7 @@ def assert_refused(error, what):
     assert error["fix"]
 
 
+@pytest.mark.slow
 def test_as_the_plans_name(lab):
     plan = lab.write(PLAN, f"{NAME}.md").name
     lab.git("init")
@@ -37,6 +38,7 @@ def test_as_the_plans_name(lab):
     assert follow_pointer("--all") == PLAN
 
 
+@pytest.mark.slow
 def test_as_the_projects_folder(lab):
     folder = lab.write(PLAN, f"../{NAME}/PLAN.md").parent
     assert "not valid UTF-8" in lab.ok("init", "PLAN.md", "--yes", cwd=folder)["install"]["warnings"][0]

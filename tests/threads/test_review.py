@@ -53,6 +53,7 @@ def test_the_reviewer_is_isolated_and_read_only(lab, parent):
     assert not (lab.project / "written").exists()
 
 
+@pytest.mark.slow
 def test_a_fork_after_a_restart_inherits_everything_and_gets_only_final_answers(lab):
     lab.configure({"model_providers.loopback.name": "OpenAI"})
     lab.init()
@@ -101,6 +102,7 @@ def test_with_no_answer_the_parked_thread_is_resumed(lab, parent, reply):
     assert not lab.ok("thread", "list")["parked"]
 
 
+@pytest.mark.slow
 def test_an_answer_that_compaction_removes_first_is_restored_once(lab, parent):
     lab.model.script.append(say(tokens=COMPACTS))
     lab.ok("deliver", "--prompt", "Fill the window.")

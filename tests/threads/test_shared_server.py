@@ -56,7 +56,7 @@ def owner(lab, request):
 def test_deliver_reaches_an_open_thread(lab, owner):
     thread = owner.new_thread(cwd=str(lab.project))
     report = lab.ok("deliver", "--thread", thread)
-    assert "loaded without our hooks" in report["warnings"][0]
+    assert "loaded without loopx-context's hooks" in report["warnings"][0]
     owner.turn(thread)
     lab.edit()
     lab.ok("deliver", "--thread", thread)
@@ -89,6 +89,7 @@ def test_a_request_that_the_owner_never_answers_does_not_hang_our_turn(lab, owne
     assert (report.answer, (lab.root / "outside").exists()) == ("Done.", False)
 
 
+@pytest.mark.slow
 def test_a_running_turn_is_not_injected_into(lab, owner):
     thread = owner.new_thread(cwd=str(lab.project))
     release = threading.Event()

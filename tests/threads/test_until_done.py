@@ -51,6 +51,7 @@ def test_it_stalls_after_three_turns_that_change_nothing(lab):
     assert b"stalled after 6 turns. The agent's last message: STOP, may I?" in lab.run("status").stdout
 
 
+@pytest.mark.slow
 def test_limits_end_it(lab):
     lab.register(PLAN)
     lab.model.script.extend([*ticking(1), shell("sleep 30")])
@@ -97,6 +98,7 @@ def test_work_in_a_nested_repository_is_a_change(desk):
     assert (tree.has_changed(), tree.has_changed()) == (True, False)
 
 
+@pytest.mark.slow
 def test_the_waits_double_until_it_gives_up(lab, monkeypatch):
     lab.register(PLAN)
     lab.model.default = lambda _: Reply(status=500)

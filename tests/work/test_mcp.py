@@ -17,6 +17,7 @@ def call(lab, codex, thread, tool, **arguments):
     return json.JSONDecoder().raw_decode(output[output.index("{") :])[0]
 
 
+@pytest.mark.slow
 def test_read_only_threads_delegate_through_the_tools(lab, kind):
     lab.init()
     lab.ok("work", "init", "--store", kind, "--mcp", "--yes")
