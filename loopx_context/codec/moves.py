@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from loopx_context.codec import blocks
 from loopx_context.codec.blocks import Text
-from loopx_context.codec.diff import Edit
+from loopx_context.codec.diff import Budget, Edit
 
 
 class Move(Struct, frozen=True):
@@ -21,8 +21,8 @@ class Move(Struct, frozen=True):
     new: range
 
 
-def find(old: Text, new: Text, changes: list[Edit]) -> list[Move]:
-    finder = _Finder(old, new, changes)
+def find(old: Text, new: Text, changes: list[Edit], budget: Budget) -> list[Move]:
+    finder = _Finder(old, new, changes, budget)
     moves: list[Move] = []
     for source, target in finder.travellers():
         is_covered = bool(moves) and source in moves[-1].old
@@ -32,8 +32,8 @@ def find(old: Text, new: Text, changes: list[Edit]) -> list[Move]:
 
 
 class _Finder:
-    def __init__(self, old: Text, new: Text, changes: list[Edit]) -> None:
-        self._old, self._new = old, new
+    def __init__(self, old: Text, new: Text, changes: list[Edit], budget: Budget) -> None:
+        self._old, self._new, self._budget = old, new, budget
         self._removed = {index: change for change in changes for index in range(change.old_start, change.old_end)}
         self._added = {index: change for change in changes for index in range(change.new_start, change.new_end)}
         self._old_uses, self._new_uses = Counter(old.texts), Counter(new.texts)
@@ -71,6 +71,7 @@ class _Finder:
     def _move_of_a_record(self, old_record: int, new_record: int) -> Move | None:
         """In JSON and YAML, only a whole task moves. An id or a note that passes to another task does not."""
         move = Move(blocks.block(self._old.lines, old_record), blocks.block(self._new.lines, new_record))
+        self._budget.spend(len(move.old) + len(move.new))
 
         def content(text: Text, span: range) -> list[str]:
             return [text.texts[index].removesuffix(",") for index in span if text.lines[index].kind != "aside"]

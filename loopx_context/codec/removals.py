@@ -27,7 +27,7 @@ class _Entry(Struct, frozen=True):
 class Removals:
     def __init__(self, old: Text, new: Text, changes: list[Edit], abridger: Abridger, budget: Budget) -> None:
         self._old, self._new, self._abridger, self._budget = old, new, abridger, budget
-        found = moves.find(old, new, changes)
+        found = moves.find(old, new, changes, budget)
         self._moves = {index: move for move in found for index in move.old}  # By old line.
         self._arrivals = {index for move in found for index in move.new}
 
@@ -75,9 +75,9 @@ class Removals:
         path = blocks.parents(lines, start, lines[start].depth)
         label, above = Place(lines, start, path, self._abridger, self._budget).describe([], lines[start].depth)
         spot = f"{'after' if len(above) == 1 else 'below'} {above[0].strip()}"
-        return (
-            (f" → now in {label}, {spot}", f" → now in {label}") if label else (f" → now {spot}", " → now below that")
-        )
+        if label:
+            return f" → now in {label}, {spot}", f" → now in {label}"
+        return f" → now {spot}", " → now below that"
 
 
 def _thinned(entries: list[_Entry]) -> list[_Entry]:

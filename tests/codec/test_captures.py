@@ -135,3 +135,9 @@ def test_a_diff_gives_up_when_its_budget_is_spent():
 def test_a_one_line_edit_is_small_with_any_line_ending(ending):
     text = PLAN.replace("\n", ending)
     assert len(capture(text.replace("[ ]", "[x]", 1), capture(text)).encode()) < 500
+
+
+def test_the_search_for_moves_within_one_huge_task_spends_the_budget_too():
+    steps = [f"  - step {number}\n" for number in range(8000)]
+    texts = ["- id: 1\n  steps:\n" + "".join(lines) for lines in (steps, steps[3000:] + steps[:3000])]
+    assert delta.render(*(text.encode() for text in texts)) is None
