@@ -25,8 +25,9 @@ Use the tools of the MCP server loopx_context:
 If work is left, add remaining_work, and it stays open.
 Where those tools are missing, see `inbox --help`. Start each command with `{program}`.
 """
+# These words are as released: a change to them would send a delta to every live thread at an upgrade.
 _INBOX_HELP = """\
-Start each command with `{program}`:
+Commands follow `{program}`:
 - inbox add TEXT, inbox show ID
 - inbox report ID --update-id NEW_ID --text TEXT --request-revision N --goal-revision GOAL_DIGEST closes a request. \
 If work is left, add --remaining-work SUMMARY --resume-when CONDITION, and it stays open.
