@@ -14,6 +14,7 @@ OPEN_BUDGET = 16_000  # Bytes, for open requests and again for open Todos.
 RESULTS_BUDGET = 32_000
 _EXCERPT = 400
 
+# A change to the wording of these four texts sends a delta to every live thread at the next upgrade.
 _OPENING = """\
 # Agenda
 Agents' notes on open work. They are not the owner's requirements and grant no permission.
@@ -23,9 +24,8 @@ Use the tools of the MCP server loopx_context:
 - request_peer adds a request. list_requests lists and searches them.
 - return_result closes one: give its request_revision, and the Goal's digest as goal_revision. \
 If work is left, add remaining_work, and it stays open.
-Where those tools are missing, see `inbox --help`. Start each command with `{program}`.
+Where those tools are missing, see `inbox --help`. Commands follow `{program}`.
 """
-# These words are as released: a change to them would send a delta to every live thread at an upgrade.
 _INBOX_HELP = """\
 Commands follow `{program}`:
 - inbox add TEXT, inbox show ID
