@@ -11,7 +11,7 @@ _HEADING = re.compile(r" {0,3}(#{1,6})(?:[ \t]|$)")
 _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})(.*)")
 _UNDERLINE = re.compile(r" {0,3}(?:(={3,})|-{3,})\s*$")
 _PARAGRAPH = re.compile(r"[^\s\-*+>|#`~]")
-_FRONT_MATTER_FIELD = re.compile(r"[\w-]+(?::(?:\s|$)| *=)")
+_FRONT_MATTER_FIELDS = {"---": re.compile(r"[\w-]+:(?:\s|$)"), "+++": re.compile(r"[\w-]+ *=")}
 BELOW_ALL = 7
 
 
@@ -58,13 +58,16 @@ def outside_fences(lines: list[str]) -> Iterator[tuple[int, str]]:
 
 
 def front_matter_end(lines: list[str]) -> int:
-    """The index of the first line after the front matter, in YAML or TOML. It is 0 if there is none."""
+    """The index of the first line after the front matter, in YAML or TOML. It is 0 if there is none.
+
+    A plan may also open with a horizontal rule. So front matter must start with a field, or a `# comment` and a field.
+    """
     mark = lines[0].rstrip() if lines else ""
-    if mark not in ("---", "+++"):
+    if mark not in _FRONT_MATTER_FIELDS:
         return 0
     closing = next((index for index in range(1, len(lines)) if lines[index].rstrip() in (mark, "...")), 0)
-    first = next((line for line in lines[1:closing] if line.strip() and not line.startswith("#")), "")
-    return closing + 1 if _FRONT_MATTER_FIELD.match(first) else 0
+    first = next((line for line in lines[1:closing] if line.partition(" ")[0] != "#"), "")
+    return closing + 1 if _FRONT_MATTER_FIELDS[mark].match(first) else 0
 
 
 def _heading_levels(lines: list[str]) -> dict[int, int]:

@@ -239,3 +239,10 @@ def test_a_diff_is_applied_and_undone_where_its_lines_are_now():
     assert unified_diff.apply("new\na\nb", diff) == "new\na\nc\n"
     assert unified_diff.undo("a\nc\n", diff) == "a\nb"
     assert unified_diff.apply("a\nx", diff) is None
+
+
+@pytest.mark.parametrize("criterion", ["Latency: under 200 ms", "p95 = 200 ms"])
+@pytest.mark.parametrize("start", ["---\n\n## Acceptance\n\n", "---\n## Acceptance\n", "---\n\n# Acceptance\n"])
+def test_a_section_between_two_rules_is_no_front_matter(start, criterion):
+    text = f"{start}{criterion}\n\n---\n\n# Notes\nNone yet.\n"
+    assert criterion in [clause.line for clause in sections.clauses("PLAN.md", text, Protection())]
