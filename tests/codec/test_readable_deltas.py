@@ -387,3 +387,29 @@ def test_a_removed_row_shows_its_id_in_any_column():
 def test_a_hunk_can_be_placed_while_a_fence_is_only_half_moved():
     plan = "## Steps\n```sh\nbuild\n{}# Check it\n" + "".join(f"run part {n}\n" for n in range(9)) + "{}```\n"
     check(plan.format("", "deploy\n").encode(), plan.format("```\n", "```sh\nrelease\n").encode())
+
+
+@pytest.mark.parametrize(
+    "tasks",
+    [
+        "- Task: parse\n  - Status: {}\n",
+        "- Task: parse\n  Status: {}\n",
+        "- task: parse\n  - status: {}\n",
+        "1. Parse {{}}: the file\n   Status: {}\n",
+    ],
+)
+def test_a_markdown_list_of_fields_keeps_its_sections(tasks):
+    old = f"# Plan\n\n## Phase 1\n{tasks.format('done').format(1)}\n## Phase 2\n{tasks.format('open').format(2)}"
+    assert re.match(r"@@ \S+ in ## Phase 2", body(old, old.replace("open", "done")))
+
+
+@pytest.mark.parametrize(
+    ("old", "label"),
+    [
+        ("scope:\n# Must have\n- login\n- open files\nlater:\n- export\n", " in scope"),
+        ("scope:\n- login\n# Nice to have\n- export\nlater:\n- open files\n", " in later"),
+        ("login: done\n## Later\nexport: open\n", ""),
+    ],
+)
+def test_a_comment_at_the_margin_of_yaml_is_no_heading(old, label):
+    assert re.match(rf"@@ \S+{label}\n", body(old, old.replace("open", "close")))
