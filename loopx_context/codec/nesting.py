@@ -30,6 +30,7 @@ Kind = Literal[
 _HALF_STEP = 1
 _STEP = 2  # For each character of indentation.
 _LIST_ITEM = re.compile(r"(?:[-*+]|\d+[.)])\s")
+_ID_CELL = re.compile(r"\s*(?:#|[A-Z]+-?)\d[\w.-]*\s*")
 _TABLE_RULE = re.compile(r"[\s:|-]+")
 
 
@@ -50,7 +51,7 @@ def read(lines: list[str]) -> list[Line]:
 def read_data(lines: list[str]) -> list[Line] | None:
     """None unless the lines are JSON or YAML."""
     if formats.is_json(lines):
-        return list(map(_json_line, lines))
+        return _json(lines)
     return list(map(_yaml_line, lines)) if formats.is_yaml(lines) else None
 
 
@@ -59,12 +60,18 @@ def _depth(text: str) -> int:
     return BELOW_ALL + _STEP * (1 + len(text) - len(text.lstrip()))
 
 
+def _json(lines: list[str]) -> list[Line]:
+    found = list(map(_json_line, lines))
+    first = next(index for index, line in enumerate(found) if line.kind != "aside")
+    if not lines[first].replace(" ", "").endswith("[{"):  # It holds everything, so it tells nothing.
+        found[first] = Line(lines[first], found[first].depth, "text")
+    return found
+
+
 def _json_line(text: str) -> Line:
     content = text.lstrip()
     if not content or content.startswith("//"):
         return Line(text, _depth(text), "aside")
-    if text in ("{", "["):  # It holds everything, so it tells nothing.
-        return Line(text, _depth(text), "text")
     if content.startswith('"') and content.endswith((" {", ":{", "[")):
         return Line(text, _depth(text), "key")
     if content.endswith("{") or (content.startswith("{") and not content.endswith(("}", "},"))):
@@ -114,13 +121,22 @@ def _is_table_rule(text: str) -> bool:
 def _table(lines: list[str], start: int) -> list[Line]:
     """The table whose header row is at `start`, and the blank line that ends it."""
     header = lines[start]
-    columns = [cell.strip(" *`").lower() for cell in header.split("|")]
-    naming_column = next((columns.index(name) for name in fields.IDS + fields.TITLES if name in columns), 0)
+    end = next((index for index in range(start + 1, len(lines)) if "|" not in lines[index]), len(lines))
+    rows = lines[start + 1 : end]
+    naming_column = _naming_column(header, rows[1:])
     found = [Line(header, _depth(header), "table")]
-    for index in range(start + 1, len(lines)):
-        row = lines[index]
-        if "|" not in row:
-            return found if row else [*found, Line(row, _depth(header), "text")]
+    for row in rows:
         name_end = len("|".join(row.split("|")[: naming_column + 1]))
         found.append(Line(row, _depth(header) + _HALF_STEP, "text", name_end))
+    if lines[end : end + 1] == [""]:
+        found.append(Line("", _depth(header), "text"))
     return found
+
+
+def _naming_column(header: str, rows: list[str]) -> int:
+    """The column that is headed as an id or a title, or else the first whose cells all look like `OPS-12`."""
+    headings = [cell.strip(" *`").lower() for cell in header.split("|")]
+    by_heading = [headings.index(name) for name in fields.IDS + fields.TITLES if name in headings]
+    columns = enumerate(zip(*(row.split("|") for row in rows), strict=False))
+    by_cells = (number for number, cells in columns if all(map(_ID_CELL.fullmatch, cells)))
+    return by_heading[0] if by_heading else next(by_cells, 0)

@@ -378,9 +378,10 @@ def test_a_comment_in_toml_front_matter_is_no_heading():
     assert body(old, old.replace("todo", "done")).startswith("@@ 3,1 in the front matter\n")
 
 
-def test_a_removed_row_shows_its_id_in_any_column():
+@pytest.mark.parametrize("heading", ["ID", "Ticket", "编号"])
+def test_a_removed_row_shows_its_id_in_any_column(heading):
     row = "| todo | front end | needs a review by the design team first | T2 | and a long remark after it |\n"
-    table = "| Status | Area | Notes | ID | Remark |\n|-|-|-|-|-|\n| done | api | none | T1 | none |\n"
+    table = f"| Status | Area | Notes | {heading} | Remark |\n|-|-|-|-|-|\n| done | api | none | T1 | none |\n"
     assert body(table + row, table).endswith("first | T2 …\n")
 
 
@@ -413,3 +414,10 @@ def test_a_markdown_list_of_fields_keeps_its_sections(tasks):
 )
 def test_a_comment_at_the_margin_of_yaml_is_no_heading(old, label):
     assert re.match(rf"@@ \S+{label}\n", body(old, old.replace("open", "close")))
+
+
+@pytest.mark.parametrize("start", ['{"tasks": [', '{ "name": "Shop", "tasks": [', '{"name": "Shop",\n "tasks": ['])
+def test_the_line_that_opens_all_of_a_json_text_is_in_no_label(start):
+    task = '  {{\n    "id": {},\n    "status": "{}"\n  }}'
+    old = f"{start}\n{task.format(1, 'done')},\n{task.format(2, 'open')}\n]}}\n"
+    assert re.match(r'@@ \S+ in (tasks > )?\{"id": 2\}\n', body(old, old.replace("open", "done")))
