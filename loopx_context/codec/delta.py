@@ -8,6 +8,7 @@ from loopx_context.codec import align, blocks
 from loopx_context.codec.abridge import Abridger
 from loopx_context.codec.blocks import Text
 from loopx_context.codec.diff import Budget, Edit, OverBudget
+from loopx_context.codec.outline import is_fence_line
 from loopx_context.codec.patch import NO_NEWLINE
 from loopx_context.codec.place import Place
 from loopx_context.codec.removals import Removals
@@ -61,7 +62,7 @@ class _Writer:
 
     def _fence_lines(self, change: Edit) -> int:
         texts = self._old.texts[change.old_start : change.old_end] + self._new.texts[change.new_start : change.new_end]
-        return sum(text.lstrip().startswith(("```", "~~~")) for text in texts)
+        return sum(map(is_fence_line, texts))
 
     def _bridge(self, earlier: _Hunk, later: _Hunk) -> bytes | None:
         """The unchanged lines that join two hunks in one block, if they cost less than the second one's header."""

@@ -43,6 +43,10 @@ class Outline:
         return " > ".join(path)
 
 
+def is_fence_line(line: str) -> bool:
+    return _FENCE.match(line) is not None
+
+
 def outside_fences(lines: list[str]) -> Iterator[tuple[int, str]]:
     """Each line that is not part of a fenced code block, with its index."""
     fence = ""

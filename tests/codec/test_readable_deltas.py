@@ -421,3 +421,7 @@ def test_the_line_that_opens_all_of_a_json_text_is_in_no_label(start):
     task = '  {{\n    "id": {},\n    "status": "{}"\n  }}'
     old = f"{start}\n{task.format(1, 'done')},\n{task.format(2, 'open')}\n]}}\n"
     assert re.match(r'@@ \S+ in (tasks > )?\{"id": 2\}\n', body(old, old.replace("open", "done")))
+
+
+def test_inline_code_in_three_backticks_is_no_fence():
+    assert " in ## B\n" in body("## A\nx\n## B\nx\n", "## A\n```make``` builds it\n## B\ny\n")
