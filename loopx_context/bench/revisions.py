@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import subprocess
-from collections import Counter
 from itertools import groupby
 from pathlib import Path
 
@@ -14,10 +13,14 @@ from loopx_context.sources import files
 from loopx_context.sources.text import to_utf8
 
 _LIMIT = 64 << 20
-_NOTE = re.compile(  # The name of a file that tells about a history, and is no part of it.
-    r"licen[cs]e.*|(sources?|commits|copying|notice|notes?|readme|changelog|authors|credits|attribution)(\.\D*)?",
+# The name of a file that tells about a history, and is no part of it. Only a licence's version is a number in it.
+_NOTE = re.compile(
+    r"(sources?|origin|provenance|manifest|metadata|commits|licen[cs]e|copying|notice|notes?|readme|changelog|authors"
+    r"|credits|attribution)([._-]\D*)?|licen[cs]e(-apache)?-\d\.\d\D*",
     re.IGNORECASE,
 )
+_TYPES_OF_PLANS = (".md", ".yaml", ".json", ".toml", ".rst", ".org", ".adoc", ".txt")
+_OTHER_SPELLINGS = {".markdown": ".md", ".yml": ".yaml"}
 
 
 def from_file(path: Path, encoding: str | None = None) -> bytes:
@@ -37,26 +40,33 @@ def with_one_edit(text: bytes) -> list[bytes]:
 def files_in(folder: Path) -> list[Path]:
     """A folder's revisions in the order of their names, with numbers compared as numbers.
 
-    Notes such as SOURCE.txt are left out, and so is a file of another type than most of those with a number.
+    Notes such as SOURCE.txt are left out. Of several types of file, the one with the most numbered names is used.
     """
     paths = [path for path in folder.iterdir() if path.is_file() and not path.name.startswith(".")]
     paths = [path for path in paths if not _NOTE.fullmatch(path.name)]
     if not paths:
         raise ContextError("no_history", f"{folder} has no revisions", "give a folder with one file for each revision")
     paths.sort(key=lambda path: re.sub(r"\d+", lambda number: number[0].zfill(30), path.name))
-    numbered = [path for path in paths if re.search(r"\d", path.name)]
-    [(usual_type, _)] = Counter(map(_type, numbered if len(numbered) > 1 else paths)).most_common(1)
-    return [path for path in paths if _type(path) == usual_type]
+    by_type: dict[str | None, list[Path]] = {}
+    for path in paths:
+        by_type.setdefault(_type(path), []).append(path)
+
+    def likelihood(suffix: str | None) -> tuple[bool, bool, int, bool]:
+        group = by_type[suffix]
+        numbered = [path for path in group if re.search(r"\d", path.name)]
+        return len(group) > 1, suffix is not None, len(numbered), suffix == ".md"
+
+    return by_type[max(by_type, key=likelihood)]
 
 
 def from_folder(folder: Path) -> list[bytes]:
     return [from_file(path) for path in files_in(folder)]
 
 
-def _type(path: Path) -> str:
-    """Its last extension with no digit, in one spelling. So `PLAN.md.3` and `PLAN.markdown` are both ".md"."""
-    suffix = next((each.lower() for each in reversed(path.suffixes) if each[1:].isalpha()), "")
-    return {".markdown": ".md", ".yml": ".yaml"}.get(suffix, suffix)
+def _type(path: Path) -> str | None:
+    """ "`PLAN.markdown` and `PLAN.md.3` both have the type `.md`. None if the name has no extension that plans have."""
+    suffixes = [_OTHER_SPELLINGS.get(suffix.lower(), suffix.lower()) for suffix in reversed(path.suffixes)]
+    return next((suffix for suffix in suffixes if suffix in _TYPES_OF_PLANS), None)
 
 
 def from_git(path: Path, encoding: str | None = None) -> list[bytes]:

@@ -129,6 +129,12 @@ def test_notes_about_a_history_are_no_revisions(desk, name):
         ("PLAN.md.1a2b PLAN.md.3c4d", "SOURCE.txt"),
         ("draft.md final.md", "notes-2024.txt"),
         ("notes-1.md notes-2.md", ""),
+        ("1.txt 2.txt", "ORIGIN.txt PROVENANCE.txt SOURCE_URL.txt"),
+        ("1.json 2.json", "manifest.json about.md method.md"),
+        ("license-server-1.md license-server-2.md", "LICENSE.md"),
+        ("001.md 002.md", "001.json 002.json 001.diff 002.diff"),
+        ("new.md old.md", "1.png 2.png"),
+        ("plan.2024-01-01.abcdef plan.2024-01-02.a1cdef", ""),
     ],
 )
 def test_the_revisions_are_told_from_other_files(desk, revisions, others):
