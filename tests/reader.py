@@ -114,8 +114,9 @@ class Document:
 
     def has_fields(self, record, names):
         own_indent = min((indent(self.lines[at]) for at in record[1:] if ":" in self.lines[at]), default=0)
-        own = [self.lines[at] for at in record if at == record.start or indent(self.lines[at]) == own_indent]
-        own = [line.strip().lstrip("{- ").removesuffix(",") for line in own]
+        first, *rest = self.lines[record.start : record.stop]
+        own = [line for line in rest if indent(line) == own_indent and not line.lstrip().startswith("-")]
+        own = [line.strip().lstrip("{- ").removesuffix(",") for line in (first, *own)]
         choices = [[names]] + [[names[: cut.start()], names[cut.end() :]] for cut in re.finditer(", ", names)]
         return not names or any(all(any(fits(name, line) for line in own) for name in each) for each in choices)
 

@@ -7,75 +7,56 @@ in both texts, as a patience diff does, and compare only what lies between those
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import deque
 
-from msgspec import Struct
-
+from loopx_context.codec import blocks
+from loopx_context.codec.anchors import Anchors, Pair
 from loopx_context.codec.blocks import Text
 from loopx_context.codec.diff import Budget, Edit, edits
 
-_TITLE_WEIGHT = 200  # A heading or title stays in its place rather than a line of this many bytes.
 _MAX_SLIDE = 64
 
 
-class _Run(Struct):
-    """Lines that occur once in both texts, and follow each other in both."""
-
-    pairs: list[tuple[int, int]]  # Each one's index in the old text and in the new.
-    weight: int
-
-
 def line_edits(old: Text, new: Text, budget: Budget) -> list[Edit]:
+    anchors = Anchors(old, new, budget)
+    whole = Edit(0, len(old.raw), 0, len(new.raw))
     found = []
-    old_at = new_at = 0
-    for old_anchor, new_anchor in [*_heaviest_in_order(_runs(old, new), budget), (len(old.raw), len(new.raw))]:
-        before, after = old.raw[old_at:old_anchor], new.raw[new_at:new_anchor]
-        if before != after:
-            found += [change.shifted(old_at, new_at) for change in edits(before, after, budget)]
-        old_at, new_at = old_anchor + 1, new_anchor + 1
+    for gap in _gaps(old, new, whole, anchors.among(list(whole.old), list(whole.new))):
+        # Every task may have a subtask "Write tests". Within one gap, that title can still be the only one.
+        for part in _gaps(old, new, gap, anchors.among(old.names_in(gap.old), new.names_in(gap.new))):
+            before, after = old.raw[part.old_start : part.old_end], new.raw[part.new_start : part.new_end]
+            found += [change.shifted(part.old_start, part.new_start) for change in edits(before, after, budget)]
     return _slid(found, old, new)
 
 
-def _runs(old: Text, new: Text) -> list[_Run]:
-    old_uses, new_uses = Counter(old.raw), Counter(new.raw)
-    places = {line: index for index, line in enumerate(new.raw) if old_uses[line] == new_uses[line] == 1}
-    pairs = [(index, places[line]) for index, line in enumerate(old.raw) if line in places]
-    # One status may occur once before an edit and once after it, and belong to two different tasks.
-    pairs = [(old_at, new_at) for old_at, new_at in pairs if not old.belongs_to_a_task(old_at)]
-    ranks = {index: rank for rank, index in enumerate(sorted(index for _, index in pairs))}
-    runs: list[_Run] = []
-    for old_at, new_at in pairs:
-        if not runs or ranks[new_at] != ranks[runs[-1].pairs[-1][1]] + 1:
-            runs.append(_Run([], 0))
-        runs[-1].pairs.append((old_at, new_at))
-        runs[-1].weight += len(old.raw[old_at]) + (_TITLE_WEIGHT if _is_a_title(old, old_at) else 0)
-    return runs
+def _gaps(old: Text, new: Text, within: Edit, anchors: list[Pair]) -> list[Edit]:
+    """The stretches between anchors that differ. They also end at the edges of a record that has an anchor."""
+    edges = deque(_record_edges(old, new, anchors))
+    gaps = []
+    old_at, new_at = within.old_start, within.new_start
+    for old_anchor, new_anchor in [*anchors, (within.old_end, within.new_end)]:
+        while edges and edges[0][0] <= old_anchor:
+            old_edge, new_edge = edges.popleft()
+            if old_at <= old_edge and new_at <= new_edge <= new_anchor:
+                gaps.append(Edit(old_at, old_edge, new_at, new_edge))
+                old_at, new_at = old_edge, new_edge
+        gaps.append(Edit(old_at, old_anchor, new_at, new_anchor))
+        old_at, new_at = old_anchor + 1, new_anchor + 1
+    return [gap for gap in gaps if old.raw[gap.old_start : gap.old_end] != new.raw[gap.new_start : gap.new_end]]
 
 
-def _is_a_title(text: Text, index: int) -> bool:
-    """Whether a line names those below it. An id weighs less, since tasks get renumbered."""
-    line, field = text.lines[index], text.fields[index]
-    if line.kind == "item":
-        return index + 1 < len(text.lines) and text.lines[index + 1].depth > line.depth
-    is_bold = line.text.startswith("**") and line.text.endswith("**")
-    return line.kind == "heading" or is_bold or (field is not None and field.is_title)
+def _record_edges(old: Text, new: Text, anchors: list[Pair]) -> list[Pair]:
+    """Where each record with an anchor starts in both texts, and where it ends."""
+    edges = []
+    for old_record, new_record in {(old.records[old_at], new.records[new_at]) for old_at, new_at in anchors}:
+        if old_record is not None and new_record is not None:
+            edges += [(old_record, new_record), (_end(old, old_record), _end(new, new_record))]
+    return sorted(edges)
 
 
-def _heaviest_in_order(runs: list[_Run], budget: Budget) -> list[tuple[int, int]]:
-    """The pairs of the heaviest choice of runs that stand in the same order in both texts. The others have moved."""
-    budget.spend(len(runs) ** 2 // 2)
-    totals: dict[int | None, int] = {None: 0}  # By the last run of a choice.
-    previous: list[int | None] = []
-    for number, run in enumerate(runs):
-        may_precede = (earlier for earlier in range(number) if runs[earlier].pairs[0][1] < run.pairs[0][1])
-        previous.append(max(may_precede, key=totals.__getitem__, default=None))
-        totals[number] = totals[previous[-1]] + run.weight
-    chosen = []
-    last = max(totals, key=totals.__getitem__)
-    while last is not None:
-        chosen.append(runs[last])
-        last = previous[last]
-    return [pair for run in reversed(chosen) for pair in run.pairs]
+def _end(text: Text, record: int) -> int:
+    """Comments below a record tend to be about the next one."""
+    return 1 + next(at for at in reversed(blocks.block(text.lines, record)) if text.lines[at].kind != "aside")
 
 
 def _slid(changes: list[Edit], old: Text, new: Text) -> list[Edit]:
@@ -91,9 +72,9 @@ def _slid(changes: list[Edit], old: Text, new: Text) -> list[Edit]:
         below = (following.old_start - 1 if following else len(old.raw)) - change.old_end
         shift = 0
         if change.old_start == change.old_end:
-            shift = _best_shift(new, range(change.new_start, change.new_end), above, below)
+            shift = _best_shift(new, change.new, above, below)
         elif change.new_start == change.new_end:
-            shift = _best_shift(old, range(change.old_start, change.old_end), above, below)
+            shift = _best_shift(old, change.old, above, below)
         done.append(change.shifted(shift, shift))
     return done
 

@@ -40,6 +40,22 @@ class Text:
         return found
 
     @cached_property
+    def record_names(self) -> dict[int, int]:
+        """For each record with an id or a title, the line that names it best."""
+        records = (index for index, line in enumerate(self.lines) if line.kind == "record")
+        return {record: found[-1] for record in records if (found := _id_and_title(self.lines, record))}
+
+    def name_of_record(self, index: int) -> str | None:
+        """The title, or else the id, of the record that a line is a part of."""
+        record = self.records[index]
+        field = self.fields[self.record_names[record]] if record in self.record_names else None
+        return field.value.removesuffix(",") if field else None
+
+    def names_in(self, span: range) -> list[int]:
+        """The lines in `span` that name a record."""
+        return [at for at in span if (record := self.records[at]) is not None and self.record_names.get(record) == at]
+
+    @cached_property
     def fields(self) -> list[Field | None]:
         return list(map(fields.parse, self.texts))
 
@@ -76,19 +92,26 @@ def block(lines: list[Line], index: int) -> range:
 
 def naming_lines(lines: list[Line], record: int) -> list[int]:
     """The lines with a record's id and its title. Where it has neither, the longest of its first three fields."""
-    found = {index: field for index in block(lines, record) if (field := fields.parse(lines[index].text))}
-    own_depth = min((lines[index].depth for index in found if index != record), default=0)
-    own = {
-        index: field
-        for index, field in found.items()
-        if (index == record or lines[index].depth == own_depth) and field.value[:1] not in ("", "{", "[", "|", ">")
-    }
+    first_three = list(_own_fields(lines, record))[:3]
+    return _id_and_title(lines, record) or sorted(first_three, key=lambda index: len(lines[index].text))[-1:]
+
+
+def _id_and_title(lines: list[Line], record: int) -> list[int]:
+    own = _own_fields(lines, record)
 
     def called(names: tuple[str, ...]) -> list[int]:
         return [index for name in names for index, field in own.items() if field.name.lower() == name]
 
     ids = called(fields.IDS) or [index for index, field in own.items() if field.is_id]
-    titles = called(fields.TITLES + _DESCRIPTIONS)
-    if ids or titles:
-        return ids[:1] + titles[:1]
-    return sorted(list(own)[:3], key=lambda index: len(lines[index].text))[-1:]
+    return ids[:1] + called(fields.TITLES + _DESCRIPTIONS)[:1]
+
+
+def _own_fields(lines: list[Line], record: int) -> dict[int, Field]:
+    """Those that have their value on their own line, and are not of a subtask."""
+    found = {index: field for index in block(lines, record) if (field := fields.parse(lines[index].text))}
+    own_depth = min((lines[index].depth for index in found if index != record), default=0)
+    return {
+        index: field
+        for index, field in found.items()
+        if (index == record or lines[index].depth == own_depth) and field.value[:1] not in ("", "{", "[", "|", ">")
+    }

@@ -19,6 +19,14 @@ class Edit(Struct, frozen=True):
     new_start: int
     new_end: int
 
+    @property
+    def old(self) -> range:
+        return range(self.old_start, self.old_end)
+
+    @property
+    def new(self) -> range:
+        return range(self.new_start, self.new_end)
+
     def shifted(self, in_old: int, in_new: int) -> Edit:
         return Edit(self.old_start + in_old, self.old_end + in_old, self.new_start + in_new, self.new_end + in_new)
 

@@ -425,3 +425,69 @@ def test_the_line_that_opens_all_of_a_json_text_is_in_no_label(start):
 
 def test_inline_code_in_three_backticks_is_no_fence():
     assert " in ## B\n" in body("## A\nx\n## B\nx\n", "## A\n```make``` builds it\n## B\ny\n")
+
+
+every_data_shape = pytest.mark.parametrize("shape", plan_kinds.SHAPES[:5], ids=lambda shape: shape.__name__)
+
+
+def numbered(titles):
+    return [{"id": n, "title": title, "status": "open", "owner": "api"} for n, title in enumerate(titles, 1)]
+
+
+@every_data_shape
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_task_comes_or_goes_whole_when_the_others_are_numbered_anew(shape, nested):
+    """Nested, each title also occurs under another task."""
+
+    def plan(*titles):
+        first, second = numbered(["First", "Second"])
+        parents = [first | {"subtasks": numbered(titles)}, second | {"subtasks": numbered(["Auth", "Billing", "Cart"])}]
+        return re.sub(" *# Reviewed\n", "", shape(parents if nested else numbered(titles)))
+
+    with_it, without = plan("Auth", "Billing", "Cart"), plan("Auth", "Cart")
+    for old, new in ((with_it, without), (without, with_it)):
+        check(old.encode(), new.encode())
+        whole, renumbering = reader.hunks(body(old, new).encode())
+        assert re.findall("Auth|Billing|Cart", whole.label + "".join(whole.old + whole.new)) == ["Billing"]
+        assert "Cart" in renumbering.label
+        assert [re.findall("id|title|status", line) for line in renumbering.old + renumbering.new] == [["id"], ["id"]]
+
+
+@every_data_shape
+def test_every_hunk_can_be_placed_when_each_edit_numbers_the_tasks_anew(shape):
+    rng, tasks = plan_kinds.first_tasks(seed=7)
+    for _ in range(25):
+        old = shape(tasks)
+        plan_kinds.edit(rng, tasks)
+        for siblings in (tasks, *(task["subtasks"] for task in tasks)):
+            for number, task in enumerate(siblings, 1):
+                task["id"] = number
+        check(old.encode(), shape(tasks).encode())
+
+
+def yaml_lists(lists):
+    order = ["id", "title", "status"]
+    return "".join(f"{name}:\n" + "\n".join([*plan_kinds.yaml_list(lists[name], "", order), ""]) for name in lists)
+
+
+def json_lists(lists):
+    return json.dumps(lists, indent=2)
+
+
+def json_phases(lists):
+    return json.dumps([{"name": name, "tasks": tasks} for name, tasks in lists.items()], indent=2)
+
+
+def markdown_lists(lists):
+    return "".join(f"## {name}\n{plan_kinds.as_nested_list(tasks)}" for name, tasks in lists.items())
+
+
+@pytest.mark.parametrize("shape", [yaml_lists, json_lists, json_phases, markdown_lists])
+def test_a_task_that_goes_to_the_next_list_has_moved_and_the_lists_have_not(shape):
+    a, b, c = numbered(["Auth", "Billing " + "in every currency " * 20 + "there is", "Cart"])
+    one, other = shape({"now": [a, b], "later": [c]}), shape({"now": [a], "later": [b, c]})
+    for old, new, destination in ((one, other, "later"), (other, one, "now")):
+        check(old.encode(), new.encode())
+        hunks = reader.hunks(body(old, new).encode())
+        assert any("Billing" in line and destination in place for hunk in hunks for line, place in hunk.moved)
+        assert not any(re.search("now|later", line) for hunk in hunks for line in hunk.old + hunk.new)

@@ -1,0 +1,108 @@
+"""The lines that stay in their places from one revision to the next.
+
+Only a line that occurs once in both texts can be such an **anchor**. Where two of them have changed their order, one
+has moved, and we keep the heavier in its place.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from msgspec import Struct
+
+from loopx_context.codec.blocks import Text
+from loopx_context.codec.diff import Budget
+
+Pair = tuple[int, int]  # An index in the old text, and one in the new.
+
+_TITLE_WEIGHT = 200  # A heading or title stays in its place rather than a line of this many bytes.
+
+
+class _Run(Struct):
+    """Pairs that follow each other in both texts."""
+
+    pairs: list[Pair]
+    weight: int
+
+
+class Anchors:
+    def __init__(self, old: Text, new: Text, budget: Budget) -> None:
+        self._old, self._new, self._budget = old, new, budget
+        self._old_weights, self._new_weights = _weights(old), _weights(new)
+
+    def among(self, old_lines: list[int], new_lines: list[int]) -> list[Pair]:
+        old_uses = Counter(self._old.raw[index] for index in old_lines)
+        new_uses = Counter(self._new.raw[index] for index in new_lines)
+        places = {line: at for at in new_lines if old_uses[line := self._new.raw[at]] == new_uses[line] == 1}
+        pairs = [(at, places[line]) for at in old_lines if (line := self._old.raw[at]) in places]
+        names = _names_at(self._old, old_lines), _names_at(self._new, new_lines)
+        pairs = [pair for pair in pairs if not self._may_be_of_two_tasks(pair, *names)]
+        return _heaviest_in_order(self._runs(pairs), self._budget)
+
+    def _may_be_of_two_tasks(self, pair: Pair, old_names: set[str], new_names: set[str]) -> bool:
+        """A status can pass from one task to the next, and so can an id when tasks are numbered anew."""
+        if self._old.belongs_to_a_task(pair[0]):
+            return True
+        old_name, new_name = self._old.name_of_record(pair[0]), self._new.name_of_record(pair[1])
+        return old_name != new_name and (old_name in new_names or new_name in old_names)
+
+    def _runs(self, pairs: list[Pair]) -> list[_Run]:
+        ranks = {index: rank for rank, index in enumerate(sorted(index for _, index in pairs))}
+        runs: list[_Run] = []
+        for old_at, new_at in pairs:
+            if not runs or ranks[new_at] != ranks[runs[-1].pairs[-1][1]] + 1:
+                runs.append(_Run([], 0))
+            runs[-1].pairs.append((old_at, new_at))
+            runs[-1].weight += max(self._old_weights[old_at], self._new_weights[new_at])
+        return runs
+
+
+def _names_at(text: Text, indexes: list[int]) -> set[str]:
+    return {name for index in indexes if (name := text.name_of_record(index))}
+
+
+def _weights(text: Text) -> list[int]:
+    """A line weighs its bytes, and the name of a block also weighs all that the block holds.
+
+    So a task that goes from the end of one list to the start of the next has moved, and the second list's name has not.
+    """
+    weights = [len(line) + (_TITLE_WEIGHT if _is_a_title(text, index) else 0) for index, line in enumerate(text.raw)]
+    below: list[tuple[int, int]] = []  # The depth and the whole weight of each block that has no parent yet.
+    for index, line in reversed(list(enumerate(text.lines))):
+        if line.kind == "aside":
+            continue
+        held = 0
+        while below and below[-1][0] > line.depth:
+            held += below.pop()[1]
+        total = weights[index] + held
+        if line.kind != "text":
+            weights[text.record_names.get(index, index)] += held
+            total += held
+        below.append((line.depth, total))
+    return weights
+
+
+def _is_a_title(text: Text, index: int) -> bool:
+    """Whether a line names those below it. An id weighs less, since tasks get renumbered."""
+    line, field = text.lines[index], text.fields[index]
+    if line.kind == "item":
+        return index + 1 < len(text.lines) and text.lines[index + 1].depth > line.depth
+    is_bold = line.text.startswith("**") and line.text.endswith("**")
+    return line.kind in ("heading", "key") or is_bold or (field is not None and field.is_title)
+
+
+def _heaviest_in_order(runs: list[_Run], budget: Budget) -> list[Pair]:
+    """The pairs of the heaviest choice of runs that stand in the same order in both texts. The others have moved."""
+    budget.spend(len(runs) ** 2 // 2)
+    totals: dict[int | None, int] = {None: 0}  # By the last run of a choice.
+    previous: list[int | None] = []
+    for number, run in enumerate(runs):
+        may_precede = (earlier for earlier in range(number) if runs[earlier].pairs[0][1] < run.pairs[0][1])
+        previous.append(max(may_precede, key=totals.__getitem__, default=None))
+        totals[number] = totals[previous[-1]] + run.weight
+    chosen = []
+    last = max(totals, key=totals.__getitem__)
+    while last is not None:
+        chosen.append(runs[last])
+        last = previous[last]
+    return [pair for run in reversed(chosen) for pair in run.pairs]
