@@ -13,8 +13,8 @@ from loopx_context.codec.nesting import Line
 
 # A line is cut only after a space or, since Chinese and Japanese have none, after their punctuation.
 _BREAKS = r"\s\u3001\u3002\uff01\uff0c\uff1a\uff1b\uff1f"
-_WORD = re.compile(rf"[^{_BREAKS}]+[{_BREAKS}]*|[{_BREAKS}]+")
-_TERM = re.compile(r"[A-Za-z0-9_]+|\w")  # Finer than a word, for telling how alike two lines are.
+_INSIDE_A_NUMBER = r"(?<=\d)[\uff0c\uff1a](?=\d)"
+_WORD = re.compile(rf"(?:[^{_BREAKS}]+|{_INSIDE_A_NUMBER})+[{_BREAKS}]*|[{_BREAKS}]+")
 
 # In bytes, without the indentation.
 _OPENING = 40
@@ -22,8 +22,6 @@ _OPENING_OF_A_REWORDED_LINE = 24  # The new line follows it whole.
 _WORTH_CUTTING = 16
 
 _MAX_CUTS = 2
-_SHARE_KEPT_BY_A_REWORDING = 0.5
-_TERMS_PER_STEP = 4
 
 
 class Abridger:
@@ -39,15 +37,15 @@ class Abridger:
         words = _WORD.findall(line)
         return _with_cuts(words, set(range(self._telling_words(line, words, at_least))))
 
-    def rewording(self, old: str, new: str) -> str:
-        """`old` with its start and every word that changed, and without the longest runs that `new` repeats."""
+    def rewording(self, old: str, here: list[str], elsewhere: list[str]) -> str:
+        """`old` with its start and every word that changed, in the lines that it may have become here or elsewhere."""
         words = _WORD.findall(old)
         try:
-            changes = edits(words, _WORD.findall(new), self._budget)
+            changes = [change for new in here + elsewhere for change in edits(words, _WORD.findall(new), self._budget)]
         except OverBudget:
             return old
-        # Unless `new` also stands elsewhere, the reader meets it only after `old` has gone.
-        ignoring = {new} if self._uses[new] == 1 else set()
+        # Unless a new line also stands elsewhere, the reader meets it only after `old` has gone.
+        ignoring = {new for new in here if self._uses[new] == 1}
         kept = set(range(self._telling_words(old, words, _OPENING_OF_A_REWORDED_LINE, ignoring)))
         for change in changes:  # With a word on each side, which also shows where words were inserted.
             kept.update(range(change.old_start - 1, change.old_end + 1))
@@ -58,7 +56,7 @@ class Abridger:
         place = bisect_left(self._sorted, line)
         neighbours = self._sorted[max(0, place - 2) : place + 3]
         rivals = [other for other in neighbours if other != line and other not in ignoring]
-        shared = max((_shared_start(line, other) for other in rivals), default=0)
+        shared = max((shared_start(line, other) for other in rivals), default=0)
         telling_start = line[: max(shared + 1, self._name_ends.get(line, 0))]
         needed = max(len(telling_start.encode()), len(line) - len(line.lstrip()) + at_least)
         for count, word in enumerate(words, 1):
@@ -67,27 +65,8 @@ class Abridger:
                 return count
         return len(words)
 
-    def successors(self, removed: list[str], added: list[str]) -> dict[str, str]:
-        """For each removed line that was reworded and not withdrawn, the added line that it became."""
-        if len(removed) == len(added) == 1:
-            return {removed[0]: added[0]}
-        vocabulary = {line: set(_TERM.findall(line)) for line in {*removed, *added}}
-        found = {}
-        for old in removed if added else []:
-            terms = vocabulary[old]
-            try:
-                self._budget.spend(len(added) * (1 + len(terms) // _TERMS_PER_STEP))
-            except OverBudget:
-                break
-            scores = [len(terms & vocabulary[new]) / (len(terms | vocabulary[new]) or 1) for new in added]
-            closest = added[scores.index(max(scores))]
-            shorter = min(len(terms), len(vocabulary[closest]))
-            if len(terms & vocabulary[closest]) >= max(1, _SHARE_KEPT_BY_A_REWORDING * shorter):
-                found[old] = closest
-        return found
 
-
-def _shared_start(one: str, other: str) -> int:
+def shared_start(one: str, other: str) -> int:
     shortest = min(len(one), len(other))
     return next((index for index in range(shortest) if one[index] != other[index]), shortest)
 

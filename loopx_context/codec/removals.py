@@ -12,8 +12,10 @@ from loopx_context.codec.abridge import Abridger
 from loopx_context.codec.blocks import Text
 from loopx_context.codec.diff import Budget, Edit
 from loopx_context.codec.place import Place, left_out
+from loopx_context.codec.successors import Successors
 
 _LONG_BLOCK = 5
+_Role = Literal["ordinary", "name", "reworded"]  # A name is a heading, or a task's id or title.
 
 
 class _Entry(Struct, frozen=True):
@@ -21,7 +23,7 @@ class _Entry(Struct, frozen=True):
 
     index: int
     text: str
-    role: Literal["ordinary", "name", "reworded"]  # A name is a heading, or a task's id or title.
+    role: _Role
 
 
 class Removals:
@@ -30,6 +32,7 @@ class Removals:
         found = moves.find(old, new, changes, budget)
         self._moves = {index: move for move in found for index in move.old}  # By old line.
         self._arrivals = {index for move in found for index in move.new}
+        self._successors = Successors([line for change in changes for line in self._added(change)], budget)
 
     def of(self, change: Edit) -> tuple[list[str], list[int]]:
         """An edit's lines, and the indexes of the old lines that they show."""
@@ -50,24 +53,32 @@ class Removals:
             shown += [entry.index for entry in kept]
         return lines, shown
 
+    def _added(self, change: Edit) -> list[str]:
+        """An edit's new lines, without those that only moved there."""
+        filled = self._new.filled(change.new_start, change.new_end)
+        return [self._new.texts[index] for index in filled if index not in self._arrivals]
+
     def _entries(self, change: Edit) -> list[_Entry]:
-        old, new = self._old, self._new
-        removed = old.filled(change.old_start, change.old_end)
-        withdrawn = [old.texts[index] for index in removed if index not in self._moves]
-        added = [new.texts[at] for at in new.filled(change.new_start, change.new_end) if at not in self._arrivals]
-        successors = self._abridger.successors(withdrawn, added)
+        removed, added = self._old.filled(change.old_start, change.old_end), self._added(change)
+        is_one_for_one = len(added) == sum(index not in self._moves for index in removed) == 1
         entries = []
         for index in removed:
-            text, field = old.texts[index], old.fields[index]
-            if old.lines[index].kind == "heading":
+            text, field = self._old.texts[index], self._old.fields[index]
+            role: _Role = "name" if field and (field.is_id or field.is_title) else "ordinary"
+            if self._old.lines[index].kind == "heading":
                 entries.append(_Entry(index, text, "name"))
-            elif field and (field.is_id or field.is_title) and text not in successors:
-                entries.append(_Entry(index, self._abridger.opening(text), "name"))
-            elif text in successors and index not in self._moves:
-                entries.append(_Entry(index, self._abridger.rewording(text, successors[text]), "reworded"))
+            elif index in self._moves:
+                entries.append(_Entry(index, self._abridger.opening(text), role))
             else:
-                entries.append(_Entry(index, self._abridger.opening(text), "ordinary"))
+                here = added if is_one_for_one else self._successors.here(text, added)
+                entries.append(_Entry(index, self._shortened(text, here), "reworded" if here else role))
         return entries
+
+    def _shortened(self, text: str, successors_here: list[str]) -> str:
+        elsewhere = [new for new in self._successors.elsewhere(text) if new not in successors_here]
+        if successors_here or elsewhere:
+            return self._abridger.rewording(text, successors_here, elsewhere)
+        return self._abridger.opening(text)
 
     def _destination(self, move: moves.Move) -> tuple[str, str]:
         """What follows the first line of a move, and what follows the others."""

@@ -491,3 +491,24 @@ def test_a_task_that_goes_to_the_next_list_has_moved_and_the_lists_have_not(shap
         hunks = reader.hunks(body(old, new).encode())
         assert any("Billing" in line and destination in place for hunk in hunks for line, place in hunk.moved)
         assert not any(re.search("now|later", line) for hunk in hunks for line in hunk.old + hunk.new)
+
+
+def test_a_line_that_is_both_moved_and_edited_shows_the_words_that_changed():
+    task = "- [{}] Export every report of the archive as a stream, for each tenant, in under {} MiB of memory\n"
+    plan = "## Open\n- [ ] Index\n{}- [ ] Audit\n\n## Done\n- [x] Parser\n{}"
+    old, new = plan.format(task.format(" ", 256), ""), plan.format("", task.format("x", 512))
+    check(old.encode(), new.encode())
+    assert "under 256 MiB" in body(old, new)
+
+
+def test_lines_that_swap_their_endings_show_them():
+    line = "- Service {} is deployed to production by the release job on every weekday, {}\n"
+    strict, loose = "only after two people have approved it", "with no review"
+    old = line.format("A", strict) + line.format("B", loose)
+    [hunk] = reader.hunks(body(old, line.format("A", loose) + line.format("B", strict)).encode())
+    assert [shown.endswith(words) for shown, words in zip(hunk.old, (strict, loose), strict=True)] == [True, True]
+
+
+def test_a_number_with_wide_commas_is_not_cut():
+    line = "- 导出功能必须支持的最大行数为1\uff0c200\uff0c000行\uff0c并且在导出期间不得阻塞任何其他请求的处理\n"
+    assert "000行\uff0c…" in body(f"start\n{line}end\n", "start\nend\n")
