@@ -66,7 +66,7 @@ def _weights(text: Text) -> list[int]:
 
     So a task that goes from the end of one list to the start of the next has moved, and the second list's name has not.
     """
-    weights = [len(line) + (_TITLE_WEIGHT if _is_a_title(text, index) else 0) for index, line in enumerate(text.raw)]
+    weights = [len(line) + (_TITLE_WEIGHT if text.is_a_title(index) else 0) for index, line in enumerate(text.raw)]
     below: list[tuple[int, int]] = []  # The depth and the whole weight of each block that has no parent yet.
     for index, line in reversed(list(enumerate(text.lines))):
         if line.kind == "aside":
@@ -80,15 +80,6 @@ def _weights(text: Text) -> list[int]:
             total += held
         below.append((line.depth, total))
     return weights
-
-
-def _is_a_title(text: Text, index: int) -> bool:
-    """Whether a line names those below it. An id weighs less, since tasks get renumbered."""
-    line, field = text.lines[index], text.fields[index]
-    if line.kind == "item":
-        return index + 1 < len(text.lines) and text.lines[index + 1].depth > line.depth
-    is_bold = line.text.startswith("**") and line.text.endswith("**")
-    return line.kind in ("heading", "key") or is_bold or (field is not None and field.is_title)
 
 
 def _heaviest_in_order(runs: list[_Run], budget: Budget) -> list[Pair]:

@@ -59,6 +59,14 @@ class Text:
     def fields(self) -> list[Field | None]:
         return list(map(fields.parse, self.texts))
 
+    def is_a_title(self, index: int) -> bool:
+        """Whether a line names those below it. An id does not count, since tasks get numbered anew."""
+        line, field = self.lines[index], self.fields[index]
+        if line.kind == "item":
+            return index + 1 < len(self.lines) and self.lines[index + 1].depth > line.depth
+        is_bold = line.text.startswith("**") and line.text.endswith("**")
+        return line.kind in ("heading", "key") or is_bold or (field is not None and field.is_title)
+
     def belongs_to_a_task(self, index: int) -> bool:
         """Whether a line is a field that other tasks have too, such as a status or a note, and no id or title."""
         field = self.fields[index]

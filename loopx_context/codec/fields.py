@@ -8,6 +8,7 @@ from msgspec import Struct
 
 _FIELD = re.compile(r"""([\s{*+-]{0,200}["']?(\w[\w .-]{0,60})["'*]{0,2})[:\uff1a][*_]*\s*(.*)""", re.DOTALL)
 _OTHER_ID = re.compile(r"(?i:\w+[_-]id)|\w+Id")
+_STATUS = re.compile(r"(?:.*[ _-])?(?:status|state|progress)|状态", re.IGNORECASE)
 # In lower case, and the best first.
 IDS = ("id", "key", "number", "#")
 TITLES = ("title", "name", "task", "summary", "subject", "step")
@@ -29,7 +30,9 @@ class Field(Struct, frozen=True):
 
     @property
     def is_like_a_status(self) -> bool:
-        """Its value is so short that it says nothing without its task. `Task 3: write docs` names itself."""
+        """It says nothing without its task, being a status or very short. `Task 3: write docs` names itself."""
+        if _STATUS.fullmatch(self.name):
+            return True
         names_a_task = self.is_id or self.is_title or any(map(str.isdigit, self.name))
         return not names_a_task and len(self.value.split(maxsplit=_SHORT_VALUE_WORDS)) <= _SHORT_VALUE_WORDS
 

@@ -34,15 +34,16 @@ def find(old: Text, new: Text, changes: list[Edit], budget: Budget) -> list[Move
 class _Finder:
     def __init__(self, old: Text, new: Text, changes: list[Edit], budget: Budget) -> None:
         self._old, self._new, self._budget = old, new, budget
-        self._removed = {index: change for change in changes for index in range(change.old_start, change.old_end)}
-        self._added = {index: change for change in changes for index in range(change.new_start, change.new_end)}
+        self._removed = {index: change for change in changes for index in change.old}
+        self._added = {index: change for change in changes for index in change.new}
         self._old_uses, self._new_uses = Counter(old.texts), Counter(new.texts)
+        self._replacements = set(filter(self._gains_new_text, changes))
 
     def _occurs_once_in_each(self, text: str) -> bool:
         return self._old_uses[text] == self._new_uses[text] == 1 and any(map(str.isalnum, text))
 
     def travellers(self) -> list[tuple[int, int]]:
-        """Each line of its own kind that one edit removes and another adds: its old index, and its new one."""
+        """The old and new index of each line that occurs once in both texts, and goes from one edit to another."""
         arrivals = {self._new.texts[index]: index for index in self._added}
         found = []
         for source, change in self._removed.items():
@@ -60,12 +61,11 @@ class _Finder:
         field = self._old.fields[source]
         if field and (field.is_like_a_status or self._old.belongs_to_a_task(source)):
             return None
+        if self._removed[source] in self._replacements and not self._old.is_a_title(source):
+            return None  # Something else took its place, so it was replaced.
         length = 1
         while self._goes_along(source + length, target + length, self._old.lines[source].depth):
             length += 1
-        is_alone = len(self._old.filled(source, source + length)) == 1
-        if is_alone and self._gains_new_text(self._removed[source]):
-            return None  # Something else took its place, so it was replaced.
         return Move(range(source, source + length), range(target, target + length))
 
     def _move_of_a_record(self, old_record: int, new_record: int) -> Move | None:

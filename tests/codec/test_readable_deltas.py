@@ -512,3 +512,16 @@ def test_lines_that_swap_their_endings_show_them():
 def test_a_number_with_wide_commas_is_not_cut():
     line = "- 导出功能必须支持的最大行数为1\uff0c200\uff0c000行\uff0c并且在导出期间不得阻塞任何其他请求的处理\n"
     assert "000行\uff0c…" in body(f"start\n{line}end\n", "start\nend\n")
+
+
+def test_two_replaced_lines_have_not_moved():
+    plan = "## Phase 2\n{}\nBuild it.\n\n## Phase 3\n{}\nShip it.\n"
+    active = "We are working on this phase.\nAsk before you change it.\n"
+    assert "moved:" not in body(plan.format(active, "Waiting\n"), plan.format("Finished\nIt is closed.\n", active))
+
+
+@pytest.mark.parametrize("plan", ["## A\nBuild it.\n{}## B\nShip it.\n{}", "a:\n  size: 1\n{}b:\n  size: 2\n{}"])
+@pytest.mark.parametrize("name", ["**Status:**", "status:", "Current state:"])
+def test_a_long_status_that_only_one_task_has_has_not_moved(plan, name):
+    status = f"  {name} waiting for a review by the security team\n"
+    assert "moved:" not in body(plan.format(status, ""), plan.format("", status))
