@@ -156,7 +156,7 @@ def _discover(project: Project, named: str | None) -> Goal:
     likely = [os.path.relpath(os.path.join(root, plan)) for plan in register.likely_plans(root)]
     if not likely:
         fix = (
-            "write your plan in a file and run `loopx-context init PLAN.md` with its path, "
+            "write your plan in a file such as PLAN.md and run `loopx-context init PLAN.md`, "
             "or for a folder of plans run `loopx-context goal follow 'FOLDER/*.md'`"
         )
         raise ContextError("no_goal", f"{root} has no file that looks like a plan", fix)

@@ -18,4 +18,4 @@ def in_words(reason: str) -> str:
 
 def explanation(reason: str) -> str:
     """To end a line that has the short name."""
-    return f": {_IN_WORDS[reason]}" if reason in _IN_WORDS and reason not in _SPEAK_FOR_THEMSELVES else ""
+    return f". Reason: {_IN_WORDS[reason]}" if reason in _IN_WORDS and reason not in _SPEAK_FOR_THEMSELVES else ""

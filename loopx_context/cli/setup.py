@@ -134,7 +134,7 @@ def _install(
     "--yes",
     "-y",
     is_flag=True,
-    help="Agree to the hooks, and to a folder of plans that is found. A single file must still be named.",
+    help="Agree to the hooks, and to a shared file or a planning tool's plans. A mere guess at a plan file is not accepted.",
 )
 @output.json_option
 def init(
