@@ -134,7 +134,8 @@ def _install(
     "--yes",
     "-y",
     is_flag=True,
-    help="Agree to the hooks, and to a shared file or a planning tool's plans. A mere guess at a plan file is not accepted.",
+    help="Install the hooks without asking, and accept the plans of `init --share` or of a planning tool. "
+    "Any other plan must be given as PATH.",
 )
 @output.json_option
 def init(
