@@ -13,13 +13,13 @@ from loopx_context.sources import files
 from loopx_context.sources.text import to_utf8
 
 _LIMIT = 64 << 20
-# The name of a file that tells about a history, and is no part of it. Only a licence's version is a number in it.
+# The names of files that tell about a history. With a digit, a name is a revision's, unless it is like LICENSE-2.0.
 _NOTE = re.compile(
-    r"(sources?|origin|provenance|manifest|metadata|commits|licen[cs]e|copying|notice|notes?|readme|changelog|authors"
-    r"|credits|attribution)([._-]\D*)?|licen[cs]e(-apache)?-\d\.\d\D*",
-    re.IGNORECASE,
+    r"(?i:sources?|origin|provenance|manifest|metadata|commits|licen[cs]e|copying|notice|notes?|readme|changelog"
+    r"|authors|credits|attribution)([._]\D*)?|(LICEN[CS]E|README)-.*"
 )
-_TYPES_OF_PLANS = (".md", ".yaml", ".json", ".toml", ".rst", ".org", ".adoc", ".txt")
+_NO_PLANS = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".pdf", ".diff", ".patch")
+_EXTENSION = re.compile(r"\.[a-z]{1,4}")
 _OTHER_SPELLINGS = {".markdown": ".md", ".yml": ".yaml"}
 
 
@@ -40,21 +40,20 @@ def with_one_edit(text: bytes) -> list[bytes]:
 def files_in(folder: Path) -> list[Path]:
     """A folder's revisions in the order of their names, with numbers compared as numbers.
 
-    Notes such as SOURCE.txt are left out. Of several types of file, the one with the most numbered names is used.
+    Notes such as SOURCE.txt, pictures and diffs are left out. Of several types of file, the one with the most
+    numbered names is used.
     """
     paths = [path for path in folder.iterdir() if path.is_file() and not path.name.startswith(".")]
-    paths = [path for path in paths if not _NOTE.fullmatch(path.name)]
-    if not paths:
+    by_type: dict[str, list[Path]] = {}
+    for path in sorted(paths, key=_order):
+        if not _NOTE.fullmatch(path.name) and _type(path) not in _NO_PLANS:
+            by_type.setdefault(_type(path), []).append(path)
+    if not by_type:
         raise ContextError("no_history", f"{folder} has no revisions", "give a folder with one file for each revision")
-    paths.sort(key=lambda path: re.sub(r"\d+", lambda number: number[0].zfill(30), path.name))
-    by_type: dict[str | None, list[Path]] = {}
-    for path in paths:
-        by_type.setdefault(_type(path), []).append(path)
 
-    def likelihood(suffix: str | None) -> tuple[bool, bool, int, bool]:
-        group = by_type[suffix]
-        numbered = [path for path in group if re.search(r"\d", path.name)]
-        return len(group) > 1, suffix is not None, len(numbered), suffix == ".md"
+    def likelihood(suffix: str) -> tuple[bool, int, bool]:
+        numbered = [path for path in by_type[suffix] if re.search(r"\d", path.name)]
+        return len(by_type[suffix]) > 1, len(numbered), suffix == ".md"
 
     return by_type[max(by_type, key=likelihood)]
 
@@ -63,10 +62,16 @@ def from_folder(folder: Path) -> list[bytes]:
     return [from_file(path) for path in files_in(folder)]
 
 
-def _type(path: Path) -> str | None:
-    """ "`PLAN.markdown` and `PLAN.md.3` both have the type `.md`. None if the name has no extension that plans have."""
+def _order(path: Path) -> str:
+    """Puts `2.md` before `10.md`, and `v1.md` before `v1.1.md`."""
+    name = re.sub(r"(?<=\d)\.(?=[A-Za-z]+$)", " ", path.name)
+    return re.sub(r"\d+", lambda number: number[0].zfill(30), name)
+
+
+def _type(path: Path) -> str:
+    """The last extension that is a few letters, in one spelling: `.md` for both `PLAN.markdown` and `PLAN.md.3`."""
     suffixes = [_OTHER_SPELLINGS.get(suffix.lower(), suffix.lower()) for suffix in reversed(path.suffixes)]
-    return next((suffix for suffix in suffixes if suffix in _TYPES_OF_PLANS), None)
+    return next(filter(_EXTENSION.fullmatch, suffixes), "")
 
 
 def from_git(path: Path, encoding: str | None = None) -> list[bytes]:

@@ -134,6 +134,10 @@ def test_notes_about_a_history_are_no_revisions(desk, name):
         ("license-server-1.md license-server-2.md", "LICENSE.md"),
         ("001.md 002.md", "001.json 002.json 001.diff 002.diff"),
         ("new.md old.md", "1.png 2.png"),
+        ("PLAN.1 PLAN.2 PLAN.3", "about.md todo.md"),
+        ("1.csv 2.csv 3.csv", "1.png 2.png about.md method.md LICENSE-GPL-3.0.csv"),
+        ("notes-draft.md notes-final.md", "LICENSE-2.md"),
+        ("v1.md v1.1.md", ""),
         ("plan.2024-01-01.abcdef plan.2024-01-02.a1cdef", ""),
     ],
 )
