@@ -21,15 +21,14 @@ def is_json(lines: list[str]) -> bool:
 
 def is_yaml(lines: list[str]) -> bool:
     """Markdown with no prose can be valid YAML, with its headings for comments. In doubt, a text is Markdown."""
-    keys = list(filter(YAML_KEY.match, lines))
+    # Those at the margin. A text that is one list has only indented keys.
+    keys = list(filter(YAML_KEY.match, lines)) or list(filter(YAML_KEY.match, map(str.lstrip, lines)))
     has_program_keys = bool(keys) and all(map(_PROGRAM_KEY.match, keys))
     has_subheadings = any(line.startswith("## ") for line in lines)
     if has_subheadings and not has_program_keys:
         return False
     # Above a plain list entry, "# Done" is a heading, unless all else speaks for YAML.
-    if not _has_only_yaml_at_its_margin(lines, heading_mark="## " if has_program_keys else "#"):
-        return False
-    return bool(keys) or any(YAML_KEY.match(line.lstrip()) for line in lines)
+    return bool(keys) and _has_only_yaml_at_its_margin(lines, heading_mark="## " if has_program_keys else "#")
 
 
 def _has_only_yaml_at_its_margin(lines: list[str], heading_mark: str) -> bool:

@@ -63,7 +63,8 @@ def _depth(text: str) -> int:
 def _json(lines: list[str]) -> list[Line]:
     found = list(map(_json_line, lines))
     first = next(index for index, line in enumerate(found) if line.kind != "aside")
-    if not lines[first].replace(" ", "").endswith("[{"):  # It holds everything, so it tells nothing.
+    # The outermost bracket is left out of labels, unless its line also opens the first record.
+    if not lines[first].replace(" ", "").endswith("[{"):
         found[first] = Line(lines[first], found[first].depth, "text")
     return found
 

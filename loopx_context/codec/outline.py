@@ -64,14 +64,16 @@ def outside_fences(lines: list[str]) -> Iterator[tuple[int, str]]:
 def front_matter_end(lines: list[str]) -> int:
     """The index of the first line after the front matter, in YAML or TOML. It is 0 if there is none.
 
-    A plan may also open with a horizontal rule. So front matter must start with a field, or a `# comment` and a field.
+    A plan may also open with a horizontal rule and a section. So the first field must either come at once, or be in
+    lower case with only blank lines and `# comments` above it.
     """
     mark = lines[0].rstrip() if lines else ""
     if mark not in _FRONT_MATTER_FIELDS:
         return 0
     closing = next((index for index in range(1, len(lines)) if lines[index].rstrip() in (mark, "...")), 0)
-    first = next((line for line in lines[1:closing] if line.partition(" ")[0] != "#"), "")
-    return closing + 1 if _FRONT_MATTER_FIELDS[mark].match(first) else 0
+    first = next((line for line in lines[1:closing] if line.strip() and line.partition(" ")[0] != "#"), "")
+    is_a_field = _FRONT_MATTER_FIELDS[mark].match(first) is not None
+    return closing + 1 if is_a_field and (first == lines[1] or first[0].islower()) else 0
 
 
 def _heading_levels(lines: list[str]) -> dict[int, int]:

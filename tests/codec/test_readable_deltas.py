@@ -185,8 +185,9 @@ def test_a_yaml_comment_is_no_heading(start):
     assert " in status\n- " in body(old, old.replace("backlog", "review"))
 
 
-def test_front_matter_is_named_and_its_comments_are_no_headings():
-    old = "---\n# Made by a tool\nprogress:\n  done: 2\n---\nA first line.\n"
+@pytest.mark.parametrize("second_line", ["# Made by a tool", ""])
+def test_front_matter_is_named_and_its_comments_are_no_headings(second_line):
+    old = f"---\n{second_line}\nprogress:\n  done: 2\n---\nA first line.\n"
     assert body(old, old.replace("2", "3")).startswith("@@ 4,1 in the front matter > progress\n")
     assert body(old, old.replace("first", "last")).startswith("@@ 6,1\n")
 
@@ -409,11 +410,12 @@ def test_a_markdown_list_of_fields_keeps_its_sections(tasks):
     [
         ("scope:\n# Must have\n- login\n- open files\nlater:\n- export\n", " in scope"),
         ("scope:\n- login\n# Nice to have\n- export\nlater:\n- open files\n", " in later"),
+        ("- id: 1\n  status: done\n## Later\n- id: 2\n  status: open\n", " in {id: 2}"),
         ("login: done\n## Later\nexport: open\n", ""),
     ],
 )
 def test_a_comment_at_the_margin_of_yaml_is_no_heading(old, label):
-    assert re.match(rf"@@ \S+{label}\n", body(old, old.replace("open", "close")))
+    assert re.match(rf"@@ \S+{re.escape(label)}\n", body(old, old.replace("open", "close")))
 
 
 @pytest.mark.parametrize("start", ['{"tasks": [', '{ "name": "Shop", "tasks": [', '{"name": "Shop",\n "tasks": ['])
