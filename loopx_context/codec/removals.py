@@ -12,10 +12,9 @@ from loopx_context.codec.abridge import Abridger
 from loopx_context.codec.blocks import Text
 from loopx_context.codec.diff import Budget, Edit
 from loopx_context.codec.place import Place, left_out
-from loopx_context.codec.successors import Successors
+from loopx_context.codec.successors import AddedLines
 
 _LONG_BLOCK = 5
-_Role = Literal["ordinary", "name", "reworded"]  # A name is a heading, or a task's id or title.
 
 
 class _Entry(Struct, frozen=True):
@@ -23,7 +22,7 @@ class _Entry(Struct, frozen=True):
 
     index: int
     text: str
-    role: _Role
+    role: Literal["ordinary", "name", "reworded"]  # A name is a heading, or a task's id or title.
 
 
 class Removals:
@@ -32,7 +31,7 @@ class Removals:
         found = moves.find(old, new, changes, budget)
         self._moves = {index: move for move in found for index in move.old}  # By old line.
         self._arrivals = {index for move in found for index in move.new}
-        self._successors = Successors([line for change in changes for line in self._added(change)], budget)
+        self._all_added = AddedLines([line for change in changes for line in self._added(change)])
 
     def of(self, change: Edit) -> tuple[list[str], list[int]]:
         """An edit's lines, and the indexes of the old lines that they show."""
@@ -61,24 +60,29 @@ class Removals:
     def _entries(self, change: Edit) -> list[_Entry]:
         removed, added = self._old.filled(change.old_start, change.old_end), self._added(change)
         is_one_for_one = len(added) == sum(index not in self._moves for index in removed) == 1
+        added_here = AddedLines(added)
         entries = []
         for index in removed:
-            text, field = self._old.texts[index], self._old.fields[index]
-            role: _Role = "name" if field and (field.is_id or field.is_title) else "ordinary"
+            text = self._old.texts[index]
             if self._old.lines[index].kind == "heading":
                 entries.append(_Entry(index, text, "name"))
             elif index in self._moves:
-                entries.append(_Entry(index, self._abridger.opening(text), role))
+                entries.append(self._by_its_opening(index))
             else:
-                here = added if is_one_for_one else self._successors.here(text, added)
-                entries.append(_Entry(index, self._shortened(text, here), "reworded" if here else role))
+                entries.append(self._withdrawn(index, added if is_one_for_one else added_here.rewordings_of(text)))
         return entries
 
-    def _shortened(self, text: str, successors_here: list[str]) -> str:
-        elsewhere = [new for new in self._successors.elsewhere(text) if new not in successors_here]
+    def _withdrawn(self, index: int, successors_here: list[str]) -> _Entry:
+        text = self._old.texts[index]
+        elsewhere = [new for new in self._all_added.near_copies_of(text) if new not in successors_here]
         if successors_here or elsewhere:
-            return self._abridger.rewording(text, successors_here, elsewhere)
-        return self._abridger.opening(text)
+            return _Entry(index, self._abridger.rewording(text, successors_here, elsewhere), "reworded")
+        return self._by_its_opening(index)
+
+    def _by_its_opening(self, index: int) -> _Entry:
+        field = self._old.fields[index]
+        is_a_name = field is not None and (field.is_id or field.is_title)
+        return _Entry(index, self._abridger.opening(self._old.texts[index]), "name" if is_a_name else "ordinary")
 
     def _destination(self, move: moves.Move) -> tuple[str, str]:
         """What follows the first line of a move, and what follows the others."""

@@ -3,49 +3,57 @@
 from __future__ import annotations
 
 import re
-from functools import cache
+from bisect import bisect_left
+from itertools import chain, islice
 
 from loopx_context.codec.abridge import shared_start
-from loopx_context.codec.diff import Budget, OverBudget
 
 _TERM = re.compile(r"[A-Za-z0-9_]+|\w")  # Finer than a word, for telling how alike two lines are.
 _SHARE_KEPT_BY_A_REWORDING = 0.5
-_TERMS_PER_STEP = 4
+_MAX_COMPARISONS = 24  # For each old line.
 
 
-class Successors:
-    def __init__(self, all_added: list[str], budget: Budget) -> None:
-        self._all_added = all_added
-        self._budget = budget
-        # The search through other edits has its own budget, since a delta can do without it.
-        self._budget_elsewhere = Budget(len(all_added))
-        self._terms = cache(lambda line: set(_TERM.findall(line)))
+class AddedLines:
+    """Those of one edit, or of a whole delta."""
 
-    def here(self, old: str, added: list[str]) -> list[str]:
-        """Among the lines that the same edit adds. They keep half the terms of the shorter line."""
-        return [new for new in self._candidates(old, added, self._budget) if self._keeps_enough(old, new)]
+    def __init__(self, lines: list[str]) -> None:
+        self._sorted = sorted(lines)
+        self._terms = {line: _terms(line) for line in lines}
+        self._lines_with: dict[str, list[str]] = {}
+        for line, terms in self._terms.items():
+            for term in terms:
+                self._lines_with.setdefault(term, []).append(line)
 
-    def elsewhere(self, old: str) -> list[str]:
-        """Among all added lines, for a line that was both moved and edited. They share half of all their terms."""
-        candidates = self._candidates(old, self._all_added, self._budget_elsewhere)
-        return [new for new in candidates if new != old and self._likeness(old, new) >= _SHARE_KEPT_BY_A_REWORDING]
+    def rewordings_of(self, old: str) -> list[str]:
+        """The lines that may be `old` reworded, even if it was much lengthened or shortened."""
+        terms = _terms(old)
 
-    def _candidates(self, old: str, added: list[str], budget: Budget) -> list[str]:
+        def keeps_enough(new: str) -> bool:
+            shorter = min(len(terms), len(self._terms[new]))
+            return len(terms & self._terms[new]) >= max(1, _SHARE_KEPT_BY_A_REWORDING * shorter)
+
+        return list(filter(keeps_enough, self._candidates(old, terms)))
+
+    def near_copies_of(self, old: str) -> list[str]:
+        """The lines that differ from `old` only a little. Far from its old place, less alike would be chance."""
+        terms = _terms(old)
+        others = (new for new in self._candidates(old, terms) if new != old)
+        return [new for new in others if self._likeness(terms, new) >= _SHARE_KEPT_BY_A_REWORDING]
+
+    def _candidates(self, old: str, terms: set[str]) -> list[str]:
         """The line that is most like `old`, and the one that starts most like it, which a reader would pair with it."""
-        if not added:
+        rarest_first = sorted(terms & self._lines_with.keys(), key=lambda term: (len(self._lines_with[term]), term))
+        if not rarest_first:
             return []
-        try:
-            budget.spend(len(added) * (1 + len(self._terms(old)) // _TERMS_PER_STEP))
-        except OverBudget:
-            return []
-        most_alike = max(added, key=lambda new: self._likeness(old, new))
-        by_start = max(added, key=lambda new: shared_start(old, new))
+        likely = islice(chain.from_iterable(self._lines_with[term] for term in rarest_first), _MAX_COMPARISONS)
+        most_alike = max(dict.fromkeys(likely), key=lambda new: self._likeness(terms, new))
+        place = bisect_left(self._sorted, old)
+        by_start = max(self._sorted[max(0, place - 1) : place + 1], key=lambda new: shared_start(old, new))
         return [most_alike, by_start] if shared_start(old, by_start) > shared_start(old, most_alike) else [most_alike]
 
-    def _likeness(self, old: str, new: str) -> float:
-        one, other = self._terms(old), self._terms(new)
-        return len(one & other) / (len(one | other) or 1)
+    def _likeness(self, terms: set[str], new: str) -> float:
+        return len(terms & self._terms[new]) / len(terms | self._terms[new])
 
-    def _keeps_enough(self, old: str, new: str) -> bool:
-        one, other = self._terms(old), self._terms(new)
-        return len(one & other) >= max(1, _SHARE_KEPT_BY_A_REWORDING * min(len(one), len(other)))
+
+def _terms(line: str) -> set[str]:
+    return set(_TERM.findall(line))

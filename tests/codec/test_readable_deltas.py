@@ -527,3 +527,18 @@ def test_two_replaced_lines_have_not_moved():
 def test_a_long_status_that_only_one_task_has_has_not_moved(plan, name):
     status = f"  {name} waiting for a review by the security team\n"
     assert "moved:" not in body(plan.format(status, ""), plan.format("", status))
+
+
+def test_a_dropped_task_shows_among_those_that_were_ticked_and_moved():
+    kept = ["Parse the header", "Validate dates", "Handle a BOM", "Report errors", "Write docs", "Tag a release"]
+    listed = [*kept[:3], "Never drop the audit table", *kept[3:]]
+    old = "## Todo\n" + "".join(f"- [ ] {task}\n" for task in listed) + "## Done\n"
+    new = "## Todo\n## Done\n" + "".join(f"- [x] {task}\n" for task in kept)
+    assert reader.hunks(body(old, new).encode())[0].old == [f"- [ ] {task}" for task in listed]
+
+
+def test_a_long_list_that_is_numbered_anew_still_gives_a_delta():
+    def listed(first):
+        return "".join(f"{first + n}. Export the report r{n} for each tenant\n" for n in range(1000))
+
+    assert body(listed(1), listed(2)).count("\n+ ") == 1000
