@@ -9,32 +9,39 @@ from __future__ import annotations
 
 from collections import deque
 
-from loopx_context.codec import blocks
 from loopx_context.codec.anchors import Anchors, Pair
 from loopx_context.codec.blocks import Text
 from loopx_context.codec.diff import Budget, Edit, edits
+from loopx_context.codec.owners import owned_lines
 
 _MAX_SLIDE = 64
 
 
 def line_edits(old: Text, new: Text, budget: Budget) -> list[Edit]:
-    anchors = Anchors(old, new, budget)
+    finder = Anchors(old, new, budget)
     whole = Edit(0, len(old.raw), 0, len(new.raw))
-    found = []
-    for gap in _gaps(old, new, whole, anchors.among(list(whole.old), list(whole.new))):
+    anchors = finder.among(list(whole.old), list(whole.new))
+    gaps = []
+    for gap in _gaps(old, new, whole, anchors):
         # Every task may have a subtask "Write tests". Within one gap, that title can still be the only one.
-        for part in _gaps(old, new, gap, anchors.among(old.names_in(gap.old), new.names_in(gap.new))):
-            before, after = old.raw[part.old_start : part.old_end], new.raw[part.new_start : part.new_end]
-            found += [change.shifted(part.old_start, part.new_start) for change in edits(before, after, budget)]
+        inner_anchors = finder.among(old.names_in(gap.old), new.names_in(gap.new))
+        gaps += _gaps(old, new, gap, inner_anchors)
+        anchors += inner_anchors
+    old_lines, new_lines = owned_lines(old, new, anchors, gaps)
+    found = []
+    for gap in gaps:
+        before, after = old_lines[gap.old_start : gap.old_end], new_lines[gap.new_start : gap.new_end]
+        found += [change.shifted(gap.old_start, gap.new_start) for change in edits(before, after, budget)]
     return _slid(found, old, new)
 
 
 def _gaps(old: Text, new: Text, within: Edit, anchors: list[Pair]) -> list[Edit]:
-    """The stretches between anchors that differ. They also end at the edges of a record that has an anchor."""
-    edges = deque(_record_edges(old, new, anchors))
+    """The stretches between anchors that differ. They also end at the edges of each anchored section or task."""
+    edges = deque(_block_edges(old, new, anchors))
+    unchanged = [(old_at, new_at) for old_at, new_at in anchors if old.raw[old_at] == new.raw[new_at]]
     gaps = []
     old_at, new_at = within.old_start, within.new_start
-    for old_anchor, new_anchor in [*anchors, (within.old_end, within.new_end)]:
+    for old_anchor, new_anchor in [*unchanged, (within.old_end, within.new_end)]:
         while edges and edges[0][0] <= old_anchor:
             old_edge, new_edge = edges.popleft()
             if old_at <= old_edge and new_at <= new_edge <= new_anchor:
@@ -45,18 +52,17 @@ def _gaps(old: Text, new: Text, within: Edit, anchors: list[Pair]) -> list[Edit]
     return [gap for gap in gaps if old.raw[gap.old_start : gap.old_end] != new.raw[gap.new_start : gap.new_end]]
 
 
-def _record_edges(old: Text, new: Text, anchors: list[Pair]) -> list[Pair]:
-    """Where each record with an anchor starts in both texts, and where it ends."""
-    edges = []
-    for old_record, new_record in {(old.records[old_at], new.records[new_at]) for old_at, new_at in anchors}:
+def _block_edges(old: Text, new: Text, anchors: list[Pair]) -> list[Pair]:
+    """Where each anchored block starts in both texts, and where it ends."""
+    starts = set()
+    for old_at, new_at in anchors:
+        old_record, new_record = old.records[old_at], new.records[new_at]
         if old_record is not None and new_record is not None:
-            edges += [(old_record, new_record), (_end(old, old_record), _end(new, new_record))]
-    return sorted(edges)
-
-
-def _end(text: Text, record: int) -> int:
-    """Comments below a record tend to be about the next one."""
-    return 1 + next(at for at in reversed(blocks.block(text.lines, record)) if text.lines[at].kind != "aside")
+            starts.add((old_record, new_record))
+        if old.is_a_title(old_at) and new.is_a_title(new_at):
+            starts.add((old_at, new_at))
+    ends = {(old.content_of(old_at).stop, new.content_of(new_at).stop) for old_at, new_at in starts}
+    return sorted(starts | ends)
 
 
 def _slid(changes: list[Edit], old: Text, new: Text) -> list[Edit]:

@@ -1,11 +1,12 @@
 """The lines that stay in their places from one revision to the next.
 
-Only a line that occurs once in both texts can be such an **anchor**. Where two of them have changed their order, one
-has moved, and we keep the heavier in its place.
+Such an **anchor** is a line that occurs once in both texts, or a title in which only a number or a mark has changed.
+Where two of them have changed their order, one has moved, and we keep the heavier in its place.
 """
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 
 from msgspec import Struct
@@ -15,6 +16,7 @@ from loopx_context.codec.diff import Budget
 
 Pair = tuple[int, int]  # An index in the old text, and one in the new.
 
+_LETTERS = re.compile(r"[^\W\d_]+")
 _TITLE_WEIGHT = 200  # A heading or title stays in its place rather than a line of this many bytes.
 
 
@@ -31,10 +33,12 @@ class Anchors:
         self._old_weights, self._new_weights = _weights(old), _weights(new)
 
     def among(self, old_lines: list[int], new_lines: list[int]) -> list[Pair]:
-        old_uses = Counter(self._old.raw[index] for index in old_lines)
-        new_uses = Counter(self._new.raw[index] for index in new_lines)
-        places = {line: at for at in new_lines if old_uses[line := self._new.raw[at]] == new_uses[line] == 1}
-        pairs = [(at, places[line]) for at in old_lines if (line := self._old.raw[at]) in places]
+        old, new = self._old, self._new
+        namesakes = _once_in_each(_unticked(old, old_lines), _unticked(new, new_lines))
+        same_titles = _once_in_each(_title_words(old, old_lines), _title_words(new, new_lines))
+        unchanged = {old_at: new_at for old_at, new_at in namesakes.items() if old.raw[old_at] == new.raw[new_at]}
+        taken = set(unchanged.values())
+        pairs = sorted(({at: to for at, to in same_titles.items() if to not in taken} | unchanged).items())
         names = _names_at(self._old, old_lines), _names_at(self._new, new_lines)
         pairs = [pair for pair in pairs if not self._may_be_of_two_tasks(pair, *names)]
         return _heaviest_in_order(self._runs(pairs), self._budget)
@@ -57,6 +61,23 @@ class Anchors:
         return runs
 
 
+def _once_in_each(old: dict[int, str], new: dict[int, str]) -> dict[int, int]:
+    """From the old index to the new one, for each text that both have exactly once."""
+    old_uses, new_uses = Counter(old.values()), Counter(new.values())
+    places = {text: index for index, text in new.items() if old_uses[text] == new_uses[text] == 1}
+    return {index: places[text] for index, text in old.items() if text in places}
+
+
+def _unticked(text: Text, indexes: list[int]) -> dict[int, str]:
+    return {index: text.unticked[index] for index in indexes}
+
+
+def _title_words(text: Text, indexes: list[int]) -> dict[int, str]:
+    """`## Phase 2: Ship` gives `Phase Ship`, and `done: []` gives `done`."""
+    titles = filter(text.is_a_title, indexes)
+    return {index: words for index in titles if (words := " ".join(_LETTERS.findall(text.unticked[index])))}
+
+
 def _names_at(text: Text, indexes: list[int]) -> set[str]:
     return {name for index in indexes if (name := text.name_of_record(index))}
 
@@ -64,7 +85,7 @@ def _names_at(text: Text, indexes: list[int]) -> set[str]:
 def _weights(text: Text) -> list[int]:
     """A line weighs its bytes, and the name of a block also weighs all that the block holds.
 
-    So a task that goes from the end of one list to the start of the next has moved, and the second list's name has not.
+    So when a task crosses a heading, the delta says that the task moved, and not the heading.
     """
     weights = [len(line) + (_TITLE_WEIGHT if text.is_a_title(index) else 0) for index, line in enumerate(text.raw)]
     below: list[tuple[int, int]] = []  # The depth and the whole weight of each block that has no parent yet.
@@ -76,8 +97,8 @@ def _weights(text: Text) -> list[int]:
             held += below.pop()[1]
         total = weights[index] + held
         if line.kind != "text":
-            weights[text.record_names.get(index, index)] += held
-            total += held
+            weights[text.name_lines.get(index, index)] += held
+            total += held  # The name is in the block too, with its new weight.
         below.append((line.depth, total))
     return weights
 

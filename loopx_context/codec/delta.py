@@ -10,7 +10,7 @@ from loopx_context.codec.blocks import Text
 from loopx_context.codec.diff import Budget, Edit, OverBudget
 from loopx_context.codec.outline import is_fence_line
 from loopx_context.codec.patch import NO_NEWLINE
-from loopx_context.codec.place import Place
+from loopx_context.codec.place import Place, cost_of_a_place
 from loopx_context.codec.removals import Removals
 
 
@@ -22,6 +22,7 @@ def render(old: bytes, new: bytes, max_added: float = float("inf")) -> list[byte
         changes = align.line_edits(before, after, budget)
         if sum(len(line) for change in changes for line in after.raw[change.new_start : change.new_end]) > max_added:
             return None
+        budget.require(len(changes) * cost_of_a_place(min(len(before.raw), len(after.raw))))
         return [hunk.header() + b"".join(hunk.body) for hunk in _Writer(before, after, changes, budget).hunks()]
     except OverBudget:
         return None

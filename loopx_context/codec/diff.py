@@ -41,6 +41,11 @@ class Budget:
     def __init__(self, items: int) -> None:
         self._left = _BASE_BUDGET + _BUDGET_PER_ITEM * items
 
+    def require(self, steps: int) -> None:
+        """Gives up at once if work that is sure to come would not fit."""
+        if steps > self._left:
+            raise OverBudget
+
     def spend(self, steps: int) -> None:
         self._left -= steps
         if self._left < 0:

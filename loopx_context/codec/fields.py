@@ -1,12 +1,13 @@
-"""Lines of the form `name: value`. Some name a task, and some, such as its status, look alike in every task."""
+"""Lines of the form `name: value` or `name = value`. Some name a task, and some look alike in every task."""
 
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from msgspec import Struct
 
-_FIELD = re.compile(r"""([\s{*+-]{0,200}["']?(\w[\w .-]{0,60})["'*]{0,2})[:\uff1a][*_]*\s*(.*)""", re.DOTALL)
+_FIELD = re.compile(r"""([\s{*+-]{0,200}["']?(\w[\w .-]{0,60})["'*]{0,2})(?:[:\uff1a]| =)[*_]*\s*(.*)""", re.DOTALL)
 _OTHER_ID = re.compile(r"(?i:\w+[_-]id)|\w+Id")
 _STATUS = re.compile(r"(?:.*[ _-])?(?:status|state|progress)|状态", re.IGNORECASE)
 # In lower case, and the best first.
@@ -16,7 +17,7 @@ _SHORT_VALUE_WORDS = 3
 
 
 class Field(Struct, frozen=True):
-    start: str  # All before the colon, with its indentation.
+    start: str  # All before the colon or equals sign, with its indentation.
     name: str  # Without quotes or stars.
     value: str
 
@@ -37,6 +38,7 @@ class Field(Struct, frozen=True):
         return not names_a_task and len(self.value.split(maxsplit=_SHORT_VALUE_WORDS)) <= _SHORT_VALUE_WORDS
 
 
+@lru_cache(maxsize=4096)
 def parse(text: str) -> Field | None:
-    found = _FIELD.match(text) if ":" in text or "\uff1a" in text else None
+    found = _FIELD.match(text) if ":" in text or "\uff1a" in text or " =" in text else None
     return Field(found[1], found[2], found[3]) if found else None

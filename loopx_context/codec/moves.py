@@ -36,10 +36,11 @@ class _Finder:
         self._old, self._new, self._budget = old, new, budget
         self._removed = {index: change for change in changes for index in change.old}
         self._added = {index: change for change in changes for index in change.new}
-        self._old_uses, self._new_uses = Counter(old.texts), Counter(new.texts)
+        self._old_uses, self._new_uses = Counter(old.unticked), Counter(new.unticked)
         self._replacements = set(filter(self._gains_new_text, changes))
 
     def _occurs_once_in_each(self, text: str) -> bool:
+        """`text` has no checkbox, so that a ticked namesake counts too."""
         return self._old_uses[text] == self._new_uses[text] == 1 and any(map(str.isalnum, text))
 
     def travellers(self) -> list[tuple[int, int]]:
@@ -48,7 +49,8 @@ class _Finder:
         found = []
         for source, change in self._removed.items():
             text = self._old.texts[source]
-            if text in arrivals and self._added[arrivals[text]] != change and self._occurs_once_in_each(text):
+            is_added_elsewhere = text in arrivals and self._added[arrivals[text]] != change
+            if is_added_elsewhere and self._occurs_once_in_each(self._old.unticked[source]):
                 found.append((source, arrivals[text]))
         return found
 
@@ -63,14 +65,29 @@ class _Finder:
             return None
         if self._removed[source] in self._replacements and not self._old.is_a_title(source):
             return None  # Something else took its place, so it was replaced.
+        if self._is_only_a_namesake(source, target):
+            return None
         length = 1
         while self._goes_along(source + length, target + length, self._old.lines[source].depth):
             length += 1
         return Move(range(source, source + length), range(target, target + length))
 
+    def _is_only_a_namesake(self, source: int, target: int) -> bool:
+        """Any task can have a subtask "Add tests", and any phase a heading "Blockers". What lies around them tells."""
+        old, new = self._old, self._new
+        old_holder, new_holder = old.holders[source], new.holders[target]
+        its_holder_is_gone = old_holder is not None and old.unticked[old_holder] not in self._new_uses
+        its_holder_is_new = new_holder is not None and new.unticked[new_holder] not in self._old_uses
+        if its_holder_is_gone and its_holder_is_new:
+            return True
+        held_before = {old.unticked[index] for index in blocks.block(old.lines, source)[1:] if old.texts[index]}
+        held_now = {new.unticked[index] for index in blocks.block(new.lines, target)[1:] if new.texts[index]}
+        is_a_heading = old.lines[source].kind == "heading"
+        return is_a_heading and bool(held_before) and held_before.isdisjoint(held_now)
+
     def _move_of_a_record(self, old_record: int, new_record: int) -> Move | None:
         """In JSON and YAML, only a whole task moves. An id or a note that passes to another task does not."""
-        move = Move(blocks.block(self._old.lines, old_record), blocks.block(self._new.lines, new_record))
+        move = Move(self._old.content_of(old_record), self._new.content_of(new_record))
         self._budget.spend(len(move.old) + len(move.new))
 
         def content(text: Text, span: range) -> list[str]:
@@ -91,5 +108,5 @@ class _Finder:
         def count(texts: list[str]) -> int:
             return sum(1 for text in texts if text and not self._occurs_once_in_each(text))
 
-        gained = count(self._new.texts[change.new_start : change.new_end])
-        return gained > count(self._old.texts[change.old_start : change.old_end])
+        gained = count(self._new.unticked[change.new_start : change.new_end])
+        return gained > count(self._old.unticked[change.old_start : change.old_end])

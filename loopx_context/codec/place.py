@@ -51,7 +51,7 @@ class _Scope:
 class Place:
     def __init__(self, lines: list[Line], index: int, path: list[int], abridger: Abridger, budget: Budget) -> None:
         """The place is just before `lines[index]`, and `path` has the lines that hold it, the outermost first."""
-        budget.spend(len(lines) // _LINES_PER_STEP)
+        budget.spend(cost_of_a_place(len(lines)))
         self._lines, self._index, self._abridger = lines, index, abridger
         self._whole = _Scope(lines, range(len(lines)))
         # A heading that occurs once needs none of its parents.
@@ -152,6 +152,10 @@ class Place:
 
     def _quote(self, at: int) -> str:
         return self._abridger.opening(self._lines[at].text)
+
+
+def cost_of_a_place(lines: int) -> int:
+    return lines // _LINES_PER_STEP
 
 
 def _key(text: str) -> str:

@@ -542,3 +542,72 @@ def test_a_long_list_that_is_numbered_anew_still_gives_a_delta():
         return "".join(f"{first + n}. Export the report r{n} for each tenant\n" for n in range(1000))
 
     assert body(listed(1), listed(2)).count("\n+ ") == 1000
+
+
+def old_and_new_lines(old, new):
+    check(old.encode(), new.encode())
+    assert "moved:" not in body(old, new)
+    hunks = reader.hunks(body(old, new).encode())
+    return [line for hunk in hunks for line in hunk.old], [line for hunk in hunks for line in hunk.new if line]
+
+
+@pytest.mark.parametrize("last", ["", "- [x] Deploy\n"])
+def test_a_tick_shows_although_a_new_phase_has_the_same_task(last):
+    plan = "## API\n- [x] Build\n- [{}] Write tests\n" + last + "{}\n## Notes\nNone.\n"
+    assert old_and_new_lines(plan.format(" ", ""), plan.format("x", "\n## UI\n- [ ] Write tests\n")) == (
+        ["- [ ] Write tests"],
+        ["- [x] Write tests", "## UI", "- [ ] Write tests"],
+    )
+
+
+def test_a_phase_that_is_numbered_anew_keeps_its_own_status():
+    ship = "## Phase {}: Ship\nStatus: {}\n- [ ] Tag it\n"
+    build = "## Phase 1: Build\nStatus: in_progress\n- [ ] Import\n\n"
+    old, new = old_and_new_lines(build + ship.format(2, "pending"), ship.format(1, "in_progress"))
+    assert old == [*build.strip().splitlines(), "## Phase 2: Ship", "Status: pending"]
+    assert new == ["## Phase 1: Ship", "Status: in_progress"]
+
+
+@pytest.mark.parametrize("shape", [json_lists, lambda lists: re.sub(":\n(?!-)", ": []\n", yaml_lists(lists))])
+def test_a_task_that_goes_to_an_empty_list_has_moved(shape):
+    tasks = numbered(["Design"])
+    old, new = shape({"doing": tasks, "done": []}), shape({"doing": [], "done": tasks})
+    check(old.encode(), new.encode())
+    assert re.search("^moved: .*Design.* → now in done", body(old, new), re.MULTILINE)
+
+
+@pytest.mark.parametrize(
+    ("plan", "before", "after"),
+    [
+        ("## API\n- [{}] Write tests\n\n## UI\n- [{}] Write tests\n", " x", "x "),
+        ('[[task]]\ntitle = "A"\nstatus = "{}"\n\n[[task]]\ntitle = "B"\nstatus = "{}"\n', "21", "32"),
+        ("## In\n{}- Other\n## Out\n- CSV\n{}", ["- Parse\n  - Add tests\n", ""], ["", "- PDF\n  - Add tests\n"]),
+        ("## A\nBuild.\n{}## B\nShip.\n{}", ["### Blockers\n- No key\n", ""], ["", "### Blockers\n- No host\n"]),
+    ],
+)
+def test_a_namesake_under_another_task_has_not_moved(plan, before, after):
+    old, new = old_and_new_lines(plan.format(*before), plan.format(*after))
+    assert len(old) == len(new) == 2
+
+
+@pytest.mark.parametrize("shape", [plan_kinds.SHAPES[n] for n in (0, 2, 4, 5, 6, 7)], ids=lambda shape: shape.__name__)
+def test_a_status_that_a_delta_leaves_alone_stays_with_its_task(shape):
+    """In these shapes a status follows its title, which ends in the task's own job number."""
+
+    def tasks_of_untouched_statuses(lines, touched):
+        found, task = [], None
+        for index, line in enumerate(lines):
+            task = next(iter(re.findall(r"job\d+", line)), task)
+            if "status" in line.lower() and index not in touched:
+                found.append(task)
+        return found
+
+    for seed in range(12):
+        for old, new in pairwise(plan_kinds.history(shape, seed, steps=12)):
+            removed, added, shift = set(), set(), 0
+            for hunk in reader.hunks(b"".join(delta.render(old, new))):
+                removed.update(range(hunk.first, hunk.first + hunk.count))
+                added.update(range(hunk.first + shift, hunk.first + shift + len(hunk.new)))
+                shift += len(hunk.new) - hunk.count
+            before = tasks_of_untouched_statuses(reader.lines_of(old), removed)
+            assert before == tasks_of_untouched_statuses(reader.lines_of(new), added), body(old.decode(), new.decode())
