@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import Literal
 
 from msgspec import Struct
@@ -34,12 +34,16 @@ class Removals:
         self._all_added = AddedLines([line for change in changes for line in self._added(change)])
 
     def of(self, change: Edit) -> tuple[list[str], list[int]]:
-        """An edit's lines, and the indexes of the old lines that they show."""
+        """An edit's lines, and the indexes of the old lines that they show before any are left out.
+
+        Only those can tell a reader where the edit starts.
+        """
         entries = self._entries(change)
         if not entries:
             only_removes = change.new_end == change.new_start
             return ["- (blank line)"] if only_removes else [], []
-        lines, shown = [], []
+        lines = []
+        shown: set[int] = set()
         for move, group in groupby(entries, key=lambda entry: self._moves.get(entry.index)):
             prefix = "moved: " if move else "- "
             first, *others = kept = _thinned(list(group))
@@ -49,8 +53,8 @@ class Removals:
                 if self._old.filled(earlier.index + 1, entry.index):
                     lines.append(prefix + left_out(entry.index - earlier.index - 1))
                 lines.append(prefix + entry.text + roughly)
-            shown += [entry.index for entry in kept]
-        return lines, shown
+            shown.update(entry.index for entry in kept)
+        return lines, list(takewhile(shown.__contains__, (entry.index for entry in entries)))
 
     def _added(self, change: Edit) -> list[str]:
         """An edit's new lines, without those that only moved there."""

@@ -611,3 +611,8 @@ def test_a_status_that_a_delta_leaves_alone_stays_with_its_task(shape):
                 shift += len(hunk.new) - hunk.count
             before = tasks_of_untouched_statuses(reader.lines_of(old), removed)
             assert before == tasks_of_untouched_statuses(reader.lines_of(new), added), body(old.decode(), new.decode())
+
+
+def test_a_long_removal_that_starts_with_a_common_line_says_where_it_starts():
+    start, end = "# T\nx\nx\n", "The last line that goes\n"
+    check(f"{start}x\na\nb\nc\nd\n{end}rest\n".encode(), f"{start}rest\n".encode())
