@@ -59,7 +59,7 @@ def _block_edges(old: Text, new: Text, anchors: list[Pair]) -> list[Pair]:
         old_record, new_record = old.records[old_at], new.records[new_at]
         if old_record is not None and new_record is not None:
             starts.add((old_record, new_record))
-        if old.is_a_title(old_at) and new.is_a_title(new_at):
+        if old_at in old.titles and new_at in new.titles:
             starts.add((old_at, new_at))
     ends = {(old.content_of(old_at).stop, new.content_of(new_at).stop) for old_at, new_at in starts}
     return sorted(starts | ends)

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from functools import cached_property
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -30,7 +32,6 @@ class _Run(Struct):
 class Anchors:
     def __init__(self, old: Text, new: Text, budget: Budget) -> None:
         self._old, self._new, self._budget = old, new, budget
-        self._old_weights, self._new_weights = _weights(old), _weights(new)
 
     def among(self, old_lines: list[int], new_lines: list[int]) -> list[Pair]:
         old, new = self._old, self._new
@@ -41,7 +42,12 @@ class Anchors:
         pairs = sorted(({at: to for at, to in same_titles.items() if to not in taken} | unchanged).items())
         names = _names_at(self._old, old_lines), _names_at(self._new, new_lines)
         pairs = [pair for pair in pairs if not self._may_be_of_two_tasks(pair, *names)]
-        return _heaviest_in_order(self._runs(pairs), self._budget)
+        nothing_moved = all(earlier[1] < later[1] for earlier, later in pairwise(pairs))
+        return pairs if nothing_moved else _heaviest_in_order(self._runs(pairs), self._budget)
+
+    @cached_property
+    def _both_weights(self) -> tuple[list[int], list[int]]:
+        return _weights(self._old), _weights(self._new)
 
     def _may_be_of_two_tasks(self, pair: Pair, old_names: set[str], new_names: set[str]) -> bool:
         """A status can pass from one task to the next, and so can an id when tasks are numbered anew."""
@@ -52,12 +58,13 @@ class Anchors:
 
     def _runs(self, pairs: list[Pair]) -> list[_Run]:
         ranks = {index: rank for rank, index in enumerate(sorted(index for _, index in pairs))}
+        old_weights, new_weights = self._both_weights
         runs: list[_Run] = []
         for old_at, new_at in pairs:
             if not runs or ranks[new_at] != ranks[runs[-1].pairs[-1][1]] + 1:
                 runs.append(_Run([], 0))
             runs[-1].pairs.append((old_at, new_at))
-            runs[-1].weight += max(self._old_weights[old_at], self._new_weights[new_at])
+            runs[-1].weight += max(old_weights[old_at], new_weights[new_at])
         return runs
 
 
@@ -74,12 +81,12 @@ def _unticked(text: Text, indexes: list[int]) -> dict[int, str]:
 
 def _title_words(text: Text, indexes: list[int]) -> dict[int, str]:
     """`## Phase 2: Ship` gives `Phase Ship`, and `done: []` gives `done`."""
-    titles = filter(text.is_a_title, indexes)
+    titles = text.titles.intersection(indexes)
     return {index: words for index in titles if (words := " ".join(_LETTERS.findall(text.unticked[index])))}
 
 
 def _names_at(text: Text, indexes: list[int]) -> set[str]:
-    return {name for index in indexes if (name := text.name_of_record(index))}
+    return {name for index in text.names_in(indexes) if (name := text.name_of_record(index))}
 
 
 def _weights(text: Text) -> list[int]:
@@ -87,7 +94,7 @@ def _weights(text: Text) -> list[int]:
 
     So when a task crosses a heading, the delta says that the task moved, and not the heading.
     """
-    weights = [len(line) + (_TITLE_WEIGHT if text.is_a_title(index) else 0) for index, line in enumerate(text.raw)]
+    weights = [len(line) + (_TITLE_WEIGHT if index in text.titles else 0) for index, line in enumerate(text.raw)]
     below: list[tuple[int, int]] = []  # The depth and the whole weight of each block that has no parent yet.
     for index, line in reversed(list(enumerate(text.lines))):
         if line.kind == "aside":

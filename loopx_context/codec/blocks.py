@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from functools import cached_property
 
 from loopx_context.codec import fields, nesting
@@ -69,7 +70,7 @@ class Text:
         for index, holder in enumerate(self.holders):
             if self.records[index] is not None:
                 found.append(self.records[index])
-            elif self.is_a_title(index):
+            elif index in self.titles:
                 found.append(index)
                 caption = index if self.lines[index].kind == "text" else caption
             else:
@@ -89,7 +90,7 @@ class Text:
         field = self.fields[self.name_lines[record]] if record in self.name_lines else None
         return field.value.removesuffix(",") if field else None
 
-    def names_in(self, span: range) -> list[int]:
+    def names_in(self, span: Iterable[int]) -> list[int]:
         """The lines in `span` that name a record."""
         return [at for at in span if (record := self.records[at]) is not None and self.name_lines.get(record) == at]
 
@@ -97,8 +98,12 @@ class Text:
     def fields(self) -> list[Field | None]:
         return list(map(fields.parse, self.texts))
 
-    def is_a_title(self, index: int) -> bool:
-        """Whether a line names those below it. An id does not count, since tasks get numbered anew."""
+    @cached_property
+    def titles(self) -> set[int]:
+        """The lines that name those below them. An id does not count, since tasks get numbered anew."""
+        return set(filter(self._is_a_title, range(len(self.lines))))
+
+    def _is_a_title(self, index: int) -> bool:
         line, field = self.lines[index], self.fields[index]
         if line.kind == "item":
             return index + 1 < len(self.lines) and self.lines[index + 1].depth > line.depth
@@ -146,9 +151,10 @@ def naming_lines(lines: list[Line], record: int) -> list[int]:
 
 def _id_and_title(lines: list[Line], record: int) -> list[int]:
     own = _own_fields(lines, record)
+    by_name = {field.name.lower(): index for index, field in reversed(own.items())}
 
     def called(names: tuple[str, ...]) -> list[int]:
-        return [index for name in names for index, field in own.items() if field.name.lower() == name]
+        return [by_name[name] for name in names if name in by_name]
 
     ids = called(fields.IDS) or [index for index, field in own.items() if field.is_id]
     return ids[:1] + called(fields.TITLES + _DESCRIPTIONS)[:1]

@@ -63,7 +63,7 @@ class _Finder:
         field = self._old.fields[source]
         if field and (field.is_like_a_status or self._old.belongs_to_a_task(source)):
             return None
-        if self._removed[source] in self._replacements and not self._old.is_a_title(source):
+        if self._removed[source] in self._replacements and source not in self._old.titles:
             return None  # Something else took its place, so it was replaced.
         if self._is_only_a_namesake(source, target):
             return None

@@ -19,7 +19,7 @@ OwnedLine = tuple[bytes, int | None]  # A line, and the number of its task. A bl
 
 def owned_lines(old: Text, new: Text, anchors: list[Pair], gaps: list[Edit]) -> tuple[list[OwnedLine], list[OwnedLine]]:
     """Two tasks get one number if they share an anchor, have one name under one parent, or were only retitled."""
-    titles_first = sorted(anchors, key=lambda pair: not old.is_a_title(pair[0]))
+    titles_first = sorted(anchors, key=lambda pair: pair[0] not in old.titles)
     old_numbers: dict[int, int] = {}
     new_numbers: dict[int, int] = {}
     numbers = count()
