@@ -13,8 +13,8 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from loopx_context.codec.blocks import Text
 from loopx_context.codec.diff import Budget
+from loopx_context.codec.text import Text
 
 Pair = tuple[int, int]  # An index in the old text, and one in the new.
 

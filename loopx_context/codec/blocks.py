@@ -2,124 +2,11 @@
 
 from __future__ import annotations
 
-import re
-from collections import Counter
-from collections.abc import Iterable
-from functools import cached_property
-
-from loopx_context.codec import fields, nesting
+from loopx_context.codec import fields
 from loopx_context.codec.fields import Field
 from loopx_context.codec.nesting import Line
 
-_TICK = re.compile(r"\[[^\]]\] ")
-_EMPTY_LISTS = ("[]", "{}")
 _DESCRIPTIONS = ("content", "description")  # These stand in for a missing title.
-
-
-class Text:
-    """One revision's lines in three forms: their exact bytes, their words, and with their depths."""
-
-    def __init__(self, data: bytes) -> None:
-        self.raw = data.splitlines(keepends=True)
-        self.texts = [line.decode().removeprefix("\ufeff").rstrip() for line in self.raw]
-        self.lines = nesting.read(self.texts)
-
-    def filled(self, start: int, end: int) -> list[int]:
-        return [index for index in range(start, end) if self.texts[index]]
-
-    def first_filled(self, start: int, end: int) -> Line | None:
-        return next((self.lines[index] for index in range(start, end) if self.texts[index]), None)
-
-    def content_of(self, start: int) -> range:
-        """The block at `start`, without the blank lines and comments at its end. Those go with the next block."""
-        last = next(at for at in reversed(block(self.lines, start)) if self.lines[at].kind != "aside")
-        return range(start, last + 1)
-
-    @cached_property
-    def unticked(self) -> list[str]:
-        """The texts without their checkboxes. `- [ ] Test` and `- [x] Test` are namesakes."""
-        return [_TICK.sub("", text, count=1) for text in self.texts]
-
-    @cached_property
-    def holders(self) -> list[int | None]:
-        """For each line, the nearest one above it that is less deep."""
-        found: list[int | None] = []
-        open_lines: list[int] = []
-        for index, line in enumerate(self.lines):
-            while open_lines and line.kind != "aside" and line.depth <= self.lines[open_lines[-1]].depth:
-                open_lines.pop()
-            found.append(open_lines[-1] if open_lines else None)
-            if line.kind != "aside":
-                open_lines.append(index)
-        return found
-
-    @cached_property
-    def records(self) -> list[int | None]:
-        """For each line, the innermost record that it is a part of."""
-        found: list[int | None] = []
-        for index, holder in enumerate(self.holders):
-            around = None if holder is None else found[holder]
-            found.append(index if self.lines[index].kind == "record" else around)
-        return found
-
-    @cached_property
-    def owners(self) -> list[int | None]:
-        """For each line, the first line of its task or section."""
-        found: list[int | None] = []
-        caption = None  # The last title that holds no lines by its depth, such as one in bold.
-        for index, holder in enumerate(self.holders):
-            if self.records[index] is not None:
-                found.append(self.records[index])
-            elif index in self.titles:
-                found.append(index)
-                caption = index if self.lines[index].kind == "text" else caption
-            else:
-                above = (caption, None if holder is None else found[holder])
-                found.append(max((at for at in above if at is not None), default=None))
-        return found
-
-    @cached_property
-    def name_lines(self) -> dict[int, int]:
-        """For each record with an id or a title, the line that names it best."""
-        records = (index for index, line in enumerate(self.lines) if line.kind == "record")
-        return {record: found[-1] for record in records if (found := _id_and_title(self.lines, record))}
-
-    def name_of_record(self, index: int) -> str | None:
-        """The title, or else the id, of the record that a line is a part of."""
-        record = self.records[index]
-        field = self.fields[self.name_lines[record]] if record in self.name_lines else None
-        return field.value.removesuffix(",") if field else None
-
-    def names_in(self, span: Iterable[int]) -> list[int]:
-        """The lines in `span` that name a record."""
-        return [at for at in span if (record := self.records[at]) is not None and self.name_lines.get(record) == at]
-
-    @cached_property
-    def fields(self) -> list[Field | None]:
-        return list(map(fields.parse, self.texts))
-
-    @cached_property
-    def titles(self) -> set[int]:
-        """The lines that name those below them. An id does not count, since tasks get numbered anew."""
-        return set(filter(self._is_a_title, range(len(self.lines))))
-
-    def _is_a_title(self, index: int) -> bool:
-        line, field = self.lines[index], self.fields[index]
-        if line.kind == "item":
-            return index + 1 < len(self.lines) and self.lines[index + 1].depth > line.depth
-        is_bold = line.text.startswith("**") and line.text.endswith("**")
-        if line.kind in ("heading", "key") or is_bold:
-            return True
-        return field is not None and (field.is_title or field.value.removesuffix(",") in _EMPTY_LISTS)
-
-    def belongs_to_a_task(self, index: int) -> bool:
-        """Whether a line is a field that other tasks have too, such as a status or a note, and no id or title."""
-        field = self.fields[index]
-        return field is not None and self._field_names[field.name] > 1 and not (field.is_id or field.is_title)
-
-    @cached_property
-    def _field_names(self) -> Counter[str]:
-        return Counter(field.name for field in self.fields if field)
 
 
 def parents(lines: list[Line], index: int, depth: int) -> list[int]:
@@ -146,10 +33,10 @@ def block(lines: list[Line], index: int) -> range:
 def naming_lines(lines: list[Line], record: int) -> list[int]:
     """The lines with a record's id and its title. Where it has neither, the longest of its first three fields."""
     first_three = list(_own_fields(lines, record))[:3]
-    return _id_and_title(lines, record) or sorted(first_three, key=lambda index: len(lines[index].text))[-1:]
+    return id_and_title(lines, record) or sorted(first_three, key=lambda index: len(lines[index].text))[-1:]
 
 
-def _id_and_title(lines: list[Line], record: int) -> list[int]:
+def id_and_title(lines: list[Line], record: int) -> list[int]:
     own = _own_fields(lines, record)
     by_name = {field.name.lower(): index for index, field in reversed(own.items())}
 

@@ -12,8 +12,8 @@ from collections import Counter
 from msgspec import Struct
 
 from loopx_context.codec import blocks
-from loopx_context.codec.blocks import Text
 from loopx_context.codec.diff import Budget, Edit
+from loopx_context.codec.text import Text
 
 
 class Move(Struct, frozen=True):

@@ -10,35 +10,37 @@ from collections.abc import Hashable
 from itertools import count
 
 from loopx_context.codec.anchors import Pair
-from loopx_context.codec.blocks import Text
 from loopx_context.codec.diff import Edit
 from loopx_context.codec.successors import AddedLines
+from loopx_context.codec.text import Text
 
-OwnedLine = tuple[bytes, int | None]  # A line, and the number of its task. A blank line or comment has none.
+TaskLine = tuple[bytes, int | None]  # A line, and the number of its task. A blank line or comment has none.
 
 
-def owned_lines(old: Text, new: Text, anchors: list[Pair], gaps: list[Edit]) -> tuple[list[OwnedLine], list[OwnedLine]]:
+def lines_with_tasks(
+    old: Text, new: Text, anchors: list[Pair], gaps: list[Edit]
+) -> tuple[list[TaskLine], list[TaskLine]]:
     """Two tasks get one number if they share an anchor, have one name under one parent, or were only retitled."""
     titles_first = sorted(anchors, key=lambda pair: pair[0] not in old.titles)
     old_numbers: dict[int, int] = {}
     new_numbers: dict[int, int] = {}
     numbers = count()
     for old_at, new_at in [*titles_first, *(pair for gap in gaps if (pair := _retitled(old, new, gap)))]:
-        old_task, new_task = old.owners[old_at], new.owners[new_at]
+        old_task, new_task = old.tasks[old_at], new.tasks[new_at]
         if old_task is None or new_task is None or old_task in old_numbers or new_task in new_numbers:
             continue
         old_numbers[old_task] = new_numbers[new_task] = next(numbers)
     by_name: dict[Hashable, int] = {}
 
-    def numbered(text: Text, known: dict[int, int]) -> list[OwnedLine]:
-        lines: list[OwnedLine] = []
-        for index, owner in enumerate(text.owners):
-            if owner is not None and owner not in known:
-                holder = text.holders[owner]
+    def numbered(text: Text, known: dict[int, int]) -> list[TaskLine]:
+        lines: list[TaskLine] = []
+        for index, task in enumerate(text.tasks):
+            if task is not None and task not in known:
+                holder = text.holders[task]
                 parent = None if holder is None else lines[holder][1]
-                known[owner] = by_name.setdefault((parent, _name(text, owner)), next(numbers))
+                known[task] = by_name.setdefault((parent, _name(text, task)), next(numbers))
             is_aside = text.lines[index].kind == "aside"
-            lines.append((text.raw[index], None if owner is None or is_aside else known[owner]))
+            lines.append((text.raw[index], None if task is None or is_aside else known[task]))
         return lines
 
     return numbered(old, old_numbers), numbered(new, new_numbers)
@@ -46,7 +48,7 @@ def owned_lines(old: Text, new: Text, anchors: list[Pair], gaps: list[Edit]) -> 
 
 def _retitled(old: Text, new: Text, gap: Edit) -> Pair | None:
     """The only task that starts in a gap in each text, if the two have nearly the same name."""
-    before, after = ([at for at in span if text.owners[at] == at] for text, span in ((old, gap.old), (new, gap.new)))
+    before, after = ([at for at in span if text.tasks[at] == at] for text, span in ((old, gap.old), (new, gap.new)))
     if len(before) == len(after) == 1 and AddedLines([_name(new, after[0])]).near_copies_of(_name(old, before[0])):
         return before[0], after[0]
     return None
