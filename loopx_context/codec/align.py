@@ -86,7 +86,7 @@ def _slid(changes: list[Edit], old: Text, new: Text) -> list[Edit]:
 
 
 def _best_shift(text: Text, block: range, room_above: int, room_below: int) -> int:
-    """Of the shifts that give the same text, the last one at which the block opens least deeply."""
+    """How far to slide a block, without changing the result, so that its first line is the least deep one."""
     raw, up, down = text.raw, 0, 0
     while up < min(room_above, _MAX_SLIDE) and raw[block.start - up - 1] == raw[block.stop - up - 1]:
         up += 1

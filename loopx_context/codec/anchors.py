@@ -51,7 +51,7 @@ class Anchors:
 
     def _may_be_of_two_tasks(self, pair: Pair, old_names: set[str], new_names: set[str]) -> bool:
         """A status can pass from one task to the next, and so can an id when tasks are numbered anew."""
-        if self._old.belongs_to_a_task(pair[0]):
+        if self._old.is_a_standard_field(pair[0]):
             return True
         old_name, new_name = self._old.name_of_record(pair[0]), self._new.name_of_record(pair[1])
         return old_name != new_name and (old_name in new_names or new_name in old_names)
@@ -80,9 +80,9 @@ def _unticked(text: Text, indexes: list[int]) -> dict[int, str]:
 
 
 def _title_words(text: Text, indexes: list[int]) -> dict[int, str]:
-    """`## Phase 2: Ship` gives `Phase Ship`, and `done: []` gives `done`."""
-    titles = text.titles.intersection(indexes)
-    return {index: words for index in titles if (words := " ".join(_LETTERS.findall(text.unticked[index])))}
+    """Each title's depth and words. Those of `## Phase 2: Ship` are `Phase Ship`, and that of `done: []` is `done`."""
+    words = {index: _LETTERS.findall(text.unticked[index]) for index in text.titles.intersection(indexes)}
+    return {index: f"{text.lines[index].depth} {' '.join(each)}" for index, each in words.items() if each}
 
 
 def _names_at(text: Text, indexes: list[int]) -> set[str]:
@@ -102,11 +102,10 @@ def _weights(text: Text) -> list[int]:
         held = 0
         while below and below[-1][0] > line.depth:
             held += below.pop()[1]
-        total = weights[index] + held
-        if line.kind != "text":
-            weights[text.name_lines.get(index, index)] += held
-            total += held  # The name is in the block too, with its new weight.
-        below.append((line.depth, total))
+        own = weights[index]
+        added_to_the_name = 0 if line.kind == "text" else held
+        weights[text.name_lines.get(index, index)] += added_to_the_name
+        below.append((line.depth, own + held + added_to_the_name))
     return weights
 
 

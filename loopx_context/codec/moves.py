@@ -61,7 +61,7 @@ class _Finder:
         if old_record is not None or new_record is not None:
             return None
         field = self._old.fields[source]
-        if field and (field.is_like_a_status or self._old.belongs_to_a_task(source)):
+        if field and (field.is_like_a_status or self._old.is_a_standard_field(source)):
             return None
         if self._removed[source] in self._replacements and source not in self._old.titles:
             return None  # Something else took its place, so it was replaced.

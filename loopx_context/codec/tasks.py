@@ -6,8 +6,9 @@ would leave one task with the other's fields.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable
-from itertools import count
+from itertools import count, takewhile
 
 from loopx_context.codec.anchors import Pair
 from loopx_context.codec.diff import Edit
@@ -20,12 +21,12 @@ TaskLine = tuple[bytes, int | None]  # A line, and the number of its task. A bla
 def lines_with_tasks(
     old: Text, new: Text, anchors: list[Pair], gaps: list[Edit]
 ) -> tuple[list[TaskLine], list[TaskLine]]:
-    """Two tasks get one number if they share an anchor, have one name under one parent, or were only retitled."""
+    """Two tasks get one number if they share an anchor, have one name under one parent, or were only renamed."""
     titles_first = sorted(anchors, key=lambda pair: pair[0] not in old.titles)
     old_numbers: dict[int, int] = {}
     new_numbers: dict[int, int] = {}
     numbers = count()
-    for old_at, new_at in [*titles_first, *(pair for gap in gaps if (pair := _retitled(old, new, gap)))]:
+    for old_at, new_at in titles_first + _renamed(old, new, gaps):
         old_task, new_task = old.tasks[old_at], new.tasks[new_at]
         if old_task is None or new_task is None or old_task in old_numbers or new_task in new_numbers:
             continue
@@ -33,25 +34,52 @@ def lines_with_tasks(
     by_name: dict[Hashable, int] = {}
 
     def numbered(text: Text, known: dict[int, int]) -> list[TaskLine]:
+        def number_at(index: int | None) -> int | None:
+            task = None if index is None else text.tasks[index]
+            return None if task is None else known[task]
+
         lines: list[TaskLine] = []
-        for index, task in enumerate(text.tasks):
-            if task is not None and task not in known:
-                holder = text.holders[task]
-                parent = None if holder is None else lines[holder][1]
-                known[task] = by_name.setdefault((parent, _name(text, task)), next(numbers))
-            is_aside = text.lines[index].kind == "aside"
-            lines.append((text.raw[index], None if task is None or is_aside else known[task]))
+        for index, line in enumerate(text.lines):
+            parent, starts_a_task = number_at(text.holders[index]), text.tasks[index] == index
+            if starts_a_task and index not in known:
+                known[index] = by_name.setdefault((parent, _name(text, index)), next(numbers))
+            # A list item stays its parent's line, whether or not it has subtasks of its own.
+            number = parent if starts_a_task and line.kind == "item" else number_at(index)
+            lines.append((text.raw[index], None if line.kind == "aside" else number))
         return lines
 
     return numbered(old, old_numbers), numbered(new, new_numbers)
 
 
-def _retitled(old: Text, new: Text, gap: Edit) -> Pair | None:
-    """The only task that starts in a gap in each text, if the two have nearly the same name."""
-    before, after = ([at for at in span if text.tasks[at] == at] for text, span in ((old, gap.old), (new, gap.new)))
-    if len(before) == len(after) == 1 and AddedLines([_name(new, after[0])]).near_copies_of(_name(old, before[0])):
-        return before[0], after[0]
-    return None
+def _renamed(old: Text, new: Text, gaps: list[Edit]) -> list[Pair]:
+    """Tasks whose name has gone, each with the newly named one in its place, if their names or lines are alike."""
+    old_names = Counter(_name(old, task) for gap in gaps for task in _starting_in(old, gap.old))
+    new_names = Counter(_name(new, task) for gap in gaps for task in _starting_in(new, gap.new))
+    gone, fresh = old_names - new_names, new_names - old_names
+    found = []
+    for gap in gaps:
+        before = [task for task in _starting_in(old, gap.old) if _name(old, task) in gone]
+        after = [task for task in _starting_in(new, gap.new) if _name(new, task) in fresh]
+        if len(before) == len(after):
+            found += [pair for pair in zip(before, after, strict=True) if _are_alike(old, new, *pair)]
+    return found
+
+
+def _are_alike(old: Text, new: Text, old_task: int, new_task: int) -> bool:
+    if AddedLines([_name(new, new_task)]).near_copies_of(_name(old, old_task)):
+        return True
+    before, after = _body(old, old_task), _body(new, new_task)
+    return 2 * len(before & after) >= max(len(before), len(after))
+
+
+def _body(text: Text, task: int) -> set[str]:
+    """A task's own lines below its first, up to its first subtask."""
+    own = takewhile(lambda index: text.tasks[index] == task, range(task + 1, len(text.lines)))
+    return {text.unticked[index] for index in own if text.texts[index]}
+
+
+def _starting_in(text: Text, span: range) -> list[int]:
+    return [index for index in span if text.tasks[index] == index]
 
 
 def _name(text: Text, task: int) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -65,7 +65,7 @@ class Text:
     def tasks(self) -> list[int | None]:
         """For each line, the first line of its task or section."""
         found: list[int | None] = []
-        caption = None  # The last title that holds no lines by its depth, such as one in bold.
+        caption = None  # The last title, such as a line in bold, whose own lines are not indented below it.
         for index, holder in enumerate(self.holders):
             if self.records[index] is not None:
                 found.append(self.records[index])
@@ -111,11 +111,19 @@ class Text:
             return True
         return field is not None and (field.is_title or field.value.removesuffix(",") in _EMPTY_LISTS)
 
-    def belongs_to_a_task(self, index: int) -> bool:
-        """Whether a line is a field that other tasks have too, such as a status or a note, and no id or title."""
+    def is_a_standard_field(self, index: int) -> bool:
+        """Whether a line is a field that its task has once and other tasks have too, and no id or title."""
         field = self.fields[index]
-        return field is not None and self._field_names[field.name] > 1 and not (field.is_id or field.is_title)
+        if field is None or field.is_id or field.is_title:
+            return False
+        uses = self._field_uses[field.name]
+        return len(uses) > 1 and uses[self.tasks[index]] == 1
 
     @cached_property
-    def _field_names(self) -> Counter[str]:
-        return Counter(field.name for field in self.fields if field)
+    def _field_uses(self) -> dict[str, Counter[int | None]]:
+        """For each name, how often each task has such a field."""
+        uses: dict[str, Counter[int | None]] = defaultdict(Counter)
+        for field, task in zip(self.fields, self.tasks, strict=True):
+            if field:
+                uses[field.name][task] += 1
+        return uses

@@ -172,4 +172,37 @@ def test_a_status_that_a_delta_leaves_alone_stays_with_its_task(shape):
                 added.update(range(hunk.first + shift, hunk.first + shift + len(hunk.new)))
                 shift += len(hunk.new) - hunk.count
             before = tasks_of_untouched_statuses(reader.lines_of(old), removed)
-            assert before == tasks_of_untouched_statuses(reader.lines_of(new), added), body(old.decode(), new.decode())
+            after = tasks_of_untouched_statuses(reader.lines_of(new), added)
+            for was, now in zip(before, after, strict=True):
+                # A task that is replaced by one with the same fields cannot be told from one that is renamed.
+                is_renamed = was not in new.decode() and now not in old.decode()
+                assert was == now or is_renamed, body(old.decode(), new.decode())
+
+
+@every_shape
+def test_a_task_that_gets_a_wholly_new_name_keeps_its_fields(shape):
+    _, tasks = plan_kinds.first_tasks(seed=8)
+    for task in plan_kinds.flattened(tasks):
+        old, title = shape(tasks), task["title"]
+        task["title"] = "Something else"
+        assert list(map(len, old_and_new_lines(old, shape(tasks)))) == [1, 1]
+        task["title"] = title
+
+
+def test_a_section_of_like_named_entries_is_split_by_one_new_line():
+    errors = "## Errors\n- Error: timeout on big files\n{}- Error: missing key\n- Error: flaky login\n"
+    assert old_and_new_lines(errors.format(""), errors.format("## Resolved\n")) == ([], ["## Resolved"])
+
+
+def test_a_common_subtask_gets_its_first_child_by_one_new_line():
+    plan = "- Auth\n  - Test\n{}- Cache\n  - Test\n"
+    assert old_and_new_lines(plan.format(""), plan.format("    - Unit\n")) == ([], ["    - Unit"])
+
+
+def test_a_subtask_that_becomes_a_task_is_withdrawn_from_its_parent():
+    [auth], (first, second) = numbered(["Auth"]), numbered(["Hash", "Rate limit"])
+    old = json_lists([auth | {"subtasks": [first, second]}])
+    new = json_lists([auth | {"subtasks": [first]}, second])
+    check(old.encode(), new.encode())
+    [removal] = [hunk for hunk in reader.hunks(body(old, new).encode()) if "Rate limit" in "".join(hunk.old)]
+    assert removal.label.endswith('"Auth"} > subtasks')
