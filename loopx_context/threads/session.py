@@ -189,7 +189,8 @@ class Session:
         if projects.find(self.state, found.thread.cwd).root not in projects.roots(self.project):
             problem = f"thread {thread} works in {found.thread.cwd}, outside the project {self.project.root}"
             raise ContextError("other_project", problem, "run this command there, or use `deliver --new`")
-        if sessions.is_archived(found.thread.path or ""):
+        # Codex 0.154.0 can still report the old path of a thread that was archived just after a turn.
+        if found.thread.path and sessions.is_archived(stored.find(found.thread.path) or found.thread.path):
             fix = f"unarchive it in Codex, or use `{self.deliver_command('--new')}`"
             raise ContextError("archived_thread", f"thread {thread} is archived", fix)
         return found

@@ -313,3 +313,14 @@ def test_a_thread_that_could_not_be_returned_to_is_not_parked(lab):
     for thread, code in ((foreign, "unknown_provider"), (archived, "archived_thread")):
         assert lab.error("review", "--thread", thread, "--prompt", "Check.")["error"] == code
     assert (len(lab.model.requests), lab.ok("thread", "list")["thread"]) == (2, None)
+
+
+def test_a_thread_is_archived_although_codex_still_lists_its_old_path(lab):
+    """Codex 0.154.0 leaves this state about once in a hundred times, so the file is moved by hand."""
+    lab.register()
+    with lab.driver() as codex:
+        codex.turn(thread := codex.new_thread())
+    transcript = lab.transcript(thread)
+    (archive := transcript.parents[4] / "archived_sessions").mkdir()
+    transcript.rename(archive / transcript.name)
+    assert lab.error("review", "--thread", thread, "--prompt", "Check.")["error"] == "archived_thread"
