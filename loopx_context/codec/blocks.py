@@ -32,8 +32,10 @@ def block(lines: list[Line], index: int) -> range:
 
 def naming_lines(lines: list[Line], record: int) -> list[int]:
     """The lines with a record's id and its title. Where it has neither, the longest of its first three fields."""
+    if found := id_and_title(lines, record):
+        return found
     first_three = list(_own_fields(lines, record))[:3]
-    return id_and_title(lines, record) or sorted(first_three, key=lambda index: len(lines[index].text))[-1:]
+    return sorted(first_three, key=lambda index: len(lines[index].text))[-1:]
 
 
 def id_and_title(lines: list[Line], record: int) -> list[int]:

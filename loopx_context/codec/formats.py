@@ -21,14 +21,15 @@ def is_json(lines: list[str]) -> bool:
 
 def is_yaml(lines: list[str]) -> bool:
     """Markdown with no prose can be valid YAML, with its headings for comments. In doubt, a text is Markdown."""
+    if not _has_only_yaml_at_its_margin(lines, heading_mark="## "):
+        return False
     # Those at the margin. A text that is one list has only indented keys.
     keys = list(filter(YAML_KEY.match, lines)) or list(filter(YAML_KEY.match, map(str.lstrip, lines)))
-    has_program_keys = bool(keys) and all(map(_PROGRAM_KEY.match, keys))
+    if all(map(_PROGRAM_KEY.match, keys)):
+        return bool(keys)
+    # Keys that read like prose leave a doubt. Then "## Scope" is a heading, and so is "# Done" above a plain list.
     has_subheadings = any(line.startswith("## ") for line in lines)
-    if has_subheadings and not has_program_keys:
-        return False
-    # Above a plain list entry, "# Done" is a heading, unless all else speaks for YAML.
-    return bool(keys) and _has_only_yaml_at_its_margin(lines, heading_mark="## " if has_program_keys else "#")
+    return not has_subheadings and _has_only_yaml_at_its_margin(lines, heading_mark="#")
 
 
 def _has_only_yaml_at_its_margin(lines: list[str], heading_mark: str) -> bool:

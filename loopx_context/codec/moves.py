@@ -80,10 +80,11 @@ class _Finder:
         its_holder_is_new = new_holder is not None and new.unticked[new_holder] not in self._old_uses
         if its_holder_is_gone and its_holder_is_new:
             return True
+        if old.lines[source].kind != "heading":
+            return False
         held_before = {old.unticked[index] for index in blocks.block(old.lines, source)[1:] if old.texts[index]}
         held_now = {new.unticked[index] for index in blocks.block(new.lines, target)[1:] if new.texts[index]}
-        is_a_heading = old.lines[source].kind == "heading"
-        return is_a_heading and bool(held_before) and held_before.isdisjoint(held_now)
+        return bool(held_before) and held_before.isdisjoint(held_now)
 
     def _move_of_a_record(self, old_record: int, new_record: int) -> Move | None:
         """In JSON and YAML, only a whole task moves. An id or a note that passes to another task does not."""
