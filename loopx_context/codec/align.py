@@ -11,7 +11,7 @@ from collections import deque
 
 from loopx_context.codec.anchors import Anchors, Pair
 from loopx_context.codec.diff import Budget, Edit, edits
-from loopx_context.codec.tasks import lines_with_tasks
+from loopx_context.codec.tasks import number_tasks
 from loopx_context.codec.text import Text
 
 _MAX_SLIDE = 64
@@ -27,10 +27,10 @@ def line_edits(old: Text, new: Text, budget: Budget) -> list[Edit]:
         inner_anchors = finder.among(old.names_in(gap.old), new.names_in(gap.new))
         gaps += _gaps(old, new, gap, inner_anchors)
         anchors += inner_anchors
-    old_lines, new_lines = lines_with_tasks(old, new, anchors, gaps)
+    old_tasks, new_tasks = number_tasks(old, new, anchors, gaps)
     found = []
     for gap in gaps:
-        before, after = old_lines[gap.old_start : gap.old_end], new_lines[gap.new_start : gap.new_end]
+        before, after = list(map(old_tasks.line, gap.old)), list(map(new_tasks.line, gap.new))
         found += [change.shifted(gap.old_start, gap.new_start) for change in edits(before, after, budget)]
     return _slid(found, old, new)
 

@@ -36,9 +36,7 @@ class AddedLines:
 
     def near_copies_of(self, old: str) -> list[str]:
         """The lines that differ from `old` only a little. Far from its old place, less alike would be chance."""
-        terms = _terms(old)
-        others = (new for new in self._candidates(old, terms) if new != old)
-        return [new for new in others if self._likeness(terms, new) >= _SHARE_KEPT_BY_A_REWORDING]
+        return [new for new in self._candidates(old, _terms(old)) if is_a_near_copy(old, new)]
 
     def _candidates(self, old: str, terms: set[str]) -> list[str]:
         """The line that is most like `old`, and the one that starts most like it, which a reader would pair with it."""
@@ -46,13 +44,18 @@ class AddedLines:
         if not rarest_first:
             return []
         likely = islice(chain.from_iterable(self._lines_with[term] for term in rarest_first), _MAX_COMPARISONS)
-        most_alike = max(dict.fromkeys(likely), key=lambda new: self._likeness(terms, new))
+        most_alike = max(dict.fromkeys(likely), key=lambda new: _likeness(terms, self._terms[new]))
         place = bisect_left(self._sorted, old)
         by_start = max(self._sorted[max(0, place - 1) : place + 1], key=lambda new: shared_start(old, new))
         return [most_alike, by_start] if shared_start(old, by_start) > shared_start(old, most_alike) else [most_alike]
 
-    def _likeness(self, terms: set[str], new: str) -> float:
-        return len(terms & self._terms[new]) / len(terms | self._terms[new])
+
+def is_a_near_copy(old: str, new: str) -> bool:
+    return old != new and _likeness(_terms(old), _terms(new)) >= _SHARE_KEPT_BY_A_REWORDING
+
+
+def _likeness(one: set[str], other: set[str]) -> float:
+    return len(one & other) / (len(one | other) or 1)
 
 
 def _terms(line: str) -> set[str]:

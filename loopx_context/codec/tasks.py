@@ -7,48 +7,53 @@ would leave one task with the other's fields.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable
 from itertools import count, takewhile
 
 from loopx_context.codec.anchors import Pair
 from loopx_context.codec.diff import Edit
-from loopx_context.codec.successors import AddedLines
+from loopx_context.codec.successors import is_a_near_copy
 from loopx_context.codec.text import Text
 
 TaskLine = tuple[bytes, int | None]  # A line, and the number of its task. A blank line or comment has none.
 
 
-def lines_with_tasks(
-    old: Text, new: Text, anchors: list[Pair], gaps: list[Edit]
-) -> tuple[list[TaskLine], list[TaskLine]]:
+class TaskNumbers:
+    """The number of each task in one text."""
+
+    def __init__(self, text: Text) -> None:
+        self.text = text
+        self.by_first_line: dict[int, int] = {}
+
+    def at(self, index: int | None) -> int | None:
+        task = None if index is None else self.text.tasks[index]
+        return None if task is None else self.by_first_line[task]
+
+    def line(self, index: int) -> TaskLine:
+        text = self.text
+        if text.lines[index].kind == "aside":
+            return text.raw[index], None
+        # A list item stays its parent's line, whether or not it has subtasks of its own.
+        has_subtasks = text.lines[index].kind == "item" and text.tasks[index] == index
+        return text.raw[index], self.at(text.holders[index] if has_subtasks else index)
+
+
+def number_tasks(old: Text, new: Text, anchors: list[Pair], gaps: list[Edit]) -> tuple[TaskNumbers, TaskNumbers]:
     """Two tasks get one number if they share an anchor, have one name under one parent, or were only renamed."""
+    before, after = TaskNumbers(old), TaskNumbers(new)
+    unused = count()
     titles_first = sorted(anchors, key=lambda pair: pair[0] not in old.titles)
-    old_numbers: dict[int, int] = {}
-    new_numbers: dict[int, int] = {}
-    numbers = count()
     for old_at, new_at in titles_first + _renamed(old, new, gaps):
         old_task, new_task = old.tasks[old_at], new.tasks[new_at]
-        if old_task is None or new_task is None or old_task in old_numbers or new_task in new_numbers:
+        if old_task is None or new_task is None or old_task in before.by_first_line or new_task in after.by_first_line:
             continue
-        old_numbers[old_task] = new_numbers[new_task] = next(numbers)
-    by_name: dict[Hashable, int] = {}
-
-    def numbered(text: Text, known: dict[int, int]) -> list[TaskLine]:
-        def number_at(index: int | None) -> int | None:
-            task = None if index is None else text.tasks[index]
-            return None if task is None else known[task]
-
-        lines: list[TaskLine] = []
-        for index, line in enumerate(text.lines):
-            parent, starts_a_task = number_at(text.holders[index]), text.tasks[index] == index
-            if starts_a_task and index not in known:
-                known[index] = by_name.setdefault((parent, _name(text, index)), next(numbers))
-            # A list item stays its parent's line, whether or not it has subtasks of its own.
-            number = parent if starts_a_task and line.kind == "item" else number_at(index)
-            lines.append((text.raw[index], None if line.kind == "aside" else number))
-        return lines
-
-    return numbered(old, old_numbers), numbered(new, new_numbers)
+        before.by_first_line[old_task] = after.by_first_line[new_task] = next(unused)
+    by_name: dict[tuple[int | None, str], int] = {}
+    for text, numbers in ((old, before), (new, after)):
+        for task in _starting_in(text, range(len(text.lines))):
+            if task not in numbers.by_first_line:
+                parent = numbers.at(text.holders[task])
+                numbers.by_first_line[task] = by_name.setdefault((parent, _name(text, task)), next(unused))
+    return before, after
 
 
 def _renamed(old: Text, new: Text, gaps: list[Edit]) -> list[Pair]:
@@ -66,7 +71,7 @@ def _renamed(old: Text, new: Text, gaps: list[Edit]) -> list[Pair]:
 
 
 def _are_alike(old: Text, new: Text, old_task: int, new_task: int) -> bool:
-    if AddedLines([_name(new, new_task)]).near_copies_of(_name(old, old_task)):
+    if is_a_near_copy(_name(old, old_task), _name(new, new_task)):
         return True
     before, after = _body(old, old_task), _body(new, new_task)
     return 2 * len(before & after) >= max(len(before), len(after))
