@@ -7,7 +7,7 @@ import pytest
 from support import COMPACTS, LARGE, PLAN
 
 from loopx_context.codex.server.rpc import Refused
-from loopx_context.lab.loopback import shell
+from loopx_context.demo.loopback import shell
 
 EDIT = "- STOP before the release.\n"
 

@@ -4,8 +4,8 @@ import json
 
 import oracle
 
-from loopx_context.bench import costs, synthetic
-from loopx_context.lab.loopback import say
+from loopx_context.demo import costs, synthetic
+from loopx_context.demo.loopback import say
 
 HISTORY = synthetic.history(seed=7, size=20_000, steps=60)
 FINDING = "The reviewer found this. " * 40

@@ -12,11 +12,12 @@ import pytest
 from msgspec.structs import replace
 from support import PLAN
 
-from loopx_context.bench import synthetic
 from loopx_context.codex.hooks import definitions
 from loopx_context.codex.transcript.replay import Transcripts
-from loopx_context.store import cache, registry
-from loopx_context.store.registry import Goal, Project
+from loopx_context.demo import synthetic
+from loopx_context.plans import registry
+from loopx_context.plans.registry import Goal, Project
+from loopx_context.store import cache
 
 # A process inherits its parent's peak, so a small parent has to stand in between.
 PEAK = """

@@ -8,8 +8,9 @@ from typing import Any
 
 from loopx_context.codec import encode
 from loopx_context.codec.replay import Holdings, observe, replay_strictly
-from loopx_context.core import documents, wording
+from loopx_context.delivery import wording
 from loopx_context.errors import CaptureError, ContextError
+from loopx_context.plans import documents
 
 __all__ = ["CaptureError", "ContextError", "capture", "decode", "deliver"]
 
@@ -49,8 +50,8 @@ def deliver(
     import msgspec
 
     from loopx_context.codex.server.turns import Listener
-    from loopx_context.sources import projects
-    from loopx_context.state import State
+    from loopx_context.plans import projects
+    from loopx_context.store.state import State
     from loopx_context.threads import deliver as delivering
 
     state = State()

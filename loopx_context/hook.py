@@ -99,7 +99,7 @@ def _serve_in_full(home: str, stdin: bytes, emit: "Callable[[bytes], None]") -> 
         site.main()
     _import_msgspec_alone()
     from loopx_context.delivery import hook_call
-    from loopx_context.state import State
+    from loopx_context.store.state import State
 
     hook_call.serve(State(home), stdin, emit)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 from matplotlib.ticker import PercentFormatter
 
-from loopx_context.bench import costs, revisions
+from loopx_context.demo import costs, revisions
 
 SERIES = {
     "diff_u3": ("diff -U3", "#e69f00"),

@@ -7,8 +7,8 @@ import sys
 from itertools import pairwise
 from pathlib import Path
 
-from loopx_context.core import approval, change_wording
-from loopx_context.core.chronicle import Protection, Revision
+from loopx_context.changes import approval, change_wording
+from loopx_context.changes.chronicle import Protection, Revision
 
 
 def flagged_steps(files):

@@ -14,8 +14,8 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from loopx_context.lab.home import Lab
-from loopx_context.lab.loopback import Reply, say, shell
+from loopx_context.demo.lab import Lab
+from loopx_context.demo.loopback import Reply, say, shell
 
 COLUMNS = 88
 EXAMPLE = Path(__file__).parent.parent / "examples/PLAN.md"

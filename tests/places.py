@@ -4,7 +4,7 @@ import json
 
 from support import CODE_MODE_MODEL
 
-from loopx_context.lab.loopback import Reply, function_call
+from loopx_context.demo.loopback import Reply, function_call
 
 
 def add_folder(path):

@@ -5,7 +5,7 @@ import shlex
 
 from support import CODE_MODE_MODEL, COMPACTS
 
-from loopx_context.lab.loopback import Reply, function_call, say, shell
+from loopx_context.demo.loopback import Reply, function_call, say, shell
 
 PATTERN = "docs/plans/*.md"
 AUTH, BILLING, SEARCH = (f"docs/plans/{name}.md" for name in ("auth", "billing", "search"))

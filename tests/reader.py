@@ -210,8 +210,8 @@ def unplaced(base, body, counts=False):
 
 
 def report(folders):
-    from loopx_context.bench import revisions
     from loopx_context.codec import delta
+    from loopx_context.demo import revisions
 
     for folder in folders:
         total, too_slow, missed, counted = 0, 0, [], 0

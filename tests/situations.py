@@ -3,11 +3,12 @@
 from functools import reduce
 
 from loopx_context.codec import encode, frame
-from loopx_context.core import documents, records
-from loopx_context.core.history import History, fold
-from loopx_context.core.memory import Memory
-from loopx_context.core.situation import Call, Replayed, Situation
-from loopx_context.core.sources import Current, Fault
+from loopx_context.codex.memory import Memory
+from loopx_context.codex.transcript import records
+from loopx_context.codex.transcript.history import History, fold
+from loopx_context.delivery.situation import Call, Replayed, Situation
+from loopx_context.plans import documents
+from loopx_context.plans.sources import Current, Fault
 
 NAME = "PLAN.md"
 OLD = "# Plan\n\n" + "".join(f"- [ ] Task number {number} of the plan.\n" for number in range(100))

@@ -13,12 +13,12 @@ from pathlib import Path
 
 import oracle
 
-from loopx_context.bench.synthetic import history
 from loopx_context.codex.hooks import definitions
 from loopx_context.codex.server import config
-from loopx_context.lab.home import Lab
-from loopx_context.lab.home import warnings as warnings
-from loopx_context.state import State
+from loopx_context.demo.lab import Lab
+from loopx_context.demo.lab import warnings as warnings
+from loopx_context.demo.synthetic import history
+from loopx_context.store.state import State
 
 ROOT = Path(__file__).parent.parent
 PROGRAM = str(Path(sys.executable).with_name("loopx-context"))

@@ -23,9 +23,9 @@ from walk_hooks import WatchedHooks
 from walk_judge import Judge, Plan, Thread
 from walk_tools import ToolJudge
 
-from loopx_context.bench import synthetic
 from loopx_context.codex.server.rpc import Refused
-from loopx_context.lab.loopback import Reply, function_call, say, shell
+from loopx_context.demo import synthetic
+from loopx_context.demo.loopback import Reply, function_call, say, shell
 
 WEIGHTS = {
     "prompt": 10,

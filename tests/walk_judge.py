@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 import oracle
 from planning import APPROVED
 
-from loopx_context.bench import synthetic
+from loopx_context.demo import synthetic
 
 COMPACTED_SUBAGENT = "a compacted subagent, before its next tool call"
 KILLED_HOOK = "a killed hook, before the next one"

@@ -7,16 +7,15 @@ import os
 from msgspec import Struct
 
 from loopx_context.cli import goals, output, plans
-from loopx_context.core import patterns
 from loopx_context.errors import ContextError
-from loopx_context.goals import follow, register, reports, sharing
-from loopx_context.goals.reports import GoalReport, RuleReport
-from loopx_context.goals.sharing import Entry, Proposal
-from loopx_context.inputs import Reader
-from loopx_context.sources import projects
-from loopx_context.sources.invitations import SHARED_FILE
-from loopx_context.store import chronicles, registry
-from loopx_context.store.registry import Goal, Project, Registry, Rule
+from loopx_context.health import reports
+from loopx_context.health.reports import GoalReport, RuleReport
+from loopx_context.plans import follow, patterns, projects, register, registry, sharing
+from loopx_context.plans.invitations import SHARED_FILE
+from loopx_context.plans.registry import Goal, Project, Registry, Rule
+from loopx_context.plans.sharing import Entry, Proposal
+from loopx_context.store import chronicles
+from loopx_context.system.reader import Reader
 
 
 class Adopted(Struct, frozen=True):

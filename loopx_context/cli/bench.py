@@ -9,10 +9,10 @@ import click
 from rich.console import Console
 from rich.progress import track
 
-from loopx_context.bench import costs, revisions
 from loopx_context.cli import output
+from loopx_context.demo import costs, revisions
 from loopx_context.errors import ContextError
-from loopx_context.sources import projects
+from loopx_context.plans import projects
 
 _LABELS: dict[costs.Method, str] = {
     "native": "loopx-context",

@@ -10,12 +10,12 @@ import click
 import msgspec
 from msgspec import Struct
 
-from loopx_context.cli import ids, output
+from loopx_context.cli import ids, output, pages
 from loopx_context.codec.frame import digest
+from loopx_context.delivery import lookup
+from loopx_context.delivery.decode import decode_file
 from loopx_context.errors import ContextError
-from loopx_context.goals import lookup, pages
-from loopx_context.goals.decode import decode_file
-from loopx_context.sources import projects
+from loopx_context.plans import projects
 from loopx_context.store import snapshots
 
 _SHARE_FOR_WARNINGS = 6  # One part in this many of a JSON page is kept for the document's name and warnings.

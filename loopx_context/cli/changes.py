@@ -7,14 +7,14 @@ from collections.abc import Iterator
 import click
 from msgspec import Struct
 
+from loopx_context.changes import change_wording, diffs
+from loopx_context.changes.change_wording import AUTHORS
+from loopx_context.changes.chronicle import Chronicle
+from loopx_context.changes.diffs import ChangeReport, DiffReport
+from loopx_context.changes.watches import Watched
 from loopx_context.cli import output, times
-from loopx_context.core import change_wording
-from loopx_context.core.change_wording import AUTHORS
-from loopx_context.core.chronicle import Chronicle
-from loopx_context.delivery.watches import Watched
+from loopx_context.delivery import changes
 from loopx_context.errors import ContextError
-from loopx_context.goals import changes, diffs
-from loopx_context.goals.diffs import ChangeReport, DiffReport
 
 _REVISIONS_SHOWN = 10
 _TICKS_SHOWN = 5

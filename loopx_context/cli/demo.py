@@ -7,10 +7,10 @@ from pathlib import Path
 
 import click
 
-from loopx_context.bench import demo as demonstration
-from loopx_context.bench import rescues, revisions
 from loopx_context.cli import output
 from loopx_context.cli.bench import registered_encoding
+from loopx_context.demo import life_cycle as demonstration
+from loopx_context.demo import rescues, revisions
 
 
 @click.command()

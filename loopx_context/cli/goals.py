@@ -11,13 +11,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from loopx_context.cli import changes, ids, output, plans, protect
-from loopx_context.core.documents import goal_name
 from loopx_context.errors import ContextError, printable
-from loopx_context.goals import follow, register, reports
-from loopx_context.goals.reports import GoalReport, RuleReport
-from loopx_context.sources import projects
-from loopx_context.store import registry
-from loopx_context.store.registry import Goal, Project, Rule
+from loopx_context.health import reports
+from loopx_context.health.reports import GoalReport, RuleReport
+from loopx_context.plans import follow, projects, register, registry
+from loopx_context.plans.documents import goal_name
+from loopx_context.plans.registry import Goal, Project, Rule
 
 _Entry = TypeVar("_Entry", Goal, Rule)
 _SECTIONS_SHOWN = 6

@@ -7,8 +7,8 @@ import sys
 
 import click
 
+from loopx_context.changes.change_wording import AUTHORS
 from loopx_context.cli import output, reasons, times
-from loopx_context.core.change_wording import AUTHORS
 from loopx_context.errors import ContextError
 from loopx_context.health.log import Delivery, Edit, FailedTurn
 from loopx_context.health.log import log as read_log

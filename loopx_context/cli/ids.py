@@ -8,9 +8,9 @@ from loopx_context.cli import output
 from loopx_context.codex.home import codex_home
 from loopx_context.codex.transcript import sessions
 from loopx_context.errors import ContextError
-from loopx_context.sources import projects
+from loopx_context.plans import projects
+from loopx_context.plans.registry import Project
 from loopx_context.store import journal
-from loopx_context.store.registry import Project
 
 _SHOWN = 5
 

@@ -6,7 +6,7 @@ import click
 
 from loopx_context.cli import output
 from loopx_context.cli.ledger import calling_thread, id_option, show_report, show_table, whole_id
-from loopx_context.goals.delegation import Caller, writing
+from loopx_context.threads.delegation import Caller, writing
 from loopx_context.work import inbox as requests
 from loopx_context.work import listing, location, store
 from loopx_context.work.inbox import RequestReport

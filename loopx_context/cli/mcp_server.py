@@ -12,11 +12,11 @@ from pydantic import BaseModel
 
 from loopx_context import __version__
 from loopx_context.cli.ledger import completed_id
+from loopx_context.cli.pages import DEFAULT_PAGE_BYTES
 from loopx_context.errors import ContextError
-from loopx_context.goals.delegation import Caller
-from loopx_context.goals.pages import DEFAULT_PAGE_BYTES
-from loopx_context.sources import projects
-from loopx_context.state import State
+from loopx_context.plans import projects
+from loopx_context.store.state import State
+from loopx_context.threads.delegation import Caller
 from loopx_context.work import listing, location, returns, store
 from loopx_context.work.inbox import RequestReport
 from loopx_context.work.records import Request, Result, Unavailable

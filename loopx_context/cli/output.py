@@ -15,10 +15,10 @@ import click
 import msgspec
 
 from loopx_context.errors import ContextError, printable
-from loopx_context.sources import projects
-from loopx_context.state import State
+from loopx_context.plans import projects
+from loopx_context.plans.registry import Project
 from loopx_context.store import journal
-from loopx_context.store.registry import Project
+from loopx_context.store.state import State
 
 F = TypeVar("F", bound=Callable[..., Any])
 Cell = str | int | tuple[str, str]  # A text, a number, or a text and its style.

@@ -9,14 +9,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from loopx_context.cli import ids, output, protect
-from loopx_context.core import patterns
-from loopx_context.core.layouts import LAYOUTS
 from loopx_context.errors import ContextError
-from loopx_context.goals import follow as following
-from loopx_context.goals import reports
-from loopx_context.goals.reports import RuleReport
-from loopx_context.sources import projects
-from loopx_context.store.registry import Rule
+from loopx_context.health import reports
+from loopx_context.health.reports import RuleReport
+from loopx_context.plans import follow as following
+from loopx_context.plans import patterns, projects
+from loopx_context.plans.layouts import LAYOUTS
+from loopx_context.plans.registry import Rule
 
 _PLANS_SHOWN = 10
 

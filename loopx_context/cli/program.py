@@ -15,14 +15,14 @@ import click
 from loopx_context import __version__
 from loopx_context.cli import output
 from loopx_context.errors import ContextError, cause
-from loopx_context.state import State
+from loopx_context.store.state import State
 
 # For each group in --help: its commands, and their modules. A module is imported only when its command runs, since
 # models call `read` and `todo` often.
 GROUPS = {
     "Everyday": {"init": "setup", "status": "status", "diff": "changes", "goal": "goals"},
     "Find out what happened": {"doctor": "health", "log": "health", "read": "captures", "decode": "captures"},
-    "Run Codex from a script": {"deliver": "threads", "review": "threads", "thread": "lineage"},
+    "Run Codex from a script": {"deliver": "threads", "review": "threads", "thread": "threads"},
     "Track open work": {"work": "work", "inbox": "inbox", "todo": "todos", "mcp": "work"},
     "Install and try out": {"install": "setup", "uninstall": "setup", "demo": "demo", "bench": "bench"},
 }

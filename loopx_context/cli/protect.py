@@ -8,11 +8,11 @@ from typing import TypeVar
 import click
 from msgspec.structs import replace
 
-from loopx_context.core import sections
+from loopx_context.delivery import changes
+from loopx_context.document import sections
 from loopx_context.errors import ContextError
-from loopx_context.goals import changes
-from loopx_context.goals.reports import GoalReport
-from loopx_context.store.registry import Goal, Rule
+from loopx_context.health.reports import GoalReport
+from loopx_context.plans.registry import Goal, Rule
 
 _Entry = TypeVar("_Entry", Goal, Rule)
 

@@ -13,13 +13,11 @@ from loopx_context.codex.hooks import mcp_entry
 from loopx_context.codex.hooks.hooks_file import JsonObject
 from loopx_context.codex.hooks.protocol import GUARD
 from loopx_context.errors import ContextError
-from loopx_context.goals import sharing
-from loopx_context.goals.reports import GoalReport, RuleReport
-from loopx_context.inputs import Reader
-from loopx_context.sources import projects
-from loopx_context.sources.invitations import SHARED_FILE
-from loopx_context.store import registry
-from loopx_context.store.registry import Registry
+from loopx_context.health.reports import GoalReport, RuleReport
+from loopx_context.plans import projects, registry, sharing
+from loopx_context.plans.invitations import SHARED_FILE
+from loopx_context.plans.registry import Registry
+from loopx_context.system.reader import Reader
 
 _yes = click.option("--yes", "-y", is_flag=True, help="Agree to install and trust the hooks.")
 _plan_mode = click.option(

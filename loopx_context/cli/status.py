@@ -11,10 +11,10 @@ import click
 from rich.cells import cell_len, set_cell_size
 
 from loopx_context.cli import output, plans, reasons
-from loopx_context.core.documents import APPROVED_PLAN
 from loopx_context.errors import printable
 from loopx_context.health.status import HeldReport, InboxReport, Progress, StatusReport, ThreadReport
 from loopx_context.health.status import status as read_status
+from loopx_context.plans.documents import APPROVED_PLAN
 
 _HOLDS_STYLES = {"current": "green", "last-good": "yellow", "stale": "yellow", "none": "red", "unknown": "dim"}
 _ENDINGS = {

@@ -13,19 +13,19 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
-from loopx_context.bench.costs import pointer
 from loopx_context.cli import goals, ids, output, reasons
 from loopx_context.codex.server import overrides
 from loopx_context.codex.server.settings import APPROVAL_POLICIES, SANDBOX_MODES, Settings
 from loopx_context.codex.server.turns import Listener
-from loopx_context.core import patterns
-from loopx_context.deadline import Deadline
 from loopx_context.delivery.survey import Surveyor
+from loopx_context.demo.costs import pointer
 from loopx_context.errors import ContextError, printable
-from loopx_context.goals import follow, register
-from loopx_context.sources import projects
-from loopx_context.store.registry import Goal, Project
+from loopx_context.plans import follow, patterns, projects, register
+from loopx_context.plans.registry import Goal, Project
+from loopx_context.store import binding
+from loopx_context.system.deadline import Deadline
 from loopx_context.threads import deliver as delivering
+from loopx_context.threads import lineage
 from loopx_context.threads import review as reviewing
 from loopx_context.threads.deliver import Order
 from loopx_context.threads.reports import Delivery, NoDelivery, Pointer
@@ -273,3 +273,51 @@ def review(last_turn: bool, **given: Any) -> None:
             f"Thread {report.parked} is parked (set aside for the review). `{command}` returns to it with {waiting}.",
             err=True,
         )
+
+
+@click.group()
+def thread() -> None:
+    """Show or change the working thread, which is the one that `deliver` uses."""
+
+
+def _show_binding(current: binding.Binding) -> None:
+    if output.reported(lineage.describe(current)):
+        return
+    if not current.working:
+        output.say("There is no working thread. `loopx-context deliver` starts one.")
+        return
+    rows = [
+        [link.thread, "forked" if link.parent else link.origin, output.when(link.since), ""] for link in current.lineage
+    ]
+    rows[-1][-1] = "parked for a review" if current.parked else "working"
+    output.table(["Thread", "Origin", "Since", ""], rows)
+    if parent := current.lineage[-1].parent:
+        output.say(f"Its parent is {parent}.")
+    if current.answers:
+        output.say(f"Review answers that the working thread's model has not seen yet: {len(current.answers)}")
+
+
+@thread.command("list")
+@plan_option
+@output.json_option
+def list_threads(plan: str | None) -> None:
+    """Show the working thread and those before it."""
+    _show_binding(binding.load(output.state(), output.project().root, plan_named(plan)))
+
+
+@thread.command()
+@click.argument("id")
+@plan_option
+@output.json_option
+def use(id: str, plan: str | None) -> None:
+    """Make a thread the working thread."""
+    project = output.project()
+    _show_binding(lineage.use(output.state(), project, ids.thread(project, id), listener(), plan_named(plan)))
+
+
+@thread.command()
+@plan_option
+@output.json_option
+def fork(plan: str | None) -> None:
+    """Fork the working thread, and work in the fork."""
+    _show_binding(lineage.fork(output.state(), output.project(), listener(), plan_named(plan)))

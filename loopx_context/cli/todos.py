@@ -8,8 +8,8 @@ import msgspec
 from loopx_context.cli import output
 from loopx_context.cli.ledger import calling_thread, id_option, show_report, show_table, whole_id
 from loopx_context.errors import ContextError
-from loopx_context.goals.delegation import writing
-from loopx_context.sources import projects
+from loopx_context.plans import projects
+from loopx_context.threads.delegation import writing
 from loopx_context.work import location, records, store, todos
 from loopx_context.work.records import Todo, TodoReport, Unavailable
 

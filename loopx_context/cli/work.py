@@ -13,8 +13,7 @@ from loopx_context.codex.home import MCP_SERVER
 from loopx_context.codex.hooks import mcp_entry
 from loopx_context.codex.hooks.config_file import config_path
 from loopx_context.errors import ContextError
-from loopx_context.sources import projects
-from loopx_context.store import registry
+from loopx_context.plans import projects, registry
 from loopx_context.work import copies, location, store
 
 

@@ -9,7 +9,7 @@ from collections.abc import Container
 from itertools import groupby
 
 from loopx_context.codec.diff import Budget, OverBudget, edits
-from loopx_context.codec.nesting import Line
+from loopx_context.document.nesting import Line
 
 # A line is cut only after a space or, since Chinese and Japanese have none, after their punctuation.
 _BREAKS = r"\s\u3001\u3002\uff01\uff0c\uff1a\uff1b\uff1f"

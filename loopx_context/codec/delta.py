@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from msgspec import Struct
 
-from loopx_context.codec import align, blocks
+from loopx_context.codec import align
 from loopx_context.codec.abridge import Abridger
 from loopx_context.codec.diff import Budget, Edit, OverBudget
-from loopx_context.codec.outline import is_fence_line
 from loopx_context.codec.patch import NO_NEWLINE
 from loopx_context.codec.place import Place, cost_of_a_place
 from loopx_context.codec.removals import Removals
 from loopx_context.codec.text import Text
+from loopx_context.document import blocks
+from loopx_context.document.outline import is_fence_line
 
 
 def render(old: bytes, new: bytes, max_added: float = float("inf")) -> list[bytes] | None:

@@ -11,9 +11,9 @@ from collections import Counter
 
 from msgspec import Struct
 
-from loopx_context.codec import blocks
 from loopx_context.codec.diff import Budget, Edit
 from loopx_context.codec.text import Text
+from loopx_context.document import blocks
 
 
 class Move(Struct, frozen=True):

@@ -10,10 +10,10 @@ from __future__ import annotations
 from collections import Counter
 from functools import cached_property
 
-from loopx_context.codec import blocks, fields
 from loopx_context.codec.abridge import Abridger
 from loopx_context.codec.diff import Budget
-from loopx_context.codec.nesting import Line
+from loopx_context.document import blocks, fields
+from loopx_context.document.nesting import Line
 
 _NAME_BYTES = 56
 _MAX_LINES_ABOVE = 3

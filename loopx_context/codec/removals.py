@@ -7,12 +7,13 @@ from typing import Literal
 
 from msgspec import Struct
 
-from loopx_context.codec import blocks, moves
+from loopx_context.codec import moves
 from loopx_context.codec.abridge import Abridger
 from loopx_context.codec.diff import Budget, Edit
 from loopx_context.codec.place import Place, left_out
 from loopx_context.codec.successors import AddedLines
 from loopx_context.codec.text import Text
+from loopx_context.document import blocks
 
 _LONG_BLOCK = 5
 

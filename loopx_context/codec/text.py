@@ -7,9 +7,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
-from loopx_context.codec import blocks, fields, nesting
-from loopx_context.codec.fields import Field
-from loopx_context.codec.nesting import Line
+from loopx_context.document import blocks, fields, nesting
+from loopx_context.document.fields import Field
+from loopx_context.document.nesting import Line
 
 _TICK = re.compile(r"\[[^\]]\] ")
 _EMPTY_LISTS = ("[]", "{}")

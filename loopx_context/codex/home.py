@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 
-from loopx_context.inputs import Reader
+from loopx_context.system.reader import Reader
 
 ENTRY = "from loopx_context.hook import main; main()"  # Every command that we have installed has this.
 MCP_SERVER = "loopx_context"

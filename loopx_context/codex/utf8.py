@@ -9,7 +9,7 @@ from __future__ import annotations
 import sys
 
 from loopx_context.errors import ContextError, printable
-from loopx_context.state import State
+from loopx_context.store.state import State
 
 
 def is_utf8(text: str) -> bool:

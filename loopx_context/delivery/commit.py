@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from loopx_context.core.chronicle import Chronicle
-from loopx_context.core.documents import AGENDA
-from loopx_context.core.situation import Decision
-from loopx_context.core.sources import document_of
+from loopx_context.changes.chronicle import Chronicle
+from loopx_context.changes.watches import Watched
+from loopx_context.delivery.situation import Decision
 from loopx_context.delivery.survey import Survey
-from loopx_context.delivery.watches import Watched
-from loopx_context.inputs import Reader
-from loopx_context.sources.catalog import Catalog
-from loopx_context.state import State
+from loopx_context.plans.catalog import Catalog
+from loopx_context.plans.documents import AGENDA
+from loopx_context.plans.registry import Project
+from loopx_context.plans.sources import document_of
 from loopx_context.store import (
     accepted,
     cache,
@@ -25,7 +24,8 @@ from loopx_context.store import (
     roster,
     snapshots,
 )
-from loopx_context.store.registry import Project
+from loopx_context.store.state import State
+from loopx_context.system.reader import Reader
 
 _LEDGER_COPY_SECONDS = 1.0
 
@@ -65,7 +65,10 @@ def keep_chronicles(state: State, survey: Survey, *, can_warn: bool) -> list[str
         untold = [change for change in chronicle.unapproved if not change.is_told]
         due = list(chronicle.untold_accidents) if can_warn else []
         if can_warn and (untold or due):
-            from loopx_context.core import approval, change_wording  # Few calls need these.
+            from loopx_context.changes import (
+                approval,
+                change_wording,  # Few calls need these.
+            )
 
             due += [change_wording.warning(watched.name, untold)] if untold else []
             chronicle = approval.told(chronicle)

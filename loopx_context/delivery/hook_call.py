@@ -14,24 +14,23 @@ from loopx_context import gate
 from loopx_context.codec import frame
 from loopx_context.codex.hooks import protocol, shell
 from loopx_context.codex.hooks.protocol import Event
+from loopx_context.codex.memory import Memory
 from loopx_context.codex.transcript.replay import Scan
-from loopx_context.core import wording
-from loopx_context.core.audience import Thread
-from loopx_context.core.decide import after_failure, decide, trusted_transcript
-from loopx_context.core.memory import Memory
-from loopx_context.core.situation import Decision, Situation, Unread
-from loopx_context.deadline import Deadline
-from loopx_context.delivery import commit, receipts, strangers
+from loopx_context.delivery import commit, receipts, strangers, wording
+from loopx_context.delivery.decide import after_failure, decide, trusted_transcript
+from loopx_context.delivery.situation import Decision, Situation, Unread
 from loopx_context.delivery.subject import Subject
 from loopx_context.delivery.survey import Survey, Surveyor
 from loopx_context.errors import ContextError, printable
-from loopx_context.inputs import Reader
-from loopx_context.sources import invitations, projects
-from loopx_context.state import State
+from loopx_context.plans import invitations, projects
+from loopx_context.plans.audience import Thread
+from loopx_context.plans.registry import Project
 from loopx_context.store import cache, journal, told
 from loopx_context.store import receipts as receipt_files
-from loopx_context.store.registry import Project
+from loopx_context.store.state import State
 from loopx_context.store.thread_memory import MemoryFile
+from loopx_context.system.deadline import Deadline
+from loopx_context.system.reader import Reader
 
 CALL_SECONDS = 17.0  # Codex ends a hook after 20.
 _LOCK_PATIENCE = 5.0

@@ -7,15 +7,14 @@ import json
 from loopx_context import gate
 from loopx_context.codex.hooks import protocol
 from loopx_context.codex.hooks.protocol import Event
-from loopx_context.codex.transcript import parse
-from loopx_context.core import plan_mode
-from loopx_context.core.decide import quiet_occasions, trusted_transcript
-from loopx_context.core.history import RECENT_TURNS
-from loopx_context.core.situation import Ephemeral, Situation
+from loopx_context.codex.transcript import parse, plan_mode
+from loopx_context.codex.transcript.history import RECENT_TURNS
+from loopx_context.delivery.decide import quiet_occasions, trusted_transcript
+from loopx_context.delivery.situation import Ephemeral, Situation
 from loopx_context.delivery.survey import Survey
-from loopx_context.inputs import Reader
+from loopx_context.plans.registry import Project
 from loopx_context.store.receipts import Bookmark, Receipt
-from loopx_context.store.registry import Project
+from loopx_context.system.reader import Reader
 
 
 def _approval_words(project: Project) -> tuple[str, ...]:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from functools import partial
 
 from loopx_context.codex.hooks.protocol import Event
+from loopx_context.codex.transcript import plan_mode
 from loopx_context.codex.transcript.replay import OutOfTime, Transcripts
-from loopx_context.core import plan_mode
-from loopx_context.core.situation import Call
-from loopx_context.deadline import Deadline
-from loopx_context.inputs import Reader
-from loopx_context.state import State
+from loopx_context.delivery.situation import Call
+from loopx_context.plans.registry import Project
 from loopx_context.store import cache, choices
-from loopx_context.store.registry import Project
+from loopx_context.store.state import State
+from loopx_context.system.deadline import Deadline
+from loopx_context.system.reader import Reader
 
 _SECONDS = 1.0  # Most such threads are none of our business, so a long transcript must not hold them up.
 

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from loopx_context.codec.replay import Holdings
+from loopx_context.codex.memory import Memory
+from loopx_context.codex.transcript.history import History
 from loopx_context.codex.transcript.replay import Scan
-from loopx_context.core.audience import Thread
-from loopx_context.core.history import History
-from loopx_context.core.memory import Memory
-from loopx_context.core.situation import Evidence, Replayed
+from loopx_context.delivery.situation import Evidence, Replayed
+from loopx_context.plans.audience import Thread
 
 
 class Subject(Struct, frozen=True):

@@ -11,29 +11,29 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
+from loopx_context.changes import watches
+from loopx_context.changes.chronicle import Watch
+from loopx_context.changes.watches import Watched
 from loopx_context.codex.home import configured_window, has_our_hook, has_our_mcp_server
 from loopx_context.codex.hooks.protocol import STOP
+from loopx_context.codex.memory import Memory
+from loopx_context.codex.transcript.history import History
 from loopx_context.codex.transcript.replay import OutOfTime, Scan, Transcripts, Watcher, model_was_asked_since
-from loopx_context.core import audience, wording
-from loopx_context.core.audience import Offer, Thread
-from loopx_context.core.chronicle import Watch
-from loopx_context.core.decide import trusted_transcript
-from loopx_context.core.history import History
-from loopx_context.core.memory import Memory
-from loopx_context.core.situation import Call, Ephemeral, Planning, Replayed, Response, Situation, Unread
-from loopx_context.core.sources import Fault, LastGood, Source, Unreadable
-from loopx_context.deadline import Deadline
-from loopx_context.delivery import thread_plans, watches
+from loopx_context.delivery import agenda, reviews, wording
+from loopx_context.delivery.decide import trusted_transcript
+from loopx_context.delivery.situation import Call, Ephemeral, Planning, Replayed, Response, Situation, Unread
 from loopx_context.delivery.subject import Subject
-from loopx_context.delivery.thread_plans import ThreadPlans
-from loopx_context.delivery.watches import Watched
-from loopx_context.inputs import Reader
-from loopx_context.sources import agenda, approved, catalog, reviews
-from loopx_context.sources.catalog import Catalog
-from loopx_context.sources.selection import Selection
-from loopx_context.state import State
+from loopx_context.plans import approved, audience, catalog, thread_plans
+from loopx_context.plans.audience import Offer, Thread
+from loopx_context.plans.catalog import Catalog
+from loopx_context.plans.registry import Project
+from loopx_context.plans.selection import Selection
+from loopx_context.plans.sources import Fault, LastGood, Source, Unreadable
+from loopx_context.plans.thread_plans import ThreadPlans
 from loopx_context.store import cache, snapshots
-from loopx_context.store.registry import Project
+from loopx_context.store.state import State
+from loopx_context.system.deadline import Deadline
+from loopx_context.system.reader import Reader
 
 if TYPE_CHECKING:
     from loopx_context.store.binding import Binding

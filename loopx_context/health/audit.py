@@ -9,15 +9,15 @@ from msgspec import Struct
 from loopx_context.codec import encode
 from loopx_context.codec.frame import Capture
 from loopx_context.codec.replay import Holdings, observe
-from loopx_context.codex.transcript import stored, summary
+from loopx_context.codex.transcript import records, stored, summary
+from loopx_context.codex.transcript.history import History
 from loopx_context.codex.transcript.summary import Summary
-from loopx_context.core import documents, records
-from loopx_context.core.audience import Thread
-from loopx_context.core.history import History
-from loopx_context.core.situation import Replayed
+from loopx_context.delivery.situation import Replayed
 from loopx_context.delivery.subject import Subject
 from loopx_context.delivery.survey import Surveyor
-from loopx_context.state import State
+from loopx_context.plans import documents
+from loopx_context.plans.audience import Thread
+from loopx_context.store.state import State
 from loopx_context.store.thread_memory import MemoryFile
 
 

@@ -13,8 +13,8 @@ from loopx_context.codex.server.rpc import Client
 from loopx_context.errors import ContextError
 from loopx_context.health import hook_checks, project_checks
 from loopx_context.health.findings import DoctorReport, Finding, failed
-from loopx_context.sources import projects
-from loopx_context.state import State
+from loopx_context.plans import projects
+from loopx_context.store.state import State
 from loopx_context.store.thread_memory import MemoryFile
 
 

@@ -10,11 +10,11 @@ from msgspec import Struct
 
 from loopx_context.codex.home import codex_home
 from loopx_context.codex.transcript import replay, sessions
-from loopx_context.sources import projects
-from loopx_context.state import State
+from loopx_context.plans import projects
+from loopx_context.plans.registry import Project
 from loopx_context.store import journal, roster
 from loopx_context.store.journal import Entry
-from loopx_context.store.registry import Project
+from loopx_context.store.state import State
 
 _LATEST_TRANSCRIPTS = 100  # Of the whole Codex home.
 

@@ -8,18 +8,18 @@ from itertools import pairwise
 
 from msgspec import Struct
 
+from loopx_context.changes import comparison
+from loopx_context.changes.chronicle import Author
 from loopx_context.codec.frame import Capture
 from loopx_context.codex.transcript import stored, summary
-from loopx_context.core import comparison
-from loopx_context.core.chronicle import Author
-from loopx_context.core.documents import goal_name
 from loopx_context.delivery.survey import Surveyor
 from loopx_context.health import known_threads
 from loopx_context.health.audit import audit
-from loopx_context.sources import projects
-from loopx_context.state import State
+from loopx_context.plans import projects
+from loopx_context.plans.documents import goal_name
+from loopx_context.plans.registry import Project
 from loopx_context.store import chronicles, journal, snapshots
-from loopx_context.store.registry import Project
+from loopx_context.store.state import State
 
 
 class Delivery(Struct, frozen=True):

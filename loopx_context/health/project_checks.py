@@ -8,24 +8,24 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from loopx_context.changes import change_wording
 from loopx_context.codex.home import has_our_mcp_server
 from loopx_context.codex.server import config
-from loopx_context.core import change_wording
-from loopx_context.core.decide import decide
-from loopx_context.core.density import ESTIMATE
-from loopx_context.core.documents import AGENDA
-from loopx_context.core.sources import Problem, document_of
-from loopx_context.deadline import Deadline
+from loopx_context.codex.transcript.density import ESTIMATE
+from loopx_context.delivery import changes
+from loopx_context.delivery.decide import decide
 from loopx_context.delivery.survey import Surveyor
 from loopx_context.errors import ContextError
-from loopx_context.goals import changes
 from loopx_context.health.findings import Finding, failed
-from loopx_context.inputs import Reader
-from loopx_context.sources import invitations
-from loopx_context.sources.shelf import Shelf
-from loopx_context.state import State
+from loopx_context.plans import invitations
+from loopx_context.plans.documents import AGENDA
+from loopx_context.plans.registry import Project
+from loopx_context.plans.shelf import Shelf
+from loopx_context.plans.sources import Problem, document_of
 from loopx_context.store import binding, journal
-from loopx_context.store.registry import Project
+from loopx_context.store.state import State
+from loopx_context.system.deadline import Deadline
+from loopx_context.system.reader import Reader
 from loopx_context.work import agenda, copies, location
 
 _RECENT_SECONDS = 24 * 3600

@@ -8,27 +8,27 @@ from typing import Literal
 
 from msgspec import Struct
 
+from loopx_context.changes.chronicle import Watch
 from loopx_context.codex.home import codex_home
 from loopx_context.codex.hooks import barriers
 from loopx_context.codex.transcript import summary
 from loopx_context.codex.transcript.summary import TurnEnd
-from loopx_context.core.chronicle import Watch
-from loopx_context.core.decide import decide
-from loopx_context.core.documents import APPROVED_PLAN, is_goal
-from loopx_context.core.situation import Call, Replayed, Standing
-from loopx_context.core.sources import Stopped
+from loopx_context.delivery import changes
+from loopx_context.delivery.decide import decide
+from loopx_context.delivery.situation import Call, Replayed, Standing
 from loopx_context.delivery.subject import Subject
 from loopx_context.delivery.survey import Survey, Surveyor
-from loopx_context.goals import changes, progress, reports
-from loopx_context.goals.reports import DocumentReport, RuleReport
-from loopx_context.health import known_threads
+from loopx_context.health import known_threads, reports
 from loopx_context.health.audit import Audit, audit
 from loopx_context.health.known_threads import KnownThread
-from loopx_context.sources import projects
-from loopx_context.state import State
+from loopx_context.health.reports import DocumentReport, RuleReport
+from loopx_context.plans import progress, projects
+from loopx_context.plans.documents import APPROVED_PLAN, is_goal
+from loopx_context.plans.registry import Project
+from loopx_context.plans.sources import Stopped
 from loopx_context.store import binding, runs
 from loopx_context.store.binding import Binding, Verdict
-from loopx_context.store.registry import Project
+from loopx_context.store.state import State
 from loopx_context.work import agenda, returns
 
 Role = Literal["working", "parked", "earlier", "reviewer", "subagent", "thread"]

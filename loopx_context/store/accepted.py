@@ -9,10 +9,10 @@ from typing import Literal
 from msgspec import Struct
 
 from loopx_context.gate import ABSENT
-from loopx_context.inputs import Reader
-from loopx_context.state import State, key
+from loopx_context.plans.registry import Goal, Project
 from loopx_context.store import json_files
-from loopx_context.store.registry import Goal, Project
+from loopx_context.store.state import State, key
+from loopx_context.system.reader import Reader
 
 
 class _File(Struct):

@@ -11,8 +11,8 @@ import msgspec
 from loopx_context import gate
 from loopx_context.codex.server.settings import Settings
 from loopx_context.errors import ContextError, cause
-from loopx_context.inputs import Reader
-from loopx_context.state import State, binding_file, check_format
+from loopx_context.store.state import State, binding_file, check_format
+from loopx_context.system.reader import Reader
 
 FORMAT = 1
 _MAX_LINEAGE = 100

@@ -9,8 +9,8 @@ from xxhash import xxh3_64_digest
 
 from loopx_context import __version__
 from loopx_context.codex.transcript.replay import Scan
-from loopx_context.disk import read_file
-from loopx_context.state import State, key
+from loopx_context.store.state import State, key
+from loopx_context.system.files import read_file
 
 T = TypeVar("T")
 

@@ -8,11 +8,11 @@ from msgspec import Struct
 
 from loopx_context import gate
 from loopx_context.codex.transcript import sessions
-from loopx_context.core.choice import Choice
-from loopx_context.disk import read_file
-from loopx_context.inputs import Reader
-from loopx_context.state import State, key
+from loopx_context.plans.choice import Choice
 from loopx_context.store import json_files
+from loopx_context.store.state import State, key
+from loopx_context.system.files import read_file
+from loopx_context.system.reader import Reader
 
 FOLDER = "plans"
 _LOCK_PATIENCE = 2.0

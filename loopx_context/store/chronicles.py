@@ -6,13 +6,13 @@ import os
 from contextlib import suppress
 
 from loopx_context import gate
+from loopx_context.changes.chronicle import Chronicle
 from loopx_context.codec.frame import digest
-from loopx_context.core.chronicle import Chronicle
-from loopx_context.disk import read_file, remove_file
-from loopx_context.inputs import Reader
-from loopx_context.state import State, key
 from loopx_context.store import json_files
 from loopx_context.store.snapshots import HEADER
+from loopx_context.store.state import State, key
+from loopx_context.system.files import read_file, remove_file
+from loopx_context.system.reader import Reader
 
 _LOCK_PATIENCE = 2.0
 _MAX_MISSING = 20

@@ -7,9 +7,9 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from loopx_context.disk import read_file
-from loopx_context.state import State
 from loopx_context.store import json_files
+from loopx_context.store.state import State
+from loopx_context.system.files import read_file
 
 FORMAT = 1
 MAX_BYTES = 1 << 20

@@ -11,8 +11,8 @@ from typing import TypeVar
 
 import msgspec
 
-from loopx_context.inputs import Reader
-from loopx_context.state import State
+from loopx_context.store.state import State
+from loopx_context.system.reader import Reader
 
 T = TypeVar("T")
 

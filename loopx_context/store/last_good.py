@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from loopx_context import gate
 from loopx_context.codec.frame import digest
-from loopx_context.disk import remove_file
-from loopx_context.inputs import Reader
-from loopx_context.state import State, key
 from loopx_context.store.snapshots import HEADER
+from loopx_context.store.state import State, key
+from loopx_context.system.files import remove_file
+from loopx_context.system.reader import Reader
 
 _OPENING_BYTES = len(HEADER + b"0123456789abcdef\n")  # With a revision.
 

@@ -6,10 +6,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from loopx_context.inputs import Reader
-from loopx_context.state import State, key
+from loopx_context.plans.registry import LoopxLink
 from loopx_context.store import json_files
-from loopx_context.store.registry import LoopxLink
+from loopx_context.store.state import State, key
+from loopx_context.system.reader import Reader
 
 
 class LoopxGoal(Struct, frozen=True):

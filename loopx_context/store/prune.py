@@ -7,9 +7,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from loopx_context.disk import remove_file
-from loopx_context.state import State
 from loopx_context.store import choices, thread_memory
+from loopx_context.store.state import State
+from loopx_context.system.files import remove_file
 
 MAX_AGE_SECONDS = 30 * 24 * 3600
 MAX_BYTES = 64 << 20  # For each folder.

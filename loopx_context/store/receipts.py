@@ -7,8 +7,8 @@ from msgspec.structs import asdict
 
 import loopx_context
 from loopx_context import gate
-from loopx_context.inputs import Reader
-from loopx_context.state import State
+from loopx_context.store.state import State
+from loopx_context.system.reader import Reader
 
 
 class Bookmark(Struct, frozen=True):

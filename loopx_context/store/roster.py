@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from contextlib import suppress
 
-from loopx_context.disk import read_file
-from loopx_context.state import State, key
 from loopx_context.store import json_files
+from loopx_context.store.state import State, key
+from loopx_context.system.files import read_file
 
 MAX_THREADS = 1000
 

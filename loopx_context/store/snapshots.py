@@ -6,10 +6,10 @@ import os
 
 from loopx_context import gate
 from loopx_context.codec.frame import digest
-from loopx_context.disk import read_file
 from loopx_context.errors import ContextError, cause
-from loopx_context.inputs import Reader
-from loopx_context.state import State
+from loopx_context.store.state import State
+from loopx_context.system.files import read_file
+from loopx_context.system.reader import Reader
 
 HEADER = b"loopx-context snapshot 1\n"
 

@@ -10,11 +10,11 @@ from xxhash import xxh3_64_digest
 
 from loopx_context import gate
 from loopx_context.codec.replay import Held, Holdings, Notice
-from loopx_context.core.memory import Memory
-from loopx_context.disk import Lock, read_file, remove_file
-from loopx_context.inputs import Reader
-from loopx_context.state import State, key
+from loopx_context.codex.memory import Memory
 from loopx_context.store import json_files
+from loopx_context.store.state import State, key
+from loopx_context.system.files import Lock, read_file, remove_file
+from loopx_context.system.reader import Reader
 
 FOLDER = "threads"
 

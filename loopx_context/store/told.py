@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from loopx_context.gate import ABSENT
-from loopx_context.inputs import Reader
-from loopx_context.state import State, key
+from loopx_context.store.state import State, key
+from loopx_context.system.reader import Reader
 
 
 def was_told(state: State, reader: Reader, origin: str, subject: str) -> bool:

@@ -7,8 +7,8 @@ import time
 from loopx_context.codex.server import thread_api, turns
 from loopx_context.codex.server.rpc import Refused
 from loopx_context.codex.server.turns import Turn
-from loopx_context.core.documents import ANSWER_PREFIX
 from loopx_context.errors import ContextError
+from loopx_context.plans.documents import ANSWER_PREFIX
 from loopx_context.store import runs
 from loopx_context.store.binding import Answer, Verdict
 from loopx_context.threads.session import Session

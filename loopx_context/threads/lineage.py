@@ -5,9 +5,9 @@ from __future__ import annotations
 from loopx_context.codex.server.settings import Settings
 from loopx_context.codex.server.turns import Listener
 from loopx_context.errors import ContextError
-from loopx_context.state import State
+from loopx_context.plans.registry import Project
 from loopx_context.store.binding import Binding
-from loopx_context.store.registry import Project
+from loopx_context.store.state import State
 from loopx_context.threads import answers, parking
 from loopx_context.threads.reports import WorkingThread
 from loopx_context.threads.session import Session

@@ -6,15 +6,15 @@ import time
 
 from msgspec.structs import replace
 
-from loopx_context.core import approval, protection, sections, tasks
-from loopx_context.core.chronicle import Change, Protection
+from loopx_context.changes import approval, protection
+from loopx_context.changes.chronicle import Change, Protection
+from loopx_context.changes.watches import Watched
 from loopx_context.delivery import commit
 from loopx_context.delivery.survey import Survey, Surveyor
-from loopx_context.delivery.watches import Watched
+from loopx_context.document import sections, tasks
 from loopx_context.errors import ContextError
-from loopx_context.goals import progress
-from loopx_context.sources import projects
-from loopx_context.state import State
+from loopx_context.plans import progress, projects
+from loopx_context.store.state import State
 
 
 class PlanWatch:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import hashlib
 from typing import Literal
 
 import msgspec
 from msgspec import UNSET, UnsetType
 
+from loopx_context.plans.goal_files import Reading
 from loopx_context.store.binding import Link
-from loopx_context.threads.provenance import Provenance
 
 Continuation = Literal["started", "resumed", "forked"]
 CaptureKind = Literal["full", "delta", "reuse"]
@@ -78,3 +79,28 @@ class WorkingThread(msgspec.Struct, frozen=True):
     parked: bool
     pending_answers: int
     lineage: list[Link]
+
+
+class ExcludedRegion(msgspec.Struct, frozen=True):
+    role: str
+    start_line: int
+    end_line: int
+    sha256: str
+
+
+class Provenance(msgspec.Struct, frozen=True):
+    file_sha256: str
+    full_source: bool
+    excluded_todo_regions: list[ExcludedRegion]
+
+
+def receipt(reading: Reading) -> Provenance:
+    excluded = [
+        ExcludedRegion(region.role, region.start, region.end, _sha256(region.source.encode()))
+        for region in (reading.view.regions if reading.view else ())
+    ]
+    return Provenance(_sha256(reading.saved or b""), full_source=not excluded, excluded_todo_regions=excluded)
+
+
+def _sha256(data: bytes) -> str:
+    return f"sha256:{hashlib.sha256(data).hexdigest()}"

@@ -10,15 +10,15 @@ from typing import Literal, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
+from loopx_context.changes import change_wording
+from loopx_context.changes.diffs import ChangeReport
 from loopx_context.codex.server.turns import Listener, Turn
-from loopx_context.core import change_wording
 from loopx_context.errors import ContextError
-from loopx_context.goals.diffs import ChangeReport
-from loopx_context.sources import projects
-from loopx_context.state import State, key
+from loopx_context.plans import projects
+from loopx_context.plans.registry import Project
 from loopx_context.store import runs
-from loopx_context.store.registry import Project
 from loopx_context.store.runs import Run
+from loopx_context.store.state import State, key
 from loopx_context.threads import deliver, review
 from loopx_context.threads.deliver import Order
 from loopx_context.threads.plan_watch import PlanWatch

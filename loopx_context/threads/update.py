@@ -9,28 +9,26 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from loopx_context.codec import frame
+from loopx_context.codex.memory import Memory
 from loopx_context.codex.server import thread_api
 from loopx_context.codex.server.rpc import Refused
 from loopx_context.codex.server.thread_api import Injected, Thread
 from loopx_context.codex.server.turns import Turn
 from loopx_context.codex.transcript import stored
-from loopx_context.core import audience
-from loopx_context.core.decide import decide
-from loopx_context.core.history import History
-from loopx_context.core.memory import Memory
-from loopx_context.core.records import Prompt
-from loopx_context.core.situation import Call, Replayed, Unread
+from loopx_context.codex.transcript.history import History
+from loopx_context.codex.transcript.records import Prompt
 from loopx_context.delivery import commit
+from loopx_context.delivery.decide import decide
+from loopx_context.delivery.situation import Call, Replayed, Unread
 from loopx_context.delivery.subject import Subject
 from loopx_context.delivery.survey import Surveyor
 from loopx_context.errors import ContextError
-from loopx_context.sources import projects
-from loopx_context.state import State, binding_file
+from loopx_context.plans import audience, projects
 from loopx_context.store import roster
 from loopx_context.store.binding import Answer
+from loopx_context.store.state import State, binding_file
 from loopx_context.store.thread_memory import MemoryFile
-from loopx_context.threads.provenance import receipt
-from loopx_context.threads.reports import SentAnswer, SentCapture, SentNotice
+from loopx_context.threads.reports import SentAnswer, SentCapture, SentNotice, receipt
 from loopx_context.threads.session import Handle, Session
 
 _CONFIRM_PATIENCE = 5.0

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from loopx_context import checkouts, gate
+from loopx_context import gate
+from loopx_context.system import git
 from loopx_context.work import location
 
 _MAX_FILES = 200_000
@@ -51,7 +52,7 @@ class WorkingTree:
 
 def _files_in(folder: str) -> Iterator[str]:
     """git lists a submodule or a nested repository as one entry, so that is listed in turn."""
-    listed = checkouts.not_ignored(folder) if checkouts.is_checkout(folder) else None
+    listed = git.not_ignored(folder) if git.is_checkout(folder) else None
     if listed is None:
         yield from (os.path.relpath(f"{place}/{name}", folder) for place, _, names in os.walk(folder) for name in names)
         return

@@ -6,7 +6,7 @@ import re
 
 import msgspec
 
-from loopx_context.core.budget import first_that_fit
+from loopx_context.delivery.budget import first_that_fit
 from loopx_context.work import records, returns, store
 from loopx_context.work.records import Request, Result, Todo, Unavailable, timestamp
 

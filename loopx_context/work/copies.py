@@ -11,9 +11,9 @@ from msgspec.structs import replace
 
 from loopx_context import gate
 from loopx_context.codec.frame import digest
-from loopx_context.disk import read_file, remove_file
 from loopx_context.errors import ContextError
-from loopx_context.state import State, check_format, key
+from loopx_context.store.state import State, check_format, key
+from loopx_context.system.files import read_file, remove_file
 from loopx_context.work import location, records, returns, store
 from loopx_context.work.records import Request, Todo, Unavailable
 from loopx_context.work.tables import Store, Table

@@ -12,8 +12,8 @@ import stat
 from collections.abc import Iterator
 from contextlib import suppress
 
-from loopx_context.disk import open_below
 from loopx_context.errors import ContextError
+from loopx_context.system.files import open_below
 from loopx_context.work.limits import too_large
 
 # One name is enough, since writers take turns. What a killed writer leaves here, the next one removes.

@@ -10,9 +10,8 @@ import msgspec
 
 from loopx_context.errors import ContextError
 from loopx_context.work import records, returns
-from loopx_context.work.records import Request, RequestStatus, Result
+from loopx_context.work.records import MAX_SUMMARY, Request, RequestStatus, Result, checked, checked_summary
 from loopx_context.work.tables import Store
-from loopx_context.work.texts import MAX_SUMMARY, checked, checked_summary
 
 
 class Acknowledgement(msgspec.Struct, frozen=True):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
-from loopx_context.checkouts import is_checkout
 from loopx_context.errors import ContextError
+from loopx_context.system.git import is_checkout
 
 FOLDER = ".loopx-context"
 MANIFEST = "ledger.json"

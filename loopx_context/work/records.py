@@ -14,7 +14,6 @@ from loopx_context.codec.frame import digest
 from loopx_context.errors import ContextError
 from loopx_context.work.limits import MAX_RECORD_BYTES, MIB, clipped
 from loopx_context.work.tables import Store, Table, Unreadable
-from loopx_context.work.texts import MAX_SUMMARY, MAX_TEXT
 
 RequestStatus = Literal["open", "done", "cancelled"]
 TodoStatus = Literal["open", "claimed", "done"]
@@ -256,3 +255,27 @@ def new_id(store: Store, shape: type[Record]) -> str:
 
 def timestamp(seconds: float) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+
+
+MAX_SUMMARY = 600
+MAX_TEXT = 20_000
+
+
+def checked(label: str, text: str, limit: int = MAX_TEXT) -> str:
+    """`text`, if it may be stored. `label` names it in the error."""
+    if not text.strip():
+        raise ContextError("empty_text", f"{label} is empty", "give it some text")
+    if len(text) > limit:
+        raise ContextError(
+            "too_long", f"{label} has {len(text):,} characters, and the limit is {limit:,}", "shorten it"
+        )
+    try:
+        text.encode()
+    except UnicodeError:
+        raise ContextError("bad_encoding", f"{label} is not valid UTF-8", "check your terminal's encoding") from None
+    return text
+
+
+def checked_summary(label: str, text: str | None) -> str | None:
+    """As `checked`, for a short text that may be left out."""
+    return None if text is None else checked(label, text, MAX_SUMMARY)

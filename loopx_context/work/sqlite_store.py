@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from loopx_context.errors import ContextError, cause
-from loopx_context.state import check_format
+from loopx_context.store.state import check_format
 from loopx_context.work import sqlite_file
 from loopx_context.work.folder import Folder
 from loopx_context.work.limits import (

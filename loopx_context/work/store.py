@@ -10,9 +10,9 @@ from typing import Literal
 
 import msgspec
 
-from loopx_context.disk import Lock
 from loopx_context.errors import ContextError, cause
-from loopx_context.state import check_format
+from loopx_context.store.state import check_format
+from loopx_context.system.files import Lock
 from loopx_context.work import sqlite_store
 from loopx_context.work.file_store import FileStore
 from loopx_context.work.folder import Folder

@@ -11,9 +11,8 @@ import msgspec
 from loopx_context.codec.frame import digest
 from loopx_context.errors import ContextError
 from loopx_context.work import records
-from loopx_context.work.records import Claim, Operation, Todo, TodoReport, timestamp
+from loopx_context.work.records import MAX_SUMMARY, Claim, Operation, Todo, TodoReport, checked, timestamp
 from loopx_context.work.tables import Store
-from loopx_context.work.texts import MAX_SUMMARY, checked
 
 DEFAULT_TTL = 45 * 60
 MAX_TTL = 366 * 24 * 3600

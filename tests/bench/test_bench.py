@@ -2,7 +2,7 @@ import oracle
 import pytest
 from support import PLAN
 
-from loopx_context.bench import synthetic
+from loopx_context.demo import synthetic
 
 HISTORY = synthetic.history(seed=3, size=5000, steps=11)
 

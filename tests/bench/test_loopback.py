@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from loopx_context.lab.loopback import Model
+from loopx_context.demo.loopback import Model
 
 
 def test_the_model_starts_without_a_name_lookup(monkeypatch):

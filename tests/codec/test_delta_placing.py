@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from support import ROOT
 
 from loopx_context import capture
-from loopx_context.bench import synthetic
 from loopx_context.codec import delta
+from loopx_context.demo import synthetic
 
 
 @every_shape

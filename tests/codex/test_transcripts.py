@@ -12,7 +12,7 @@ from loopx_context import capture
 from loopx_context.codex.server import recorded
 from loopx_context.codex.transcript import lines, replay
 from loopx_context.codex.transcript.replay import OutOfTime, Transcripts
-from loopx_context.deadline import Deadline
+from loopx_context.system.deadline import Deadline
 
 OLD = "one\ntwo\n" * 90
 NEW = OLD + "three\n"

@@ -2,8 +2,9 @@
 
 import pytest
 
-from loopx_context.core import commands, mentions, patterns, tasks
-from loopx_context.core.choice import (
+from loopx_context.document import tasks
+from loopx_context.plans import mentions, patterns
+from loopx_context.plans.choice import (
     MAX_PLANS,
     Candidates,
     Choice,
@@ -15,6 +16,7 @@ from loopx_context.core.choice import (
     Renamed,
     choose,
 )
+from loopx_context.system import commands
 
 SHELF = Candidates(("a", "b", "c", "done"), unfinished={"a", "b", "c"})
 ON_A = [Prompted(("a",))]

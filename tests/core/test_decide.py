@@ -3,10 +3,10 @@
 import pytest
 from situations import NEW, OLD, arrival, current, full, sent, situation, transcript
 
-from loopx_context.core import records
-from loopx_context.core.decide import after_failure, decide, quiet_occasions
-from loopx_context.core.memory import LEASE_SECONDS, Memory
-from loopx_context.core.situation import Call, Ephemeral, Unread
+from loopx_context.codex.memory import LEASE_SECONDS, Memory
+from loopx_context.codex.transcript import records
+from loopx_context.delivery.decide import after_failure, decide, quiet_occasions
+from loopx_context.delivery.situation import Call, Ephemeral, Unread
 
 
 class Calls:

@@ -4,8 +4,8 @@ import pytest
 from situations import NAME, NEW, OLD, full, history
 
 from loopx_context import capture
-from loopx_context.core import records
-from loopx_context.core.history import after_revert
+from loopx_context.codex.transcript import records
+from loopx_context.codex.transcript.history import after_revert
 
 DELTA = records.OurMessage(capture(NEW, full(OLD).text, name=NAME))
 ANSWER = records.ReviewAnswer("loopx:review:1")

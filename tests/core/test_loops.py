@@ -3,8 +3,8 @@
 import pytest
 from situations import OLD, full, history
 
-from loopx_context.core.loops import LoopByClock
-from loopx_context.core.records import Compacted, ModelWorked, TurnEnded, TurnStarted, Usage
+from loopx_context.codex.transcript.loops import LoopByClock
+from loopx_context.codex.transcript.records import Compacted, ModelWorked, TurnEnded, TurnStarted, Usage
 
 TIGHT = [Compacted(), full(OLD), ModelWorked(), Usage(30_000)]
 ROOMY = [*TIGHT, Usage(31_000), Usage(32_000)]

@@ -7,8 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from owning import MEMORY, OWNED, SCHEMA, TASK, WEAKENED
 
-from loopx_context.core import approval, change_wording, commands, prompt_approval, sections, unified_diff
-from loopx_context.core.chronicle import Change, Protection, Revision
+from loopx_context.changes import approval, change_wording, prompt_approval
+from loopx_context.changes.chronicle import Change, Protection, Revision
+from loopx_context.codex import unified_diff
+from loopx_context.document import sections
+from loopx_context.system import commands
 
 
 def chronicle_of(*steps, first=OWNED, path="PLAN.md", whole=False):

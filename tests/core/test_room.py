@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from situations import document
 
 from loopx_context.codec.replay import Held, Holdings
-from loopx_context.core.density import Density
-from loopx_context.core.room import Room, room, too_large
+from loopx_context.codex.transcript.density import Density
+from loopx_context.delivery.room import Room, room, too_large
 
 
 def sized(**sizes):

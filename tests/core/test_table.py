@@ -6,10 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from situations import MISSING, NAME, NEW, OLD, arrival, current, document, full, sent, situation, transcript
 
-from loopx_context.core import records, wording
-from loopx_context.core.decide import decide
-from loopx_context.core.memory import Memory
-from loopx_context.core.sources import Fault, LastGood, OverLimit, Stopped, Unreadable
+from loopx_context.codex.memory import Memory
+from loopx_context.codex.transcript import records
+from loopx_context.delivery import wording
+from loopx_context.delivery.decide import decide
+from loopx_context.plans.sources import Fault, LastGood, OverLimit, Stopped, Unreadable
 
 CUT = records.OurMessage(full(OLD).text[:900], cut=True)
 SMALL_MODEL = records.TurnStarted("turn", window=1000)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from support import COMPACTS, LARGE, PLAN
 
-from loopx_context.lab.loopback import say, shell
+from loopx_context.demo.loopback import say, shell
 
 
 @pytest.mark.parametrize("text", [PLAN, LARGE], ids=["20KB", "120KB"])

@@ -4,7 +4,7 @@ import oracle
 import pytest
 from support import CODE_MODE_MODEL, PLAN, editing, eventually, warnings
 
-from loopx_context.lab.loopback import Reply, say, shell
+from loopx_context.demo.loopback import Reply, say, shell
 
 
 def cell(source, call_id):

@@ -7,7 +7,7 @@ import oracle
 import pytest
 from support import COMPACTS, editing, eventually
 
-from loopx_context.lab.loopback import say, shell
+from loopx_context.demo.loopback import say, shell
 
 
 def add_slow_hook(lab, event):

@@ -12,8 +12,8 @@ from support import COMPACTS, PLAN
 
 from loopx_context import capture
 from loopx_context.codex.server.transport import Stdio
-from loopx_context.lab.home import Driver
-from loopx_context.lab.loopback import shell
+from loopx_context.demo.lab import Driver
+from loopx_context.demo.loopback import shell
 
 
 def test_a_quotation_is_not_possession(thread):

@@ -11,7 +11,7 @@ import pytest
 from support import LARGE, PLAN, editing, eventually, warnings
 
 from loopx_context.codex.hooks import definitions
-from loopx_context.lab.loopback import shell
+from loopx_context.demo.loopback import shell
 from loopx_context.store.thread_memory import MemoryFile
 
 

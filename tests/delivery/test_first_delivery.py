@@ -6,7 +6,7 @@ import oracle
 import pytest
 from support import COMPACTS, PLAN, PROGRAM, warnings
 
-from loopx_context.lab.loopback import Reply, function_call, shell
+from loopx_context.demo.loopback import Reply, function_call, shell
 
 
 @pytest.mark.slow

@@ -15,12 +15,11 @@ from support import PLAN, tree
 
 from loopx_context import gate
 from loopx_context.codex.hooks import definitions
-from loopx_context.delivery import hook_call
-from loopx_context.goals import changes, register
-from loopx_context.inputs import Reader
-from loopx_context.sources import files, projects
-from loopx_context.store import binding, choices, registry
-from loopx_context.store.registry import Goal
+from loopx_context.delivery import changes, hook_call
+from loopx_context.plans import files, projects, register, registry
+from loopx_context.plans.registry import Goal
+from loopx_context.store import binding, choices
+from loopx_context.system.reader import Reader
 from loopx_context.work import inbox, store
 
 EVENTS = [

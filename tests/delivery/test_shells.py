@@ -13,7 +13,7 @@ import oracle
 import pytest
 from support import COMPACTS
 
-from loopx_context.lab.loopback import shell
+from loopx_context.demo.loopback import shell
 
 GREETING = "Welcome back!"
 ACCOUNT_HAS_ZSH = Path(pwd.getpwuid(os.getuid()).pw_shell).name == "zsh"

@@ -4,7 +4,7 @@ import oracle
 import pytest
 from support import LARGE, PLAN, warnings
 
-from loopx_context.lab.loopback import Reply, function_call, say, shell
+from loopx_context.demo.loopback import Reply, function_call, say, shell
 
 
 def test_a_goal_too_large_for_the_model_becomes_a_notice(lab):

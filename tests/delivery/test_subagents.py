@@ -4,7 +4,7 @@ import oracle
 import pytest
 from support import CODE_MODE_MODEL, COMPACTS, eventually, warnings
 
-from loopx_context.lab.loopback import Reply, function_call, say, shell
+from loopx_context.demo.loopback import Reply, function_call, say, shell
 
 
 def spawn(inherit):

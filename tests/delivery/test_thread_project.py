@@ -7,7 +7,7 @@ import pytest
 from places import add_folder, add_project, add_worktree, run_in
 from support import CODE_MODE_MODEL, PLAN, eventually, warnings
 
-from loopx_context.lab.loopback import Reply, function_call, say
+from loopx_context.demo.loopback import Reply, function_call, say
 
 OTHER_PLAN = "# Another project\n\n- [ ] Paint the fence.\n"
 LANDMARK = "landmark.txt"

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loopx_context.goals import pages
+from loopx_context.cli import pages
 
 
 def test_a_goal_is_rebuilt_from_small_pages_while_its_file_changes(desk):

@@ -12,7 +12,7 @@ import pytest
 from owning import OWNED, WEAKENING
 from support import COMPACTS, PROGRAM
 
-from loopx_context.lab.loopback import Reply, message, say, shell
+from loopx_context.demo.loopback import Reply, message, say, shell
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import pytest
 from installed import problems, states
 from support import COMPACTS
 
-from loopx_context.lab.loopback import shell
+from loopx_context.demo.loopback import shell
 
 BARRIERS = {
     "allow_managed_hooks_only": {"requirements": "allow_managed_hooks_only = true\n"},

@@ -13,7 +13,7 @@ from support import PLAN, PROGRAM, ROOT, tree
 
 from loopx_context.codex.hooks import definitions, install
 from loopx_context.codex.server import config
-from loopx_context.state import State
+from loopx_context.store.state import State
 
 
 def test_the_installed_command_changes_only_on_purpose():

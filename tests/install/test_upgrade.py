@@ -11,7 +11,7 @@ from loopx_samples import STATE_FILE, goal_file, registry, row
 from places import add_folder
 from support import PLAN, ROOT, World, tree, warnings
 
-from loopx_context.lab.loopback import say, shell
+from loopx_context.demo.loopback import say, shell
 
 pytestmark = pytest.mark.shipping
 

@@ -6,9 +6,9 @@ from hypothesis import example, given
 from loopx_samples import HEAD, STATE_FILE, TAIL, envelope, goal_file, registry, row
 
 from loopx_context import ContextError
-from loopx_context.inputs import Reader
-from loopx_context.sources import loopx_regions, loopx_registry
+from loopx_context.loopx import discovery, todo_regions
 from loopx_context.store.loopx_goals import LoopxGoal
+from loopx_context.system.reader import Reader
 
 
 @given(spliced(goal_file().encode()))
@@ -16,8 +16,8 @@ from loopx_context.store.loopx_goals import LoopxGoal
 def test_damaged_regions_never_lose_prose(data):
     text = data.decode(errors="replace")
     try:
-        view, regions = loopx_regions.view(text)
-    except loopx_regions.Damaged:
+        view, regions = todo_regions.view(text)
+    except todo_regions.Damaged:
         assert text != goal_file()
         return
     inside = {number for region in regions for number in range(region.start, region.end + 1)}
@@ -43,7 +43,7 @@ def discover(tmp_path_factory):
 
     def run(data):
         path.write_bytes(data)
-        return loopx_registry.discover(Reader(), "/project", str(path))
+        return discovery.discover(Reader(), "/project", str(path))
 
     return run
 

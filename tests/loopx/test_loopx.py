@@ -8,7 +8,7 @@ import pytest
 from loopx_samples import HEAD, STATE_FILE, TAIL, envelope, goal_file, region, registry, row
 from support import COMPACTS, eventually, tree
 
-from loopx_context.lab.loopback import Reply, function_call, shell
+from loopx_context.demo.loopback import Reply, function_call, shell
 
 LABEL = "(LoopX's display of these Todos. It can lag LoopX's store.)\n"
 VIEW = (

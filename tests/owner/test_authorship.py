@@ -25,7 +25,7 @@ from owning import (
 from planning import cell, patch, spawn
 from support import CODE_MODE_MODEL, eventually, warnings
 
-from loopx_context.lab.loopback import Reply, function_call, say, shell
+from loopx_context.demo.loopback import Reply, function_call, say, shell
 
 
 def waiting_for(lab, name):

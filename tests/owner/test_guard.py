@@ -9,7 +9,7 @@ from owning import MEMORY, OWNED, STOP, TASK, WAYS_TO_WEAKEN, WEAKENED, patching
 from planning import adding, cell, patch, spawn
 from support import CODE_MODE_MODEL, COMPACTS, eventually
 
-from loopx_context.lab.loopback import Reply, function_call, say, shell
+from loopx_context.demo.loopback import Reply, function_call, say, shell
 
 
 def ran(lab):

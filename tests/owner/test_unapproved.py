@@ -21,7 +21,7 @@ from owning import (
 from planning import CONSTITUTION, add_feature, cell, patch, pointer, spawn
 from support import CODE_MODE_MODEL, PROGRAM, eventually, warnings
 
-from loopx_context.lab.loopback import shell
+from loopx_context.demo.loopback import shell
 
 
 def agent_edits(lab, codex, *edits, prompt="Go on.", thread=None):

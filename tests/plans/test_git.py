@@ -13,7 +13,7 @@ from planning import (
 )
 from support import COMPACTS, PLAN, warnings
 
-from loopx_context.lab.loopback import Reply, function_call, say, shell
+from loopx_context.demo.loopback import Reply, function_call, say, shell
 
 
 def commit(user, *paths):

@@ -12,7 +12,7 @@ from planning import (
     pointer,
 )
 
-from loopx_context.core.layouts import LAYOUTS
+from loopx_context.plans.layouts import LAYOUTS
 
 OPEN, DONE = "- [ ] A task.\n", "- [X] A task.\n"
 

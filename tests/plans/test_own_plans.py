@@ -22,7 +22,7 @@ from planning import (
 )
 from support import COMPACTS, eventually, turn_id, warnings
 
-from loopx_context.lab.loopback import Reply, function_call, say, shell
+from loopx_context.demo.loopback import Reply, function_call, say, shell
 
 
 def held(lab, codex, thread, prompt="Go on."):

@@ -15,7 +15,7 @@ from planning import (
 from support import COMPACTS, eventually, turn_id, warnings
 
 from loopx_context.codex.server.rpc import Refused
-from loopx_context.lab.loopback import shell
+from loopx_context.demo.loopback import shell
 
 TEXT = "# Export 目標\n\n" + '- A step, with `code` and "quotes".\n' * 40
 UUID = "0123abcd-0123-4abc-8abc-0123456789ab"

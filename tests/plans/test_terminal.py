@@ -6,7 +6,7 @@ from planning import APPROVED, proposal
 from support import COMPACTS, eventually
 from terminal import Terminal
 
-from loopx_context.lab.loopback import say, shell
+from loopx_context.demo.loopback import say, shell
 
 pytestmark = pytest.mark.terminal
 

@@ -10,12 +10,11 @@ import pytest
 from support import PLAN, warnings
 
 from loopx_context import capture
-from loopx_context.core.sources import Current, LastGood
-from loopx_context.deadline import Deadline
-from loopx_context.goals import register
-from loopx_context.inputs import Reader
-from loopx_context.sources import catalog, files, projects
-from loopx_context.store.registry import Goal
+from loopx_context.plans import catalog, files, projects, register
+from loopx_context.plans.registry import Goal
+from loopx_context.plans.sources import Current, LastGood
+from loopx_context.system.deadline import Deadline
+from loopx_context.system.reader import Reader
 
 
 def link_outside(path):

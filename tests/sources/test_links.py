@@ -7,9 +7,9 @@ import posix
 import pytest
 from support import PLAN
 
-from loopx_context.deadline import Deadline
-from loopx_context.inputs import Reader
-from loopx_context.sources import catalog, files, projects
+from loopx_context.plans import catalog, files, projects
+from loopx_context.system.deadline import Deadline
+from loopx_context.system.reader import Reader
 
 
 def point(link, target):

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from loopx_context import gate
-from loopx_context.sources import projects
+from loopx_context.plans import projects
 
 TEXT = "# Plän\n\n- 目標 🎯\n- STOP.\n"
 

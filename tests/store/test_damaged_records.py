@@ -7,8 +7,8 @@ from damage import damaged
 from hypothesis import example, given
 
 from loopx_context import ContextError
-from loopx_context.sources import projects
-from loopx_context.state import State
+from loopx_context.plans import projects
+from loopx_context.store.state import State
 from loopx_context.work import records
 
 GOAL = {"path": "PLAN.md", "encoding": None, "max_bytes": 9, "loopx": {"root": "/project", "goal": "g"}}

@@ -13,8 +13,8 @@ from support import PLAN, tree
 
 from loopx_context.codex.hooks import definitions
 from loopx_context.delivery import hook_call
-from loopx_context.sources import projects
-from loopx_context.store import journal, prune, registry
+from loopx_context.plans import projects, registry
+from loopx_context.store import journal, prune
 
 # File modes do not stop root, so the writes fail where our code asks the system for them.
 UNWRITABLE = {

@@ -8,9 +8,10 @@ import pytest
 from support import ROOT
 
 from loopx_context.errors import ContextError
-from loopx_context.inputs import Reader
-from loopx_context.state import State
-from loopx_context.store import binding, journal, last_good, registry, snapshots
+from loopx_context.plans import registry
+from loopx_context.store import binding, journal, last_good, snapshots
+from loopx_context.store.state import State
+from loopx_context.system.reader import Reader
 
 STORED = ROOT / "tests/stored/format-1"
 TEXT = "# Plan\n\n- Café first.\n".encode()

@@ -16,8 +16,8 @@ import loopx_context
 from loopx_context.codex.server import recorded
 from loopx_context.codex.server.rpc import Client
 from loopx_context.codex.server.transport import Stdio
+from loopx_context.demo.loopback import Reply, function_call, message, say, shell
 from loopx_context.errors import ContextError
-from loopx_context.lab.loopback import Reply, function_call, message, say, shell
 
 ESCALATION = {"cmd": "touch ../outside", "sandbox_permissions": "require_escalated", "justification": "To test."}
 

@@ -6,7 +6,7 @@ import sys
 import pytest
 from support import ROOT, eventually
 
-from loopx_context.lab.loopback import Reply, function_call, message, say, shell
+from loopx_context.demo.loopback import Reply, function_call, message, say, shell
 
 
 @pytest.fixture

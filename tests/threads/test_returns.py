@@ -7,7 +7,7 @@ import zstandard
 from planning import turn_in_mode
 
 from loopx_context.codex.server import recorded
-from loopx_context.lab.loopback import shell
+from loopx_context.demo.loopback import shell
 
 
 @pytest.fixture

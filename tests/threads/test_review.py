@@ -8,7 +8,7 @@ import pytest
 from support import COMPACTS, eventually
 
 from loopx_context.codex.server import recorded
-from loopx_context.lab.loopback import Reply, message, say, shell
+from loopx_context.demo.loopback import Reply, message, say, shell
 
 FINDING = "The retry loop never ends."
 TOOL = {"type": "function", "name": "lookup_invoice", "description": "Looks up.", "inputSchema": {"type": "object"}}

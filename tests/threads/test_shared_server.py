@@ -15,9 +15,9 @@ import loopx_context
 from loopx_context.codex.server import turns
 from loopx_context.codex.server.rpc import Client
 from loopx_context.codex.server.transport import Socket
-from loopx_context.lab.home import Driver
-from loopx_context.lab.loopback import Reply, function_call, say, shell
-from loopx_context.sources import projects
+from loopx_context.demo.lab import Driver
+from loopx_context.demo.loopback import Reply, function_call, say, shell
+from loopx_context.plans import projects
 from loopx_context.threads import deliver
 from loopx_context.threads.session import Handle
 

@@ -12,9 +12,9 @@ from planning import add_feature, patch, pointer
 from support import ROOT, eventually
 
 from loopx_context.codex.server.turns import Listener
+from loopx_context.demo.loopback import Reply, say, shell
 from loopx_context.errors import ContextError
-from loopx_context.lab.loopback import Reply, say, shell
-from loopx_context.sources import projects
+from loopx_context.plans import projects
 from loopx_context.threads import unattended
 from loopx_context.threads.deliver import Order
 from loopx_context.threads.working_tree import WorkingTree

@@ -7,7 +7,7 @@ import oracle
 from ledger_support import agenda_of, load
 from support import COMPACTS, PLAN
 
-from loopx_context.lab.loopback import shell
+from loopx_context.demo.loopback import shell
 from loopx_context.work import agenda, inbox, store, todos
 
 

@@ -6,7 +6,7 @@ import tomllib
 import oracle
 import pytest
 
-from loopx_context.lab.loopback import Reply, function_call
+from loopx_context.demo.loopback import Reply, function_call
 
 
 def call(lab, codex, thread, tool, **arguments):

@@ -10,8 +10,8 @@ import pytest
 from ledger_support import kill_a_writer_midway, load, refusal, sql
 from support import tree
 
+from loopx_context.demo.loopback import shell
 from loopx_context.errors import ContextError
-from loopx_context.lab.loopback import shell
 from loopx_context.work import sqlite_store, store, todos
 
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i FROM n"

@@ -8,7 +8,7 @@ from loopx_context.codex.hooks import definitions
 from loopx_context.codex.server import config, daemon
 from loopx_context.codex.server.rpc import Client
 from loopx_context.codex.server.settings import Overrides
-from loopx_context.core.sources import Fault
+from loopx_context.plans.sources import Fault
 
 VARIABLE = "LOOPX_CONTEXT_DELIVERY"
 _NAMES = ("hooks", "codex_hooks")

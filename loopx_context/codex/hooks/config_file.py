@@ -16,8 +16,8 @@ from tomlkit.items import AoT
 from loopx_context.codex.home import codex_home
 from loopx_context.codex.hooks.hooks_file import HooksFile, JsonObject, replace_keeping_mode
 from loopx_context.codex.server.config import HookState
-from loopx_context.disk import Lock
 from loopx_context.errors import ContextError, cause
+from loopx_context.system.files import Lock
 
 
 def config_path() -> str:

@@ -19,7 +19,7 @@ from loopx_context.codex.home import ENTRY
 from loopx_context.codex.hooks.protocol import EVENTS, GUARD, STOP
 from loopx_context.codex.server.rpc import Client
 from loopx_context.errors import cause
-from loopx_context.state import State
+from loopx_context.store.state import State
 
 # Python's `site` takes a quarter of its start, and the gate needs no library. So the command goes without it (-S), and
 # names the folder that holds this package. If the package has left that folder, as when the environment was rebuilt

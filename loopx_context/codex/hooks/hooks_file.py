@@ -14,8 +14,8 @@ import msgspec
 
 from loopx_context.codex.home import codex_home
 from loopx_context.codex.hooks.definitions import is_our_command, snake_case
-from loopx_context.disk import write_file
 from loopx_context.errors import ContextError, cause
+from loopx_context.system.files import write_file
 
 # The file is the user's, and fields that we do not know must survive, so it is not read into structs.
 JsonObject = dict[str, Any]

@@ -21,9 +21,9 @@ from loopx_context.codex.hooks.trust import Handover, States
 from loopx_context.codex.server import config
 from loopx_context.codex.server.rpc import Client, Refused
 from loopx_context.codex.utf8 import is_utf8, not_utf8, require_utf8_hook
-from loopx_context.deadline import Deadline
 from loopx_context.errors import ContextError
-from loopx_context.state import State
+from loopx_context.store.state import State
+from loopx_context.system.deadline import Deadline
 
 _THROWAWAY = (
     "loopx-context is running from a throwaway environment (uvx or pipx run), "

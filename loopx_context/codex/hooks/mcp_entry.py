@@ -10,7 +10,7 @@ from loopx_context.codex.hooks import config_file
 from loopx_context.codex.hooks.hooks_file import JsonObject, is_read_only
 from loopx_context.codex.server import config
 from loopx_context.errors import ContextError
-from loopx_context.state import State
+from loopx_context.store.state import State
 
 
 def wanted(state: State) -> JsonObject:

@@ -6,8 +6,8 @@ import re
 
 import msgspec
 
-from loopx_context.core.records import Activity, Command, Patch, Prompt
-from loopx_context.core.situation import Call, Occasion
+from loopx_context.codex.transcript.records import Activity, Command, Patch, Prompt
+from loopx_context.delivery.situation import Call, Occasion
 
 SESSION_START = "SessionStart"
 PROMPT = "UserPromptSubmit"

@@ -11,7 +11,7 @@ import pwd
 
 from msgspec import Struct
 
-from loopx_context.deadline import Deadline
+from loopx_context.system.deadline import Deadline
 
 _PATIENCE = 6.0
 _PROBE = b"loopx-context probe"

@@ -12,7 +12,7 @@ from loopx_context.codex.hooks.protocol import EVENTS, NEEDED_EVENTS
 from loopx_context.codex.server.rpc import Client
 from loopx_context.codex.server.settings import Overrides
 from loopx_context.codex.utf8 import require_utf8_hook
-from loopx_context.state import State
+from loopx_context.store.state import State
 
 
 def uncovered_events(client: Client, state: State, cwd: str, *, with_plugins: bool = True) -> list[str]:

@@ -24,8 +24,8 @@ from loopx_context.codec.frame import digest
 from loopx_context.codex.home import codex_home
 from loopx_context.codex.hooks.hooks_file import PlacedHook
 from loopx_context.codex.server.config import HookState
-from loopx_context.disk import read_file, write_file
 from loopx_context.errors import ContextError, cause
+from loopx_context.system.files import read_file, write_file
 
 States = dict[str, HookState]  # By key. An empty state stands for no entry.
 

@@ -9,7 +9,7 @@ import msgspec
 from loopx_context.codec.frame import digest
 from loopx_context.codex.home import codex_home
 from loopx_context.codex.server.rpc import Client
-from loopx_context.disk import read_file
+from loopx_context.system.files import read_file
 
 
 class _Account(msgspec.Struct):

@@ -10,7 +10,7 @@ import struct
 from contextlib import suppress
 
 from loopx_context.codex.home import codex_home
-from loopx_context.disk import read_file
+from loopx_context.system.files import read_file
 
 
 def socket_path() -> str:

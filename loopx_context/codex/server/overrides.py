@@ -10,8 +10,8 @@ import msgspec
 
 from loopx_context.codex.home import codex_home
 from loopx_context.codex.server.settings import Overrides, Settings, merged
-from loopx_context.disk import read_file
 from loopx_context.errors import ContextError, cause
+from loopx_context.system.files import read_file
 
 # A thread keeps these against the config, so an override has to name them as settings too.
 _SETTINGS = {

@@ -10,8 +10,8 @@ import msgspec
 from loopx_context.codex.server import events, failures
 from loopx_context.codex.server.approvals import Approvals
 from loopx_context.codex.server.rpc import Client, Message
-from loopx_context.deadline import Deadline
 from loopx_context.errors import ContextError
+from loopx_context.system.deadline import Deadline
 
 OWNER_PATIENCE = 300.0
 _INTERRUPT_PATIENCE = 10.0

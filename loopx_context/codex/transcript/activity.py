@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from loopx_context.codex.transcript.lines import Scanner
 from loopx_context.codex.transcript.parse import PROMPT_WORDS, Input, typed_text
-from loopx_context.core.records import Activity, Command, Patch, Prompt, Script
+from loopx_context.codex.transcript.records import Activity, Command, Patch, Prompt, Script
 
 PATCH_WORDS = (b'"FileChange"', b'"patch_apply_end"')
 CALL_WORDS = (b'"CommandExecution"', b'_call"', b'_call_output"')

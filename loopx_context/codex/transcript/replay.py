@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from loopx_context import gate
 from loopx_context.codex.transcript import parse, sessions
+from loopx_context.codex.transcript.history import History, after_loss, after_revert, fold
 from loopx_context.codex.transcript.lines import Scanner
+from loopx_context.codex.transcript.records import Record
 from loopx_context.codex.transcript.sessions import Sessions
-from loopx_context.core.history import History, after_loss, after_revert, fold
-from loopx_context.core.records import Record
-from loopx_context.deadline import Deadline
+from loopx_context.system.deadline import Deadline
 
 MAX_LINEAGE = 200
 _STRETCH_BYTES = 32 << 20  # Between two chances to keep the progress.

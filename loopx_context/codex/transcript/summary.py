@@ -11,8 +11,8 @@ from msgspec import Struct
 
 from loopx_context.codex.transcript import parse
 from loopx_context.codex.transcript.lines import Scanner
-from loopx_context.core.records import Prompt
-from loopx_context.disk import read_file
+from loopx_context.codex.transcript.records import Prompt
+from loopx_context.system.files import read_file
 
 _WORDS = (parse.COMPACTION_WORD, b'"task_started"', *parse.TURN_END_WORDS, b'"token_usage_record"')
 _MALFORMED = (msgspec.DecodeError, ValueError, RecursionError)

@@ -1,1 +1,0 @@
-"""What a plan costs in bytes, and the demonstration."""

@@ -1,0 +1,1 @@
+"""Who changed a plan, and what awaits approval."""

@@ -1,0 +1,70 @@
+"""Two texts of a Goal compared for a person: the ticks apart from the changes of substance."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from itertools import zip_longest
+
+from msgspec import Struct
+
+from loopx_context.codec import diff
+from loopx_context.codec.abridge import Abridger
+from loopx_context.codec.place import Place
+from loopx_context.document import blocks, nesting, sections
+from loopx_context.document.outline import BELOW_ALL, Outline
+
+
+class Hunk(Struct, frozen=True):
+    section: str
+    line: int  # In the new text, from 1.
+    removed: list[str]
+    added: list[str]
+
+
+class Comparison(Struct, frozen=True):
+    hunks: list[Hunk]
+    ticks: list[str]  # The lines of which only the box or status has changed, as they are now.
+
+
+def compare(old_text: str, new_text: str) -> Comparison:
+    old, new = old_text.splitlines(), new_text.splitlines()
+    old_keys, new_keys = [_key(line) for line in old], [_key(line) for line in new]
+    try:
+        edits = diff.edits(old_keys, new_keys, diff.Budget(len(old) + len(new)))
+    except diff.OverBudget:
+        edits = [diff.Edit(0, len(old), 0, len(new))]
+    old_sections, new_sections = _section_names(old), _section_names(new)
+    hunks, ticks = [], []
+    old_at = new_at = 0
+    for edit in [*edits, diff.Edit(len(old), len(old), len(new), len(new))]:
+        kept = zip_longest(old[old_at : edit.old_start], new[new_at : edit.new_start], fillvalue="")
+        ticks += [after.strip() for before, after in kept if before.split() != after.split()]
+        old_at, new_at = edit.old_end, edit.new_end
+        removed, added = _with_text(old[edit.old_start : old_at]), _with_text(new[edit.new_start : new_at])
+        if removed or added:
+            section = old_sections(edit.old_start) if removed else new_sections(edit.new_start)
+            hunks.append(Hunk(section, edit.new_start + 1, removed, added))
+    return Comparison(hunks, ticks)
+
+
+def _section_names(texts: list[str]) -> Callable[[int], str]:
+    """By a line's index: the heading above it, or in YAML and JSON the path to it."""
+    lines = nesting.read_data([text.rstrip() for text in texts])
+    if lines is None:
+        outline = Outline(texts)
+        return lambda index: outline.section(index, BELOW_ALL)
+    abridger = Abridger(lines, diff.Budget(len(lines)))
+
+    def path_to(index: int) -> str:
+        path = blocks.parents(lines, index, lines[index].depth)
+        return Place(lines, index, path, abridger, diff.Budget(len(lines))).label()
+
+    return path_to
+
+
+def _key(line: str) -> tuple[int, str]:
+    return len(line) - len(line.lstrip()) if line.strip() else 0, sections.without_progress(line)
+
+
+def _with_text(lines: list[str]) -> list[str]:
+    return [line for line in lines if line.strip()]

@@ -1,0 +1,136 @@
+"""`diff`: how a Goal has changed, and who changed it."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+from loopx_context.changes import comparison
+from loopx_context.changes.chronicle import TASK, Author, Change, Revision
+from loopx_context.changes.watches import Watched
+from loopx_context.document.sections import without_progress
+from loopx_context.errors import ContextError
+from loopx_context.store import chronicles, snapshots
+from loopx_context.store.state import State
+
+
+class ChangeReport(Struct, frozen=True):
+    """One unapproved change."""
+
+    section: str
+    before: str | None  # None for a line that was added.
+    after: str | None  # None for one that was removed.
+    is_open_task: bool
+    author: Author
+    thread: str | None
+    time: float
+    revision: str
+
+    @classmethod
+    def of(cls, change: Change) -> ChangeReport:
+        what = change.section, change.before, change.after, change.kind == TASK
+        return cls(*what, change.author, change.thread, change.time, change.revision)
+
+
+class RevisionReport(Struct, frozen=True):
+    revision: str
+    time: float
+    author: Author
+    thread: str | None
+
+
+class HunkReport(Struct, frozen=True):
+    section: str
+    line: int
+    removed: list[str]
+    added: list[str]
+    authors: list[Author]
+    unapproved: bool
+
+
+class DiffReport(Struct, frozen=True):
+    goal: str
+    since: str  # The earlier revision.
+    since_time: float
+    revision: str
+    draft: bool
+    revisions: list[RevisionReport]  # Those after `since`, oldest first.
+    changes: list[HunkReport]
+    ticks: list[str]
+    unapproved: list[ChangeReport]
+
+
+def start_of(watched: Watched, since: str | float | None) -> int | None:
+    """The place in the chronicle of a revision, given by its start; or of the one that stood at a time."""
+    revisions = list(enumerate(watched.chronicle.revisions))
+    if isinstance(since, float):
+        return max((index for index, each in revisions if each.time <= since), default=0)
+    if since:
+        return max((index for index, each in revisions if each.revision.startswith(since)), default=None)
+    approved = [index for index, each in revisions if each.revision == watched.chronicle.approved]
+    earlier = [index for index in approved if revisions[index][1].time <= watched.chronicle.approved_at]
+    return max(earlier or approved, default=None)
+
+
+def of(state: State, watched: Watched, label: str, since: str | float | None) -> DiffReport:
+    """With no `since`, from the text that was last approved."""
+    chronicle, start = watched.chronicle, start_of(watched, since)
+
+    def text_of(revision: str) -> str | None:
+        text = watched.texts.get(revision)
+        if text is None and revision == chronicle.approved:
+            text = chronicles.approved_text(state, watched.file.root, chronicle)
+        text = snapshots.find(state, revision) if text is None else text
+        return None if text is None else text.decode()
+
+    first = Revision(chronicle.approved, chronicle.approved_at, "owner")
+    if since is not None and start is not None:
+        first = chronicle.revisions[start]
+    later = chronicle.revisions[0 if start is None else start + 1 :]
+    old, new = text_of(first.revision), text_of(chronicle.latest.revision)
+    if old is None or new is None:
+        problem = (
+            f"the revision {first.revision if old is None else chronicle.latest.revision} of {label} is no longer kept"
+        )
+        raise ContextError("unknown_revision", problem, "give a later --since, or see `loopx-context status`")
+
+    compared = comparison.compare(old, new)
+    removers, adders = _blame(old, [(each.author, text_of(each.revision)) for each in later])
+    lost = {without_progress(change.before) for change in chronicle.unapproved if change.before}
+    gained = {without_progress(change.after) for change in chronicle.unapproved if change.after}
+    hunks = []
+    for hunk in compared.hunks:
+        removed, added = list(map(without_progress, hunk.removed)), list(map(without_progress, hunk.added))
+        authors = [removers.get(line) for line in removed] + [adders.get(line) for line in added]
+        known: list[Author] = list(dict.fromkeys(filter(None, authors))) or ["unknown"]
+        is_unapproved = not (lost.isdisjoint(removed) and gained.isdisjoint(added))
+        hunks.append(HunkReport(hunk.section, hunk.line, hunk.removed, hunk.added, known, is_unapproved))
+    return DiffReport(
+        goal=label,
+        since=first.revision,
+        since_time=first.time,
+        revision=chronicle.latest.revision,
+        draft=chronicle.is_draft,
+        revisions=[RevisionReport(each.revision, each.time, each.author, each.thread) for each in later],
+        changes=hunks,
+        ticks=compared.ticks,
+        unapproved=[ChangeReport.of(change) for change in chronicle.unapproved],
+    )
+
+
+def _blame(first: str, steps: list[tuple[Author, str | None]]) -> tuple[dict[str, Author], dict[str, Author]]:
+    """By line: who last removed it, and who last added it. To tick a line is not to write it."""
+    removers: dict[str, Author] = {}
+    adders: dict[str, Author] = {}
+    lines: set[str] = set(first.splitlines())
+    authors: set[Author] = set()  # Since the last text that is still kept.
+    for author, text in steps:
+        authors.add(author)
+        if text is None:
+            continue
+        following = set(text.splitlines())
+        gone, came = set(map(without_progress, lines - following)), set(map(without_progress, following - lines))
+        who: Author = author if len(authors) == 1 else "unknown"
+        removers |= dict.fromkeys(gone - came, who)
+        adders |= dict.fromkeys(came - gone, who)
+        lines, authors = following, set()
+    return removers, adders

@@ -1,0 +1,1 @@
+"""The demonstration, byte costs, and the real Codex in a throwaway home."""

@@ -1,1 +1,0 @@
-"""What users do with Goals: registering them, and reading their texts back."""

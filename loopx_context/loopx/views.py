@@ -1,0 +1,50 @@
+"""What is delivered for a Goal file's text. That is the text itself, unless LoopX has written Todo regions into it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+if TYPE_CHECKING:
+    from loopx_context.loopx.todo_regions import Region
+
+_REGION_MARKER = b"<!-- loopx:todo-region-v0 "
+_STUB_HEADING = b"\n# Recovered Todo projection"
+
+
+class View(Struct, frozen=True):
+    text: bytes
+    regions: tuple[Region, ...] = ()  # What was replaced.
+    damage: str | None = None  # Why nothing was, though the text has markers.
+
+
+def view(
+    text: bytes,
+    *,
+    is_loopx_file: bool = False,
+    todos: bool = True,
+    stored: Sequence[Mapping[str, object]] | None = None,
+) -> View:
+    """In a file that is not LoopX's own, a marker within a line is just a quotation. `stored` are its store's Todos."""
+    if not is_loopx_file and b"\n" + _REGION_MARKER not in text and b"\r" + _REGION_MARKER not in text:
+        return View(text)
+    if b"<!-- loopx:" not in text and not stored:
+        return View(text)
+    from loopx_context.loopx import (
+        todo_regions,
+        todo_rows,  # Slow to import, and most Goals are not LoopX's.
+    )
+
+    try:
+        shown, regions = todo_regions.view(text.decode(), todos=todos, stored=stored)
+    except todo_rows.Damaged as damage:
+        after = todo_regions.stored_sections(stored or ()).encode(errors="replace")
+        return View(text + after, damage=str(damage) if _REGION_MARKER in text else None)
+    return View(shown.encode(errors="replace"), tuple(regions))
+
+
+def is_stub(text: bytes) -> bool:
+    """LoopX replaces a lost Goal file by one that has only the Todos."""
+    return _STUB_HEADING in text[:1000] and _REGION_MARKER in text

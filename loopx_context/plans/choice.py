@@ -1,0 +1,153 @@
+"""Which plan a thread has.
+
+A rule offers many plans, and a thread needs only its own. A wrong plan is worse than none, so only the thread's own
+prompts and tool calls move it, and never what another thread does.
+
+| Cue                                | The thread's plans become                                            |
+|------------------------------------|----------------------------------------------------------------------|
+| `goal use` or `--plan` chooses     | exactly that one. Only a rename changes that                         |
+| its first prompt names none        | the pointer's, else the only unfinished one; if that is unfinished   |
+| a prompt names some                | those, beside its own unfinished ones                                |
+| its tool call creates one          | that one, beside its own unfinished ones                             |
+| its tool call moves the pointer    | that one alone                                                       |
+| its tool call edits one            | that one, if none of its own is unfinished                           |
+| one of its plans is renamed        | the same, under the new name                                         |
+
+A thread that creates or edits its plan in another checkout follows that copy from then on.
+"""
+
+from collections.abc import Container, Iterable
+from itertools import islice
+from typing import assert_never
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from loopx_context.codex.transcript.plan_mode import Approval
+
+MAX_PLANS = 5  # For one thread. Its first stays, and then the latest.
+MAX_ON_OFFER = 12
+
+
+class Choice(Struct, frozen=True, omit_defaults=True):
+    plans: tuple[str, ...] = ()
+    decided: bool = False  # False until its first prompt.
+    pinned: bool = False
+    helper: bool = False  # A subagent or reviewer, whose prompts are not the user's.
+    copies: dict[str, str] = {}  # By plan or Goal: the checkout whose copy it works on, if that is not its own.
+    approved: Approval | None = None  # From Plan mode.
+    objective: str = ""  # The digest of its /goal objective, which Codex records again and again.
+    on_offer: tuple[str, ...] = ()  # What the index lists, while it has no plan.
+    first_seen: dict[str, float] = {}  # When it first saw each candidate, and each pointer at its present value.
+    binding: str | None = None  # The file of the binding that `deliver` last served it through.
+
+    def inherited(self, *, helper: bool) -> "Choice":
+        return replace(self, helper=helper, decided=self.decided or helper, on_offer=() if helper else self.on_offer)
+
+
+class Candidates(Struct, frozen=True):
+    names: tuple[str, ...] = ()  # Those of the rules, in order.
+    unfinished: Container[str] = ()
+    pointed_at: str | None = None
+    has_pointer: bool = False  # Also where it is damaged, or names nothing.
+    named_only: tuple[str, ...] = ()  # The Goals that were added with `--when named`.
+    not_by_default: frozenset[str] = frozenset()  # Links to others, and the plans of the folders around a package.
+
+    def __contains__(self, plan: str) -> bool:
+        return plan in self.names or plan in self.named_only
+
+    def latest_unfinished(self, limit: int) -> tuple[str, ...]:
+        """Plans are mostly numbered or dated, so the last names are the likeliest."""
+        found = (name for name in reversed(self.names) if name not in self.not_by_default and name in self.unfinished)
+        return tuple(islice(found, limit))
+
+    @property
+    def default(self) -> tuple[str, ...]:
+        if self.has_pointer:
+            return (self.pointed_at,) if self.pointed_at and self.pointed_at in self.unfinished else ()
+        unfinished = self.latest_unfinished(2)
+        return unfinished if len(unfinished) == 1 else ()
+
+
+class Chosen(Struct, frozen=True):
+    plan: str
+
+
+class Prompted(Struct, frozen=True):
+    plans: tuple[str, ...] = ()
+    names_one_to_write: bool = False  # So the thread needs no default.
+
+
+class Created(Struct, frozen=True):
+    plan: str
+    checkout: str | None = None  # None for the thread's own.
+
+
+class Edited(Struct, frozen=True):
+    plan: str
+    checkout: str | None = None
+    is_plain_goal: bool = False
+
+
+class PointerMoved(Struct, frozen=True):
+    plan: str | None
+    checkout: str | None = None
+
+
+class Renamed(Struct, frozen=True):
+    old: str
+    new: str
+
+
+Cue = Chosen | Prompted | Created | Edited | PointerMoved | Renamed
+
+
+def choose(choice: Choice, cues: Iterable[Cue], candidates: Candidates) -> Choice:
+    for cue in cues:
+        choice = _follow(choice, cue, candidates)
+    return choice
+
+
+def _follow(choice: Choice, cue: Cue, candidates: Candidates) -> Choice:
+    match cue:
+        case Chosen(plan=plan):
+            return replace(choice, plans=(plan,), decided=True, pinned=True)
+        case Renamed(old=old, new=new):
+            return replace(choice, plans=tuple(dict.fromkeys(new if plan == old else plan for plan in choice.plans)))
+        case Edited(plan=plan) if cue.is_plain_goal or plan in choice.plans:
+            return _with_copy(choice, plan, cue.checkout)
+        case _ if choice.pinned:
+            return choice
+        case Prompted() if choice.helper:
+            return choice
+        case Prompted(plans=plans) if plans:
+            return _beside(choice if choice.decided else replace(choice, plans=()), plans, candidates)
+        case Prompted() if choice.decided:
+            return choice
+        case Prompted():
+            default = () if choice.approved or cue.names_one_to_write else choice.plans or candidates.default
+            return replace(choice, plans=default, decided=True)
+        case Created(plan=plan):
+            return _with_copy(_beside(choice, (plan,), candidates), plan, cue.checkout)
+        case PointerMoved(plan=plan):
+            moved = replace(choice, plans=(plan,) if plan else (), decided=True)
+            return _with_copy(moved, plan, cue.checkout) if plan else moved
+        case Edited(plan=plan):
+            if any(own in candidates.unfinished for own in choice.plans) or plan in candidates.named_only:
+                return choice
+            return _with_copy(replace(choice, plans=(plan,), decided=True), plan, cue.checkout)
+        case _:
+            assert_never(cue)
+
+
+def _beside(choice: Choice, new: tuple[str, ...], candidates: Candidates) -> Choice:
+    if set(new) <= set(choice.plans):
+        return choice
+    kept = [plan for plan in choice.plans if plan in new or plan in candidates.unfinished]
+    first, *others = dict.fromkeys([*kept, *new])
+    return replace(choice, plans=(first, *others[-(MAX_PLANS - 1) :]), decided=True)
+
+
+def _with_copy(choice: Choice, plan: str, checkout: str | None) -> Choice:
+    copies = {name: place for name, place in choice.copies.items() if name != plan}
+    return replace(choice, copies={**copies, plan: checkout} if checkout else copies)

@@ -1,0 +1,87 @@
+"""The kinds of document, and their names."""
+
+from __future__ import annotations
+
+import re
+
+from loopx_context.codec.encode import Document
+from loopx_context.codec.replay import Holdings
+from loopx_context.delivery import wording
+from loopx_context.delivery.wording import Role
+from loopx_context.errors import CaptureError, ContextError
+
+AGENDA = "agenda"
+# Starts the id of an injected review answer, and the name of a capture that restores one.
+ANSWER_PREFIX = "loopx:review:"
+APPROVED_PLAN = "loopx:approved-plan"
+ASSIGNMENTS = "loopx:assignments"  # An agent's requirements and delegations, from LoopX's store.
+# These two name notices that are about no single document.
+INDEX = "loopx:plans"
+LEFT_OUT = "loopx:left-out"
+
+_ROLE_WORDS: dict[Role, set[str]] = {
+    "standing": {"constitution", "conventions", "principles"},
+    "tasks": {"tasks", "todo", "todos"},
+    "spec": {"spec", "specification", "requirements", "proposal", "prd"},
+    "design": {"design", "architecture"},
+    "plan": {"plan"},
+}
+_LOG_NAMES = {"log", "worklog", "progress", "journal", "findings"}
+
+
+def role_by_name(path: str) -> Role | None:
+    name = path.rpartition("/")[2].lower()
+    if name.partition(".")[0] in _LOG_NAMES:
+        return "log"
+    words = re.split(r"[\W_]+", name)
+    return next((role for role, telling in _ROLE_WORDS.items() if telling.intersection(words)), None)
+
+
+def goal_name(path: str) -> str:
+    """What captures call the Goal at `path`. Bytes of a path that are not UTF-8 are written as escapes."""
+    return f"./{AGENDA}" if path == AGENDA else path.encode(errors="backslashreplace").decode()
+
+
+def is_goal(name: str) -> bool:
+    return name not in (AGENDA, ASSIGNMENTS) and not is_answer(name)
+
+
+def is_answer(name: str) -> bool:
+    return name.startswith(ANSWER_PREFIX)
+
+
+def is_blank(text: bytes) -> bool:
+    return not text.strip()
+
+
+def document(name: str, text: bytes, role: Role = "goal", elsewhere: str | None = None) -> Document:
+    """`text` with the introduction that fits it."""
+    if name == AGENDA:
+        return Document(name, text, wording.AGENDA_INTRO, is_list=True)
+    if is_answer(name):
+        return Document(name, text, wording.ANSWER_INTRO)
+    if name == ASSIGNMENTS:
+        return Document(name, text, wording.ASSIGNMENTS_INTRO)
+    if name == APPROVED_PLAN:
+        return Document(name, text, wording.APPROVED_PLAN_INTRO)
+    intro = wording.EMPTY_GOAL_INTRO if is_blank(text) else wording.intro(role, elsewhere)
+    return Document(name, text, intro, gives_way=role in ("standing", "supporting", "log"))
+
+
+def choose(names: list[str], wanted: str | None) -> str:
+    """`wanted`, or else the only Goal among `names`."""
+    if wanted is not None and wanted in names:
+        return wanted
+    goals = [name for name in names if is_goal(name)] or names
+    if wanted is None and len(goals) == 1:
+        return goals[0]
+    problem = "there are several documents" if wanted is None else f"there is no document {wanted}"
+    raise ContextError("unknown_goal", problem, f"choose with --goal among {', '.join(names)}")
+
+
+def held_text(holdings: Holdings, wanted: str | None, loss: str = "cold") -> tuple[str, bytes]:
+    """The name and text of the document that `choose` picks from `holdings`."""
+    if not holdings.documents:
+        raise CaptureError(f"the input leaves the model with no complete document (reason: {loss})")
+    name = choose(list(holdings.documents), wanted)
+    return name, holdings.documents[name].text

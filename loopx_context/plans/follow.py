@@ -1,0 +1,120 @@
+"""Rules: making one from what the user typed, recognising a layout, and choosing one of a rule's plans by hand."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+
+from msgspec.structs import replace
+
+from loopx_context.delivery import commit
+from loopx_context.delivery.survey import Surveyor
+from loopx_context.errors import ContextError
+from loopx_context.plans import mentions, patterns, registry
+from loopx_context.plans.layouts import LAYOUTS
+from loopx_context.plans.registry import Project, Rule
+from loopx_context.plans.rules import Reach
+from loopx_context.plans.shelf import Shelf
+from loopx_context.plans.tree import Tree
+from loopx_context.store.state import State
+from loopx_context.system.deadline import Deadline
+from loopx_context.system.reader import Reader
+
+_USUAL_PATTERNS = ("docs/plans/*.md", "plans/*.md")
+_PLANS_SHOWN = 8
+
+
+def folder_in(project: Project, typed: str) -> str:
+    """A folder as the user typed it, from the project's root. The root itself is ""."""
+    inside = Reader().relative(os.path.realpath(typed), project.root)
+    if inside is None:
+        fix = "run this command in its own project"
+        raise ContextError("outside_project", f"{typed} is outside the project {project.root}", fix)
+    return "" if inside == "." else inside
+
+
+def scope_in(project: Project, typed: str | None) -> str | None:
+    if typed is not None and not os.path.isdir(typed):
+        raise ContextError("missing", f"the scope {typed} is not a folder", "give one of the project's folders")
+    return None if typed is None else folder_in(project, typed)
+
+
+def pattern_rule(project: Project, typed: str) -> Rule:
+    folder = patterns.fixed_start(typed)
+    rest = typed.removeprefix(folder).lstrip("/")
+    if not rest:
+        folder, rest = os.path.split(os.path.abspath(typed))
+    if {".", "..", ""}.intersection(rest.rstrip("/").split("/")) or rest.rstrip("/").endswith(patterns.ANY_FOLDERS):
+        raise ContextError("usage", f"{typed} is not a pattern for plans", "write it like 'docs/plans/*.md'")
+    return Rule(pattern=posixpath.join(patterns.literal(folder_in(project, folder or ".")), rest))
+
+
+def _folders_upwards(start: str) -> list[str]:
+    parts = start.split("/") if start else []
+    return ["/".join(parts[:depth]) for depth in range(len(parts), -1, -1)]
+
+
+def _has_layout(project: Project, name: str, folder: str) -> bool:
+    tree, reach = Tree(Reader(), project.root, project.main), Reach.of(None, name, folder)
+    return any(tree.find(reach.placed(sign)) for sign in reach.layout.signs)
+
+
+def layout_rule(project: Project, name: str, start: str) -> Rule:
+    """The layout in the folder `start`, or in the nearest one above. A package's own is for that package's threads."""
+    folder = next((each for each in _folders_upwards(start) if _has_layout(project, name, each)), start)
+    return Rule(layout=name, folder=folder, scope=folder or None)
+
+
+def recognised(project: Project, start: str) -> list[Rule]:
+    """The layouts in the folder `start`, or else in the nearest one above that has any."""
+    for folder in _folders_upwards(start):
+        if names := [name for name in LAYOUTS if _has_layout(project, name, folder)]:
+            return [layout_rule(project, name, folder) for name in names]
+    return []
+
+
+def usual_folders(project: Project) -> list[Rule]:
+    """Rules for the places where people keep plans without any tool."""
+    rules = [Rule(pattern=pattern) for pattern in _USUAL_PATTERNS]
+    return [rule for rule in rules if shelf_of(replace(project, rules=(rule,))).names]
+
+
+def shelf_of(project: Project) -> Shelf:
+    return Shelf(Reader(), project, Deadline())
+
+
+def add(state: State, project: Project, rule: Rule) -> Project:
+    """Register `rule`, or replace the one with its id."""
+    for fault in shelf_of(replace(project, rules=(rule,))).faults:
+        if fault.code == "too_many_plans":
+            raise fault.as_error()
+
+    def change(current: Project) -> Project:
+        by_id = {each.id: each for each in (*current.rules, rule)}
+        return replace(current, rules=tuple(by_id.values()))
+
+    return registry.update(state, project, change)
+
+
+def plan_named(project: Project, typed: str) -> str:
+    """The candidate that the user means: by its path, that of one of its documents, or its last name."""
+    shelf = shelf_of(project)
+    known = (*shelf.names, *shelf.named_only)
+    folder, name = os.path.split(os.path.abspath(typed))
+    path = Reader().relative(os.path.join(os.path.realpath(folder), name), project.root) or typed
+    for plan in (path, shelf.plan_with(path), *mentions.named(f"@{typed}", known, [project.root])[:1]):
+        if plan in known:
+            return plan
+    if any(goal.path == path for goal in project.goals):
+        fix = f"to choose it for single threads, first run `loopx-context goal add {typed} --when named`"
+        raise ContextError("unknown_plan", f"{path} goes to every thread in its scope", fix)
+    shown = ", ".join(known[-_PLANS_SHOWN:])
+    fix = f"choose one such as {shown}" if known else "add a rule with `loopx-context goal follow`"
+    raise ContextError("unknown_plan", f"{typed} is not one of this project's plans", fix, candidates=list(known))
+
+
+def use(state: State, project: Project, thread: str, plan: str) -> None:
+    surveyor = Surveyor(state)
+    if not commit.keep_choice(state, surveyor.reader, surveyor.overview(project, thread, plan=plan)):
+        fix = "run this outside Codex's sandbox, or name the plan in a prompt"
+        raise ContextError("system", f"the choice cannot be stored in {state.home}", fix)

@@ -1,0 +1,190 @@
+"""Where each planning tool keeps its plans. This table is all that we know about those tools.
+
+Paths are patterns from the folder that holds the layout. One that ends in `/` matches only folders.
+"""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from msgspec import Struct
+
+from loopx_context.delivery.wording import Role
+
+SignOfDone = Literal[
+    "tasks",  # Its front matter says that it is done; or it has tasks, and all are done.
+    "status",  # As "tasks", but any other status in its front matter means that it is unfinished.
+    "summaries",  # Each of its PLAN files has a SUMMARY beside it.
+]
+
+
+class Pointer(Struct, frozen=True):
+    """A file that names the active plan."""
+
+    file: str
+    key: str | None = None  # In its JSON or its front matter. With none, the file's whole text is the value.
+    names: str = "{}"  # The pattern for the plan, with the value put in.
+    digits: int = 0  # A number is padded with zeros to this many.
+    folder: Pointer | None = None  # If this one names a folder, `file` and `names` lie in that, in place of its own.
+    command: str | None = None  # The end of a prompt's command that is followed by a value, as in $gsd-plan-phase 2.
+
+
+class Layout(Struct, frozen=True, kw_only=True):
+    title: str
+    signs: tuple[str, ...] = ()  # Any of these shows that a project uses the layout.
+    plans: tuple[str, ...]
+    # A plan's files. {plan} is its path, {folder} the folder that it is or lies in, {stem} its name with no extension,
+    # and {topic} that with no leading date. Where the role is None, the file's name decides.
+    documents: dict[str, Role | None]
+    standing: tuple[str, ...] = ()
+    standing_only_if: tuple[str, str] | None = None  # A key of their front matter, and the value that it may have.
+    # Standing documents, by name, in which the tool has agents note their progress. They are not protected whole.
+    kept_by_agents: tuple[str, ...] = ()
+    pointer: Pointer | None = None
+    done: SignOfDone = "tasks"
+    commands: tuple[str, ...] = ()  # The tool's own ways to create a plan or to move the pointer.
+    plans_are_tags: bool = False  # Each top-level key of the JSON file is a plan, called FILE#KEY.
+
+
+LAYOUTS = {
+    "speckit": Layout(
+        title="Spec Kit",
+        signs=(".specify/",),
+        plans=("specs/*/",),
+        documents={
+            "{plan}/spec.md": "spec",
+            "{plan}/plan.md": "design",
+            "{plan}/tasks.md": "tasks",
+            "{plan}/data-model.md": "supporting",
+            "{plan}/research.md": "supporting",
+            "{plan}/quickstart.md": "supporting",
+            "{plan}/contracts/**/*": "supporting",
+        },
+        standing=(".specify/memory/constitution.md",),
+        pointer=Pointer(".specify/feature.json", "feature_directory"),
+        commands=("create-new-feature", "create_new_feature", "SPECIFY_FEATURE_DIRECTORY"),
+    ),
+    "openspec": Layout(
+        title="OpenSpec",
+        signs=("openspec/changes/", "openspec/specs/"),
+        plans=("openspec/changes/*/",),
+        documents={
+            "{plan}/proposal.md": "spec",
+            "{plan}/specs/**/*.md": "spec",
+            "{plan}/design.md": "design",
+            "{plan}/tasks.md": "tasks",
+        },
+        standing=("openspec/specs/**/spec.md",),
+        commands=("openspec new",),
+    ),
+    "gsd": Layout(
+        title="GSD",
+        signs=(".planning/PROJECT.md", ".planning/ROADMAP.md", ".planning/STATE.md"),
+        plans=(".planning/phases/*/", ".planning/workstreams/*/phases/*/"),
+        documents={
+            "{plan}/*CONTEXT.md": "spec",
+            "{plan}/*PLAN.md": "plan",
+            "{plan}/../../REQUIREMENTS.md": "standing",
+            "{plan}/../../ROADMAP.md": "standing",
+            "{plan}/../../STATE.md": "log",
+            "{plan}/*SUMMARY.md": "log",
+            "{plan}/*RESEARCH.md": "log",
+            "{plan}/*UAT.md": "log",
+        },
+        standing=(".planning/PROJECT.md", ".planning/REQUIREMENTS.md", ".planning/ROADMAP.md"),
+        kept_by_agents=("ROADMAP.md",),
+        pointer=Pointer(
+            ".planning/STATE.md",
+            "current_phase",
+            ".planning/phases/{}-*",
+            digits=2,
+            command="-phase ",
+            folder=Pointer(".planning/active-workstream", names=".planning/workstreams/{}"),
+        ),
+        done="summaries",
+        commands=("gsd-tools", "gsd-sdk"),
+    ),
+    "planning-with-files": Layout(
+        title="planning-with-files",
+        signs=("task_plan.md", ".planning/*/task_plan.md"),
+        plans=("task_plan.md", ".planning/*/"),
+        documents={
+            "{plan}": "plan",
+            "{plan}/task_plan.md": "plan",
+            "{folder}/progress.md": "log",
+            "{folder}/findings.md": "log",
+        },
+        pointer=Pointer(".planning/.active_plan", names=".planning/{}"),
+        commands=("init-session", "set-active-plan"),
+    ),
+    "kiro": Layout(
+        title="Kiro",
+        signs=(".kiro/specs/",),
+        plans=(".kiro/specs/*/",),
+        documents={
+            "{plan}/requirements.md": "spec",
+            "{plan}/bugfix.md": "spec",
+            "{plan}/design.md": "design",
+            "{plan}/tasks.md": "tasks",
+        },
+        standing=(".kiro/steering/*.md",),
+        standing_only_if=("inclusion", "always"),
+    ),
+    "bmad": Layout(
+        title="BMAD",
+        signs=("_bmad-output/", "_bmad/"),
+        plans=("_bmad-output/implementation-artifacts/spec-*.md", "_bmad-output/specs/spec-*/"),
+        documents={
+            "{plan}": "plan",
+            "{plan}/SPEC.md": "spec",
+            "{plan}/stories.yaml": "tasks",
+            "{plan}/stories/*.md": "tasks",
+            "{folder}/sprint-status.yaml": "log",
+            "{folder}/deferred-work.md": "log",
+            "{folder}/.memlog.md": "log",
+        },
+        standing=(
+            "_bmad-output/planning-artifacts/**/prd.md",
+            "_bmad-output/planning-artifacts/epics.md",
+            "_bmad-output/planning-artifacts/**/ARCHITECTURE-SPINE.md",
+        ),
+        done="status",
+    ),
+    "superpowers": Layout(
+        title="superpowers",
+        signs=("docs/superpowers/",),
+        plans=("docs/superpowers/plans/*.md",),
+        documents={
+            "{plan}": "plan",
+            "docs/superpowers/specs/????-??-??-{topic}-design.md": "spec",
+            ".superpowers/sdd/{stem}/progress.md": "log",
+        },
+    ),
+    "taskmaster": Layout(
+        title="Task Master",
+        signs=(".taskmaster/",),
+        plans=(".taskmaster/tasks/tasks.json",),
+        documents={"{plan}": "tasks"},
+        standing=(".taskmaster/docs/prd.txt", ".taskmaster/docs/prd.md"),
+        pointer=Pointer(".taskmaster/state.json", "currentTag", ".taskmaster/tasks/tasks.json#{}"),
+        commands=("use-tag", "add-tag", "tags use", "tags add"),
+        plans_are_tags=True,
+    ),
+    "execplans": Layout(
+        title="ExecPlans",
+        signs=(".agent/PLANS.md", "docs/exec-plans/"),
+        plans=("docs/exec-plans/active/*.md", ".agent/execplans/*.md", ".agent/plans/*.md"),
+        documents={"{plan}": "plan"},
+    ),
+    "ralph": Layout(
+        title="Ralph",
+        signs=("prd.json", "scripts/ralph/prd.json"),
+        plans=("prd.json", "scripts/ralph/prd.json"),
+        documents={"{plan}": "plan", "{folder}/progress.txt": "log"},
+    ),
+}
+
+
+def of_pattern(pattern: str) -> Layout:
+    """The layout that a user's own pattern stands for."""
+    return Layout(title=pattern, plans=(pattern,), documents={"{plan}": "plan", "{plan}/**/*": None})

@@ -1,0 +1,92 @@
+"""Which paths a rule reaches. No file is read unless its path passes these tests, whatever a link or pointer says."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+
+from msgspec import Struct
+
+from loopx_context.delivery.wording import Role
+from loopx_context.plans import documents, layouts, patterns
+from loopx_context.plans.layouts import Layout
+
+TEXT_SUFFIXES = (".md", ".markdown", ".mdx", ".txt", ".rst", ".org", ".json", ".yaml", ".yml", ".graphql", ".proto")
+# No wildcard makes a plan of these. PLANS.md is ExecPlans' rule book.
+_ARCHIVE = re.compile(r"_?(archived?|archives|completed|done|templates?)", re.IGNORECASE)
+_NOT_A_PLAN = re.compile(rf"{_ARCHIVE.pattern}|(_?template|readme|index|agents|plans)\.\w+", re.IGNORECASE)
+_DATE = re.compile(r"^\d{4}-\d\d-\d\d-")
+
+
+class Reach(Struct, frozen=True):
+    """A layout, in a folder of the project."""
+
+    layout: Layout
+    folder: str = ""
+
+    @classmethod
+    def of(cls, pattern: str | None, layout: str | None, folder: str = "") -> Reach:
+        if layout is None:
+            return cls(layouts.of_pattern(pattern or ""), folder)
+        of_a_later_release = Layout(title=layout, plans=(), documents={})
+        return cls(layouts.LAYOUTS.get(layout, of_a_later_release), folder)
+
+    def placed(self, pattern: str) -> str:
+        """One of the layout's patterns, from the project's root."""
+        return posixpath.join(patterns.literal(self.folder), pattern)
+
+    @property
+    def plan_patterns(self) -> list[str]:
+        return [self.placed(pattern) for pattern in self.layout.plans]
+
+    def is_plan(self, path: str) -> bool:
+        return any(patterns.matches(each, path) and not _skips(each, path, _NOT_A_PLAN) for each in self.plan_patterns)
+
+    def document_patterns(self, plan: str, *, is_folder: bool) -> dict[str, Role | None]:
+        stem = posixpath.splitext(posixpath.basename(plan))[0]
+        folder = plan if is_folder else posixpath.dirname(plan) or "."
+        names = {"plan": plan, "folder": folder, "stem": stem, "topic": _DATE.sub("", stem)}
+        filling = {key: patterns.literal(name) for key, name in names.items()}
+        found = {}
+        for template, role in self.layout.documents.items():
+            pattern = template.format(**filling)
+            found[posixpath.normpath(pattern if template.startswith("{") else self.placed(pattern))] = role
+        return found
+
+    def plan_of(self, path: str) -> str | None:
+        """The plan that is the file `path`, or that has it among the documents in its folder."""
+        if self.is_plan(path) and self.admits_as_file(path):
+            return path
+        folder = path
+        while folder := posixpath.dirname(folder).rstrip("/"):
+            wanted = self.document_patterns(folder, is_folder=True) if self.is_plan(folder) else {}
+            if any(admits(pattern, path) for pattern in wanted):
+                return folder
+        return None
+
+    def admits_as_file(self, path: str) -> bool:
+        return any(not pattern.endswith("/") and admits(pattern, path) for pattern in self.plan_patterns)
+
+    def covers(self, path: str) -> bool:
+        return self.plan_of(path) is not None or any(admits(self.placed(each), path) for each in self.layout.standing)
+
+
+def _skips(pattern: str, path: str, unwanted: re.Pattern[str]) -> bool:
+    """Whether `path` has an unwanted name that the pattern does not spell out."""
+    return any(unwanted.fullmatch(name) for name in path.split("/") if name not in pattern.split("/"))
+
+
+def admits(pattern: str, path: str) -> bool:
+    """Whether the file `path` matches. A pattern that leaves the extension open takes only text, and no archive."""
+    if not patterns.matches(pattern, path):
+        return False
+    return not pattern.endswith("*") or (path.lower().endswith(TEXT_SUFFIXES) and not _skips(pattern, path, _ARCHIVE))
+
+
+def role_of(path: str, given: Role | None) -> Role:
+    return given or documents.role_by_name(path) or "supporting"
+
+
+def file_of(plan: str, layout: Layout) -> str:
+    """A plan's path, with no tag."""
+    return plan.partition(".json#")[0] + ".json" if layout.plans_are_tags and ".json#" in plan else plan

@@ -1,0 +1,160 @@
+"""The candidate plans that a project's rules offer in one folder, and its pointers."""
+
+from __future__ import annotations
+
+import posixpath
+
+from msgspec.structs import replace
+
+from loopx_context.errors import ContextError
+from loopx_context.gate import ABSENT, LINK
+from loopx_context.plans import patterns, pointers, rules
+from loopx_context.plans.choice import Candidates
+from loopx_context.plans.parts import RuleFiles
+from loopx_context.plans.pointers import Pointed
+from loopx_context.plans.registry import Project
+from loopx_context.plans.sources import Fault
+from loopx_context.plans.tree import Tree
+from loopx_context.system.deadline import Deadline
+from loopx_context.system.reader import Reader
+
+MAX_CANDIDATES = 1000  # For each rule.
+
+
+class Shelf:
+    """`project` has only the rules and Goals that are in scope."""
+
+    def __init__(self, reader: Reader, project: Project, deadline: Deadline) -> None:
+        self.project, self._reader, self._deadline = project, reader, deadline
+        self.rules = self.rules_in(None)
+        self.named_only = tuple(goal.path for goal in project.goals if goal.when == "named")
+        self._listing_faults: list[Fault] = []
+        self._kinds: dict[str, str] = {}
+        self._unfinished: dict[str, bool] = {}
+        for rule in self.rules:
+            try:
+                self._kinds |= _within_limit(rule)
+            except ContextError as error:
+                self._listing_faults.append(Fault.of(error))
+        self._pointers = [(rule, pointed) for rule in self.rules if (pointed := self._pointed(rule))]
+        self.pointers = [pointed for _, pointed in self._pointers]
+
+    def __contains__(self, plan: str) -> bool:
+        return plan in self._kinds
+
+    def in_checkout(self, checkout: str) -> Shelf:
+        """Another checkout's own files. The gate does not look at them again."""
+        return Shelf(Reader(), replace(self.project, root=checkout, main=None), self._deadline)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self._kinds)
+
+    @property
+    def faults(self) -> list[Fault]:
+        return list(dict.fromkeys([*self._listing_faults, *(fault for rule in self.rules for fault in rule.faults)]))
+
+    def rules_in(self, checkout: str | None) -> list[RuleFiles]:
+        """None stands for the thread's own checkout."""
+        project = self.project
+        tree = Tree(self._reader, checkout or project.root, None if checkout == project.main else project.main)
+        return [RuleFiles(rule, tree, project.root) for rule in project.rules]
+
+    def rule_of(self, plan: str, checkout: str | None = None) -> RuleFiles | None:
+        """The rule whose pattern matches `plan`, whether or not that exists."""
+        candidates = self.rules_in(checkout) if checkout else self.rules
+        return next((each for each in candidates if each.reach.is_plan(rules.file_of(plan, each.reach.layout))), None)
+
+    def plan_with(self, document: str) -> str | None:
+        """The plan that has this document among its own."""
+        for rule in self.rules:
+            path = rules.file_of(document, rule.reach.layout)
+            if plan := rule.reach.plan_of(path):
+                return document if path != document else plan
+        return None
+
+    def own_paths(self, plan: str, checkout: str | None = None) -> list[str]:
+        """Its files, with no standing documents and no logs. The gate does not look at them again."""
+        rule = self.rule_of(plan, checkout)
+        if rule is None or plan in self.named_only:
+            return [plan]
+        try:
+            return rule.unrecorded().own_paths(plan)
+        except ContextError:
+            return []
+
+    def is_unfinished(self, plan: str, checkout: str | None = None) -> bool:
+        """This matters only when a thread chooses, so the gate does not look at it again."""
+        rule = self.rule_of(plan, checkout)
+        if rule is None:
+            return plan in self.named_only
+        is_pointed_at = any(pointed.plan == plan for pointed in self.pointers)
+        if self._deadline.passed and not is_pointed_at:
+            return True  # So that no other plan passes for the only unfinished one.
+        if plan not in self._unfinished:
+            try:
+                self._unfinished[plan] = rule.unrecorded().is_unfinished(plan)
+            except ContextError:
+                self._unfinished[plan] = True
+        return self._unfinished[plan]
+
+    def candidates(self, own: dict[str, str | None]) -> Candidates:
+        """`own` has a thread's plans, each with its checkout. They count even where a rule is over its limit."""
+        present = [plan for plan, place in own.items() if (rule := self.rule_of(plan, place)) and rule.has(plan)]
+        # A package's own layout comes before that of the repository around it.
+        depth = max((len(rule.reach.folder) for rule in self.rules), default=0)
+        outer = [rule for rule in self.rules if len(rule.reach.folder) < depth]
+        pointers_here = [pointed for rule, pointed in self._pointers if rule not in outer]
+        targets = {None if pointed.fault else pointed.plan for pointed in pointers_here}
+        around = {name for name in self._kinds if outer and self.rule_of(name) in outer}
+        return Candidates(
+            names=tuple(dict.fromkeys([*self._kinds, *present])),
+            unfinished=_Unfinished(self, own),
+            pointed_at=targets.pop() if len(targets) == 1 else None,
+            has_pointer=bool(pointers_here),
+            named_only=self.named_only,
+            not_by_default=frozenset(name for name, kind in self._kinds.items() if kind == LINK or name in around),
+        )
+
+    def _pointed(self, rule: RuleFiles) -> Pointed | None:
+        pointed = pointers.read(rule.tree, rule.reach)
+        if pointed and pointed.plan and not rule.has(pointed.plan):
+            problem = f"The active plan cannot be taken from {pointed.file}, because {pointed.plan} does not exist"
+            pointed = Pointed(
+                pointed.file, pointed.plan, Fault("bad_pointer", problem, pointers.FIX), pointed.is_borrowed
+            )
+        if pointed and pointed.is_borrowed and (pointed.fault or self._has_plans_of_its_own()):
+            return None  # The main checkout is at work on another branch.
+        return pointed
+
+    def _has_plans_of_its_own(self) -> bool:
+        """Whether this worktree has a plan that the main checkout lacks."""
+        paths = (name.partition("#")[0] for name in self._kinds)
+        return any(self._reader.entry(f"{self.project.main}/{path}") == ABSENT for path in paths)
+
+    @property
+    def pointer_files(self) -> list[str]:
+        found = [(rule.reach.folder, rule.reach.layout.pointer) for rule in self.rules]
+        return [posixpath.join(folder, pointer.file) for folder, pointer in found if pointer]
+
+    @property
+    def fixed_folders(self) -> list[str]:
+        return [patterns.fixed_start(pattern) for rule in self.rules for pattern in rule.reach.plan_patterns]
+
+
+class _Unfinished:
+    """Reads a plan only when it is asked about."""
+
+    def __init__(self, shelf: Shelf, checkouts: dict[str, str | None]) -> None:
+        self._shelf, self._checkouts = shelf, checkouts
+
+    def __contains__(self, plan: object) -> bool:
+        return isinstance(plan, str) and self._shelf.is_unfinished(plan, self._checkouts.get(plan))
+
+
+def _within_limit(rule: RuleFiles) -> dict[str, str]:
+    found = rule.plans()
+    if len(found) > MAX_CANDIDATES:
+        problem = f"the rule {rule.rule.id} matches {len(found):,} plans, and the limit is {MAX_CANDIDATES:,}"
+        raise ContextError("too_many_plans", problem, "archive the finished ones, or follow a narrower pattern")
+    return found

@@ -1,1 +1,0 @@
-"""Reading the documents that a project offers. Nothing here writes."""

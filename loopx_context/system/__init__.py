@@ -1,0 +1,1 @@
+"""Files, locks, paths, git and time: all that touches the operating system."""

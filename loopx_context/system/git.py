@@ -1,0 +1,105 @@
+"""Recognising git's checkouts from their files."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from msgspec import Struct
+
+from loopx_context import gate
+from loopx_context.gate import FILE
+from loopx_context.system.reader import Reader
+
+MAX_WORKTREES = 100
+_MAX_POINTER_BYTES = 8192
+_MAX_CONFIG_BYTES = 4096  # git writes `bare` among the first lines.
+
+
+class Worktree(Struct, frozen=True):
+    shared_folder: str  # The git folder that all the repository's checkouts share.
+    is_of_bare_clone: bool
+
+    @property
+    def origin(self) -> str:
+        """The main checkout. A bare clone has none, so its own folder stands in."""
+        return self.shared_folder if self.is_of_bare_clone else os.path.dirname(self.shared_folder)
+
+
+def is_checkout(folder: str) -> bool:
+    return is_repository(Reader(), folder)
+
+
+def is_repository(reader: Reader, folder: str) -> bool:
+    """Also for a worktree or a submodule. But not for an empty `.git`, which Codex's sandbox makes while it runs."""
+    if reader.entry(f"{folder}/.git") == gate.ABSENT:
+        return False
+    return reader.exists(f"{git_folder(reader, folder)}/HEAD")
+
+
+def git_folder(reader: Reader, checkout: str) -> str:
+    """Where git keeps this checkout's HEAD and index."""
+    return _named_git_folder(reader, checkout) or f"{checkout}/.git"
+
+
+def as_worktree(reader: Reader, folder: str) -> Worktree | None:
+    """None unless the repository agrees that `folder` is its worktree: a `.git` file can say anything."""
+    private = _named_git_folder(reader, folder)  # It is GIT_FOLDER/worktrees/NAME.
+    if private is None or not reader.is_same_place(_follow(reader, private, "gitdir") or "", f"{folder}/.git"):
+        return None
+    shared = os.path.dirname(os.path.dirname(private))
+    return Worktree(shared, os.path.basename(shared) != ".git" or _says_bare(reader, shared))
+
+
+def others(reader: Reader, root: str) -> list[str]:
+    """The other checkouts of the repository that has a checkout at `root`."""
+    worktree = as_worktree(reader, root)
+    private_folders = f"{worktree.shared_folder if worktree else f'{root}/.git'}/worktrees"
+    found = [worktree.origin] if worktree and not worktree.is_of_bare_clone else []
+    unrecorded = Reader()  # For the gate it is enough that no worktree was added or removed.
+    for name in sorted(reader.look(gate.listing, private_folders) or ())[:MAX_WORKTREES]:
+        folder = os.path.dirname(_follow(unrecorded, f"{private_folders}/{name}", "gitdir") or "")
+        if folder and _named_git_folder(unrecorded, folder) == unrecorded.resolve(f"{private_folders}/{name}"):
+            found.append(folder)
+    return [folder for folder in found if folder != root]
+
+
+def tracked(root: str, below: str, seconds: float = 2.0) -> frozenset[str] | None:
+    """The files that git tracks at or under the path `below`. None where git cannot tell."""
+    return _listed_by_git(root, ["--", below], seconds)
+
+
+def not_ignored(root: str) -> frozenset[str] | None:
+    """The tracked files, and those that git would offer to add."""
+    return _listed_by_git(root, ["--cached", "--others", "--exclude-standard"], 60.0)
+
+
+def _listed_by_git(root: str, arguments: list[str], seconds: float) -> frozenset[str] | None:
+    import subprocess  # Slow to import, and few calls need it.
+
+    argv = ["git", "-C", root, "-c", "core.fsmonitor=false", "--literal-pathspecs", "ls-files", "-z", *arguments]
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    try:
+        listed = subprocess.run(argv, input=b"", capture_output=True, check=True, timeout=seconds, env=environment)
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return frozenset(os.fsdecode(listed.stdout).split("\0")[:-1])
+
+
+def _named_git_folder(reader: Reader, folder: str) -> str | None:
+    return _follow(reader, folder, ".git") if reader.kind(f"{folder}/.git") == FILE else None
+
+
+def _follow(reader: Reader, folder: str, pointer: str) -> str | None:
+    try:
+        text = os.fsdecode(reader.read(f"{folder}/{pointer}", _MAX_POINTER_BYTES))
+        return reader.resolve(os.path.join(folder, text.removeprefix("gitdir: ").rstrip("\r\n")))
+    except (OSError, ValueError):
+        return None
+
+
+def _says_bare(reader: Reader, shared: str) -> bool:
+    try:
+        return re.search(rb"(?m)^\s*bare\s*=\s*true", reader.read(f"{shared}/config", _MAX_CONFIG_BYTES)) is not None
+    except OSError:
+        return False
