@@ -8,7 +8,7 @@ import sys
 import click
 
 from loopx_context.changes.change_wording import AUTHORS
-from loopx_context.cli import output, reasons, times
+from loopx_context.cli import output, times
 from loopx_context.errors import ContextError
 from loopx_context.health.log import Delivery, Edit, FailedTurn
 from loopx_context.health.log import log as read_log
@@ -64,7 +64,7 @@ def log(thread: str | None, since: str | None, limit: int | None) -> None:
             continue
         what = f"{event.goal}: {event.kind} ({event.reason}), {event.bytes:,} bytes, by {event.carrier}"
         what += "" if event.confirmed else ", unconfirmed"
-        output.say(f"{output.when(event.time)}  {what}{reasons.explanation(event.reason)}")
+        output.say(f"{output.when(event.time)}  {what}{output.reason_explained(event.reason)}")
         _show_indented((event.text or "").splitlines(), _DELTA_STYLES if event.kind == "delta" else {})
 
 

@@ -23,6 +23,16 @@ from loopx_context.store.state import State
 F = TypeVar("F", bound=Callable[..., Any])
 Cell = str | int | tuple[str, str]  # A text, a number, or a text and its style.
 _ID_HEADINGS = ("ID", "Thread", "Revision")
+_REASONS = {
+    "cold": "the thread had no copy",
+    "compacted": "the thread was compacted",
+    "reverted": "the thread was reverted",
+    "unverified": "an earlier copy could not be verified",
+    "changed": "the text changed",
+    "rewritten": "much of the text was rewritten",
+    "long-chain": "the thread had a long chain of deltas",
+}
+_SPEAK_FOR_THEMSELVES = ("compacted", "reverted", "changed")
 
 
 @dataclass
@@ -175,3 +185,13 @@ def pasteable(argv: Sequence[str]) -> str:
         return f"$'{''.join(map(escape, word))}'"
 
     return " ".join(map(quote, argv))
+
+
+def reason_in_words(reason: str) -> str:
+    """Why a text was sent. JSON has only the short names."""
+    return _REASONS.get(reason, reason)
+
+
+def reason_explained(reason: str) -> str:
+    """The end of a line that has the short name: the reason in words, if that adds anything."""
+    return f". Reason: {_REASONS[reason]}" if reason in _REASONS and reason not in _SPEAK_FOR_THEMSELVES else ""

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import click
 from rich.cells import cell_len, set_cell_size
 
-from loopx_context.cli import output, plans, reasons
+from loopx_context.cli import output, plans
 from loopx_context.errors import printable
 from loopx_context.health.status import HeldReport, InboxReport, Progress, StatusReport, ThreadReport
 from loopx_context.health.status import status as read_status
@@ -166,7 +166,7 @@ def _why(held: HeldReport) -> str:
     if held.holds == "none" and held.reason == "cold":
         return "never delivered"
     was_sent = held.revision and held.reason != "unchanged"
-    return f"last sent because {reasons.in_words(held.reason)}" if was_sent else held.reason
+    return f"last sent because {output.reason_in_words(held.reason)}" if was_sent else held.reason
 
 
 def _ending(report: StatusReport) -> Iterator[Line]:

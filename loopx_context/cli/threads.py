@@ -13,7 +13,7 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
-from loopx_context.cli import goals, ids, output, reasons
+from loopx_context.cli import goals, ids, output
 from loopx_context.codex.server import overrides
 from loopx_context.codex.server.settings import APPROVAL_POLICIES, SANDBOX_MODES, Settings
 from loopx_context.codex.server.turns import Listener
@@ -73,7 +73,7 @@ def _show_delivery(report: Delivery, *, err: bool) -> None:
         output.say(f"  Its plan: {', '.join(report.plans)}", err=err)
     for capture in report.captures:
         sent = f"{capture.kind} ({capture.reason}), {capture.bytes:,} bytes, revision {capture.revision}"
-        output.say(f"  {capture.goal}: {sent}{reasons.explanation(capture.reason)}", err=err)
+        output.say(f"  {capture.goal}: {sent}{output.reason_explained(capture.reason)}", err=err)
     for notice in report.notices:
         output.say(f"  {notice.goal}: notice ({notice.reason}), {notice.bytes:,} bytes", err=err)
     for answer in report.review_answers:
