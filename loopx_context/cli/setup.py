@@ -8,8 +8,8 @@ import click
 import msgspec
 
 from loopx_context.cli import adopt, goals, output, plans
+from loopx_context.codex.hooks import config_file
 from loopx_context.codex.hooks import install as installer
-from loopx_context.codex.hooks import mcp_entry
 from loopx_context.codex.hooks.hooks_file import JsonObject
 from loopx_context.codex.hooks.protocol import GUARD
 from loopx_context.errors import ContextError
@@ -202,7 +202,7 @@ def install(yes: bool, dry_run: bool, plan_mode: bool | None, guard: bool | None
 @output.json_option
 def uninstall() -> None:
     """Remove the hooks and the MCP server. Other hooks stay trusted."""
-    had_hooks, had_server = installer.uninstall(), mcp_entry.remove()
+    had_hooks, had_server = installer.uninstall(), config_file.remove_mcp_entry()
     if not output.reported(UninstallReport(had_hooks or had_server)):
         done = f"Removed the hooks. The registry stays in {output.state().home}."
         output.say(done if had_hooks else "The hooks were not installed.")

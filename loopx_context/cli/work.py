@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from loopx_context.cli import output
 from loopx_context.codex.home import MCP_SERVER
-from loopx_context.codex.hooks import mcp_entry
+from loopx_context.codex.hooks import config_file
 from loopx_context.codex.hooks.config_file import config_path
 from loopx_context.errors import ContextError
 from loopx_context.plans import projects, registry
@@ -68,7 +68,7 @@ def init(kind: store.Kind | None, with_tools: bool, restore: bool | None, yes: b
     if restore is not None:
         copies.forget_lost(state, root)
     if with_tools:
-        mcp_entry.add(state)
+        config_file.add_mcp_entry(state)
     project = registry.update(state, project, lambda now: replace(now, work=True, mcp=with_tools or now.mcp))
 
     restorable = lost.size if lost and restore is None else 0
@@ -106,8 +106,8 @@ def _require_sdk() -> None:
 
 def _agree_to_the_server(yes: bool) -> None:
     _require_sdk()
-    entry = mcp_entry.current() or {}
-    wanted = mcp_entry.wanted(output.state())
+    entry = config_file.mcp_entry() or {}
+    wanted = config_file.wanted_mcp_entry(output.state())
     if yes or (entry.get("command"), entry.get("args")) == (wanted["command"], wanted["args"]):
         return
     output.say(f"To be added to {config_path()}, as [mcp_servers.{MCP_SERVER}]:", err=True)
@@ -125,7 +125,7 @@ def stop() -> None:
     registry.update(state, project, lambda now: replace(now, work=False, mcp=False))
     was_removed = False
     try:
-        was_removed = project.mcp and not is_needed_elsewhere and mcp_entry.remove()
+        was_removed = project.mcp and not is_needed_elsewhere and config_file.remove_mcp_entry()
     except ContextError as error:
         output.warn(f"the MCP server stays in Codex's config, with no tools, because {error}")
     if not output.reported(_Stopped()):

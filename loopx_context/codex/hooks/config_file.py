@@ -1,8 +1,10 @@
-"""Hooks, their trust and an MCP server in the user's config.toml, edited with its comments and layout kept."""
+"""Hooks, their trust and our MCP server in the user's config.toml, edited with its comments and layout kept."""
 
 from __future__ import annotations
 
 import io
+import os
+import shlex
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,10 +15,12 @@ from typing import Any
 import tomlkit
 from tomlkit.items import AoT
 
-from loopx_context.codex.home import codex_home
-from loopx_context.codex.hooks.hooks_file import HooksFile, JsonObject, replace_keeping_mode
+from loopx_context.codex.home import MCP_SERVER, codex_home
+from loopx_context.codex.hooks.hooks_file import HooksFile, JsonObject, is_read_only, replace_keeping_mode
+from loopx_context.codex.server import config
 from loopx_context.codex.server.config import HookState
 from loopx_context.errors import ContextError, cause
+from loopx_context.store.state import State
 from loopx_context.system.files import Lock
 
 
@@ -158,23 +162,55 @@ def set_hook_states(states: Mapping[str, HookState]) -> None:
     replace_keeping_mode(Path(config_path()).resolve(), _verified(text, document, expected))
 
 
-def mcp_server(name: str) -> JsonObject | None:
+def wanted_mcp_entry(state: State) -> JsonObject:
+    """The tools only touch the ledger, and a run with nobody to ask could not use one that needs approval."""
+    command, *arguments = shlex.split(state.command("mcp"))
+    return {"command": command, "args": arguments, "default_tools_approval_mode": "approve"}
+
+
+def mcp_entry() -> JsonObject | None:
+    """Our MCP server's entry, as it stands in the file."""
     servers = tomllib.loads(_text()).get("mcp_servers")
-    entry = servers.get(name) if isinstance(servers, dict) else None
+    entry = servers.get(MCP_SERVER) if isinstance(servers, dict) else None
     return entry if isinstance(entry, dict) else None
 
 
-def set_mcp_server(name: str, entry: JsonObject | None) -> None:
+def add_mcp_entry(state: State) -> None:
+    """Settings that the user has given the entry stay."""
+    entry = wanted_mcp_entry(state)
+    _write_mcp_entry(entry | (mcp_entry() or {}) | {"command": entry["command"], "args": entry["args"]})
+
+
+def remove_mcp_entry() -> bool:
+    """Tells whether it was there."""
+    was_there = mcp_entry() is not None
+    _write_mcp_entry(None)
+    return was_there
+
+
+def _write_mcp_entry(entry: JsonObject | None) -> None:
     """None removes it."""
+    if entry == mcp_entry():
+        return
+    if is_read_only(config_path()):
+        fix = f"make it writable, or {'add' if entry else 'remove'} [mcp_servers.{MCP_SERVER}] by hand"
+        raise ContextError("read_only_config", f"{config_path()} is read-only", fix)
+    os.makedirs(codex_home(), 0o700, exist_ok=True)
+    with taking_turns():
+        _edit_mcp_entry(entry)
+    config.reload_running_server()
+
+
+def _edit_mcp_entry(entry: JsonObject | None) -> None:
     text = _text()
     document: Any = tomlkit.parse(text)
     expected = tomllib.loads(text)
     if not isinstance(expected.setdefault("mcp_servers", {}), dict):
         raise ContextError("bad_hooks_file", f"mcp_servers in {config_path()} is not a table", "repair it")
-    if expected["mcp_servers"].pop(name, None) is not None:
-        del document["mcp_servers"][name]
+    if expected["mcp_servers"].pop(MCP_SERVER, None) is not None:
+        del document["mcp_servers"][MCP_SERVER]
     if entry:
-        expected["mcp_servers"][name] = entry
+        expected["mcp_servers"][MCP_SERVER] = entry
         servers = document.setdefault("mcp_servers", tomlkit.table(is_super_table=True))
-        servers[name] = _inline(entry) if isinstance(servers, tomlkit.items.InlineTable) else entry
+        servers[MCP_SERVER] = _inline(entry) if isinstance(servers, tomlkit.items.InlineTable) else entry
     replace_keeping_mode(Path(config_path()).resolve(), _verified(text, document, expected, "MCP servers"))
