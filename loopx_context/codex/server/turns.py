@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Literal
 
 import msgspec
 
-from loopx_context.codex.server import events, failures
+from loopx_context.codex.server import events
 from loopx_context.codex.server.approvals import Approvals
 from loopx_context.codex.server.rpc import Client, Message
 from loopx_context.errors import ContextError
@@ -16,6 +18,18 @@ from loopx_context.system.deadline import Deadline
 OWNER_PATIENCE = 300.0
 _INTERRUPT_PATIENCE = 10.0
 _TOOLS = ("commandExecution", "fileChange", "mcpToolCall", "dynamicToolCall")
+
+Outlook = Literal["rate-limit", "transient", "permanent"]
+
+_RATE_LIMITS = {"rateLimitExceeded", "usageLimitExceeded"}
+_TRANSIENT = {"serverOverloaded", "internalServerError", "flexUnavailable", "policyCapacityUnavailable"}
+_OF_THE_CONNECTION = {
+    "httpConnectionFailed",
+    "responseStreamConnectionFailed",
+    "responseStreamDisconnected",
+    "responseTooManyFailedAttempts",
+}
+_BROKEN_STREAM = "stream disconnected before completion"
 
 
 class Turn(msgspec.Struct):
@@ -93,7 +107,7 @@ def run(
     if turn.status != "completed":
         reason = f" ({turn.error.message})" if turn.error else ""
         outcome = "failed" if turn.status == "failed" else f"was {turn.status}"
-        outlook = failures.outlook(turn.error) if turn.error else "permanent"
+        outlook = _outlook(turn.error) if turn.error else "permanent"
         needs_fixing = turn.error is not None and outlook == "permanent"
         fix = "fix what Codex reports, and run the command again" if needs_fixing else "run the command again"
         raise ContextError("turn_failed", f"the turn {outcome}{reason}", fix, thread=thread, outlook=outlook)
@@ -167,3 +181,18 @@ class _Follower:
     def _show(self, text: str) -> None:
         self._listener.on_progress(self._turn)
         self._listener.text(text)
+
+
+def _outlook(error: events.Error) -> Outlook:
+    """Whether a failed turn is worth another try, by Codex's own type for its error."""
+    info = error.codex_error_info or "other"
+    kind, details = next(iter(info.items()), ("other", None)) if isinstance(info, dict) else (info, None)
+    status = details.get("httpStatusCode") if isinstance(details, dict) else None
+    if kind == "other":  # Codex 0.154.0 has no type for these two.
+        named = re.match(r"unexpected status (\d{3})", error.message)
+        status = int(named[1]) if named else None
+        kind = "httpConnectionFailed" if named or error.message.startswith(_BROKEN_STREAM) else kind
+    if kind in _RATE_LIMITS or status == 429:
+        return "rate-limit"
+    is_the_servers_fault = status is None or status == 408 or status >= 500
+    return "transient" if kind in _TRANSIENT or (kind in _OF_THE_CONNECTION and is_the_servers_fault) else "permanent"
