@@ -9,8 +9,7 @@ import click
 
 from loopx_context.cli import output
 from loopx_context.cli.bench import registered_encoding
-from loopx_context.demo import life_cycle as demonstration
-from loopx_context.demo import rescues, revisions
+from loopx_context.demo import revisions, scenes
 
 
 @click.command()
@@ -22,9 +21,7 @@ def demo(path: Path | None) -> None:
     It shows a plan's delivery, a plan from Plan mode coming back, and an agent's weakened criterion being caught. It
     runs in a throwaway home against a scripted model. PATH is a plan of yours, to use a copy of in the first part.
     """
-    report = demonstration.run(
-        revisions.from_file(path, registered_encoding(path)) if path else demonstration.sample_plan()
-    )
+    report = scenes.run(revisions.from_file(path, registered_encoding(path)) if path else scenes.sample_plan())
     if not output.reported(report):
         output.say("This ran the real Codex against a scripted model, and shows what that model received.")
         _show_life_cycle(report.steps)
@@ -49,7 +46,7 @@ _TURNS = {
 }
 
 
-def _show_life_cycle(steps: list[demonstration.Step]) -> None:
+def _show_life_cycle(steps: list[scenes.MeasuredTurn]) -> None:
     _title(f"1. A plan of {steps[0].goal_bytes:,} bytes stays whole and current")
     rows: list[list[output.Cell]] = [[_TURNS[step.step], step.sent, step.bytes, ("yes", "green")] for step in steps]
     output.table(["Turn", "Sent", "Bytes", "Has the current plan"], rows)
@@ -58,14 +55,14 @@ def _show_life_cycle(steps: list[demonstration.Step]) -> None:
             _quote("\nThe model receives your edit as:", step.message)
 
 
-def _show_plan_mode(scene: rescues.PlanModeScene) -> None:
+def _show_plan_mode(scene: scenes.PlanModeScene) -> None:
     _title("2. A plan that you approved in Plan mode comes back")
     output.say(f"Until Codex compacts the thread, {scene.bytes_before_compaction} bytes are sent.")
     fate = "keeps" if scene.codex_kept_it else "drops"
     _quote(f"The compaction {fate} the plan. The very next request has:", scene.message)
 
 
-def _show_weakening(scene: rescues.WeakeningScene) -> None:
+def _show_weakening(scene: scenes.WeakeningScene) -> None:
     _title("3. An agent weakens an acceptance criterion, and is caught")
     _quote("The agent edits PLAN.md:", f"was: {scene.before}\nnow: {scene.after}")
     _quote("\nCodex shows you:", scene.warning)

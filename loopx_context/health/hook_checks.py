@@ -12,7 +12,7 @@ from loopx_context.codex.hooks.hooks_file import HooksFile
 from loopx_context.codex.hooks.install import repair_is_pending
 from loopx_context.codex.hooks.protocol import COMPACTED, NEEDED_EVENTS, STOP
 from loopx_context.codex.server import config
-from loopx_context.demo import life_cycle
+from loopx_context.demo import scenes
 from loopx_context.demo.lab import Lab
 from loopx_context.errors import ContextError
 from loopx_context.health.findings import INSTALL, Finding, failed
@@ -79,7 +79,7 @@ def live(hooks: list[ListedHook]) -> Finding:
     fix = "fix the problems above; if there are none, upgrade loopx-context or go back to the previous Codex"
     try:
         with Lab() as lab:
-            text = life_cycle.sample_plan()
+            text = scenes.sample_plan()
             (lab.project / "PLAN.md").write_bytes(text)
             lab.command("goal", "add", "PLAN.md")
             events = {hook.event: [hook.as_group(lab.state)] for hook in hooks}
@@ -87,7 +87,7 @@ def live(hooks: list[ListedHook]) -> Finding:
             with lab.driver() as codex:
                 listed = definitions.list_hooks(codex, str(lab.project)).ours
                 config.set_hook_states(codex, {hook.key: {"trusted_hash": hook.current_hash} for hook in listed})
-            steps = life_cycle.life_cycle(lab, text)
+            steps = scenes.life_cycle(lab, text)
     except ContextError as error:
         return Finding("live", "problem", f"the trial did not run ({error})", fix)
     expected = ("full", "nothing", "delta", "full", "nothing")
