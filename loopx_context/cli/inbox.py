@@ -74,7 +74,7 @@ def list_requests(everything: bool, search: str | None, page: int | None, limit:
         show_table([], [], everything=everything)
 
 
-def _show_listing(found: listing.Listing) -> None:
+def _show_listing(found: listing.RequestPage) -> None:
     reports = [entry for entry in found.requests if isinstance(entry, RequestReport)]
     for owner in found.owners:
         at_least = "at least " if found.unknown else ""

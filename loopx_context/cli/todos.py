@@ -18,7 +18,7 @@ _OPERATION_HELP = "An id that you choose for this change. A retry with the same 
 _expect_revision = click.option("--expect-revision", type=int, help="Refuse unless the Todo is at this revision.")
 
 
-class _Listing(msgspec.Struct):
+class _TodoList(msgspec.Struct):
     todos: list[TodoReport | Unavailable]
 
 
@@ -57,7 +57,7 @@ def list_todos(everything: bool) -> None:
     with store.reading(_root()) as ledger:
         intact, damaged = records.load_all(ledger, Todo)
     reports = [todos.describe(record) for record in intact if everything or not record.done]
-    if not output.reported(_Listing([*reports, *damaged])):
+    if not output.reported(_TodoList([*reports, *damaged])):
         rows = [_row(report) for report in reports]
         rows += [[record.id, record.status, record.problem, "", ""] for record in damaged]
         show_table(["ID", "Status", "Todo", "Holder", "Until"], rows, everything=everything)

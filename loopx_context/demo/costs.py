@@ -19,7 +19,7 @@ METHODS: tuple[Method, ...] = ("native", "resend", "off", "diff_u3", "added_line
 Sizes = dict[Method, int]  # In bytes.
 
 
-class Step(msgspec.Struct, frozen=True):
+class RevisionCost(msgspec.Struct, frozen=True):
     """What we send for one revision."""
 
     reason: str
@@ -35,7 +35,7 @@ class Costs(msgspec.Struct, frozen=True):
     recovery: Sizes  # The last revision, after a compaction.
     share: dict[Method, float]  # `changed`, against re-sending. Empty where that costs nothing.
     reasons: dict[str, int]  # How many changes had each reason.
-    steps: list[Step]
+    steps: list[RevisionCost]
 
 
 def pointer(program: str, name: str) -> str:
@@ -60,20 +60,20 @@ class _Thread:
         self._name = name
         self._holdings = Holdings()
 
-    def send(self, text: bytes) -> Step:
+    def send(self, text: bytes) -> RevisionCost:
         document = documents.document(self._name, view(text).text)
         held = self._holdings.documents.get(self._name)
         if held and held.text == document.text:
-            return Step("unchanged", 0)
+            return RevisionCost("unchanged", 0)
         capture, reason = encode.change(held, document) if held else (encode.full(document), "cold")
         self._holdings = self._holdings.accept(capture)
-        return Step(reason, len(capture.wire))
+        return RevisionCost(reason, len(capture.wire))
 
     def compact(self) -> None:
         self._holdings = Holdings()
 
 
-def _sizes(name: str, step: Step, old: bytes | None, new: bytes) -> Sizes:
+def _sizes(name: str, step: RevisionCost, old: bytes | None, new: bytes) -> Sizes:
     """What one turn costs with each method. `old` is the text that the thread holds."""
     pointer_line = pointer("loopx-context read", name) + "\n"
     return {

@@ -20,7 +20,7 @@ from loopx_context.store.state import State
 from loopx_context.system.deadline import Deadline
 
 
-def installed(state: State, listing: definitions.Listing) -> Iterator[Finding]:
+def installed(state: State, listing: definitions.HookList) -> Iterator[Finding]:
     if repair_is_pending():
         problem = "an `install` or `uninstall` was interrupted, so Codex may no longer trust your other hooks"
         yield Finding("hooks", "problem", problem, "run that command again")

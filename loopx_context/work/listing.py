@@ -19,7 +19,7 @@ class Owner(msgspec.Struct, frozen=True):
     open: int
 
 
-class Listing(msgspec.Struct, frozen=True):
+class RequestPage(msgspec.Struct, frozen=True):
     requests: list[RequestReport | Unavailable]  # Oldest first, and then the damaged ones.
     owners: list[Owner]
     unknown: int  # Damaged records. Any of them may be open, be anyone's, and match the search.
@@ -29,7 +29,7 @@ class Listing(msgspec.Struct, frozen=True):
 
 def listing(
     store: Store, *, everything: bool = False, search: str | None = None, page: int = 1, limit: int | None = None
-) -> Listing:
+) -> RequestPage:
     intact, damaged = records.load_all(store, Request)
     found = [
         request
@@ -45,7 +45,7 @@ def listing(
     if not 1 <= page <= pages:
         raise ContextError("no_such_page", f"there is no page {page}", f"the last page is {pages}")
     shown = entries[(page - 1) * size : page * size]
-    return Listing(
+    return RequestPage(
         requests=[inbox.describe(entry) if isinstance(entry, Request) else entry for entry in shown],
         owners=[Owner(name, totals[name], still_open[name]) for name in names],
         unknown=len(damaged),

@@ -135,7 +135,7 @@ class _Problem(msgspec.Struct):
     message: str
 
 
-class Listing(msgspec.Struct):
+class HookList(msgspec.Struct):
     hooks: list[ListedHook] = []
     warnings: list[str] = []
     errors: list[_Problem] = []
@@ -149,9 +149,9 @@ class Listing(msgspec.Struct):
         return self.warnings + [error.message for error in self.errors]
 
 
-class _Listings(msgspec.Struct):
-    data: list[Listing]
+class _HookLists(msgspec.Struct):
+    data: list[HookList]
 
 
-def list_hooks(client: Client, cwd: str) -> Listing:
-    return client.call("hooks/list", _Listings, cwds=[cwd]).data[0]
+def list_hooks(client: Client, cwd: str) -> HookList:
+    return client.call("hooks/list", _HookLists, cwds=[cwd]).data[0]

@@ -24,7 +24,7 @@ class _LeftToOwner(msgspec.Struct, frozen=True):
     deadline: float
 
 
-class Approvals:
+class Approver:
     """A shared server also puts its requests to the window where the thread is open, and they are that user's.
 
     If nobody answers, the turn would hang, so we decline after `patience` seconds.

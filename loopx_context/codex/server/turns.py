@@ -10,7 +10,7 @@ from typing import Literal
 import msgspec
 
 from loopx_context.codex.server import events
-from loopx_context.codex.server.approvals import Approvals
+from loopx_context.codex.server.approvals import Approver
 from loopx_context.codex.server.rpc import Client, Message
 from loopx_context.errors import ContextError
 from loopx_context.system.deadline import Deadline
@@ -120,7 +120,7 @@ class _Follower:
     def __init__(self, client: Client, thread: str, turn: Turn, listener: Listener) -> None:
         self._client, self._thread, self._turn, self._listener = client, thread, turn, listener
         address = events.Address(thread, turn.id)
-        self._approvals = Approvals(client, address, listener.approve, listener.note, OWNER_PATIENCE)
+        self._approvals = Approver(client, address, listener.approve, listener.note, OWNER_PATIENCE)
         self._open_items: dict[str, events.Item] = {}
 
     def follow(self, deadline: Deadline) -> None:
