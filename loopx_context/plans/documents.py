@@ -6,13 +6,13 @@ import re
 
 from loopx_context.codec.encode import Document
 from loopx_context.codec.replay import Holdings
+from loopx_context.codex.transcript.records import ANSWER_PREFIX as ANSWER_PREFIX
+from loopx_context.codex.transcript.records import is_answer as is_answer
 from loopx_context.delivery import wording
 from loopx_context.delivery.wording import Role
 from loopx_context.errors import CaptureError, ContextError
 
 AGENDA = "agenda"
-# Starts the id of an injected review answer, and the name of a capture that restores one.
-ANSWER_PREFIX = "loopx:review:"
 APPROVED_PLAN = "loopx:approved-plan"
 ASSIGNMENTS = "loopx:assignments"  # An agent's requirements and delegations, from LoopX's store.
 # These two name notices that are about no single document.
@@ -44,10 +44,6 @@ def goal_name(path: str) -> str:
 
 def is_goal(name: str) -> bool:
     return name not in (AGENDA, ASSIGNMENTS) and not is_answer(name)
-
-
-def is_answer(name: str) -> bool:
-    return name.startswith(ANSWER_PREFIX)
 
 
 def is_blank(text: bytes) -> bool:

@@ -11,7 +11,6 @@ from loopx_context.codex.transcript import records
 from loopx_context.codex.transcript.density import Density
 from loopx_context.codex.transcript.loops import LoopByTranscript
 from loopx_context.codex.transcript.plan_mode import PlanMode
-from loopx_context.plans.documents import is_answer
 
 Loss = Literal["cold", "compacted", "reverted", "unverified"]
 
@@ -142,7 +141,7 @@ def _after_message(history: History, message: records.OurMessage) -> History:
         history = replace(history, doubted=history.maybe_held)
     for capture in seen.verified:
         failures.pop(capture.revision, None)
-    restored_answers = {capture.name for capture in seen.verified if is_answer(capture.name)}
+    restored_answers = {capture.name for capture in seen.verified if records.is_answer(capture.name)}
     return replace(
         _changed(history),
         holdings=seen.holdings,

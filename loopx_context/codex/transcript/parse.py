@@ -10,7 +10,7 @@ from loopx_context.codec.frame import MARKER
 from loopx_context.codex.hooks.protocol import NEW_CONTEXT_TOOL, PLAIN_CLOSING, PLAIN_OPENING
 from loopx_context.codex.transcript import plan_mode, records
 from loopx_context.codex.transcript.history import History
-from loopx_context.plans.documents import ANSWER_PREFIX
+from loopx_context.codex.transcript.records import ANSWER_PREFIX
 
 T = TypeVar("T")
 

@@ -4,6 +4,13 @@ from __future__ import annotations
 
 from msgspec import Struct
 
+# Starts the id of an injected review answer, and the name of a capture that restores one.
+ANSWER_PREFIX = "loopx:review:"
+
+
+def is_answer(name: str) -> bool:
+    return name.startswith(ANSWER_PREFIX)
+
 
 class OurMessage(Struct, frozen=True):
     """Captures that a hook or `deliver` added. `cut` says that Codex took out their middle."""
