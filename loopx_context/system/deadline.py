@@ -7,6 +7,7 @@ import time
 
 class Deadline:
     def __init__(self, seconds: float = float("inf")) -> None:
+        self.seconds = seconds  # The whole allowance, for messages.
         self._end = time.monotonic() + seconds
 
     @property

@@ -7,6 +7,8 @@ import os
 import time
 from contextlib import suppress
 
+from loopx_context.system.deadline import Deadline
+
 # Passing through a folder needs no right to list it, where the system can open one for that alone.
 _THROUGH_FOLDER = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY
 
@@ -73,13 +75,13 @@ class Lock:
         return cls(os.open(path, os.O_RDWR | os.O_CREAT, 0o600))
 
     def acquire(self, patience: float) -> bool:
-        deadline = time.monotonic() + patience
+        deadline = Deadline(patience)
         while True:
             try:
                 fcntl.flock(self._handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 return True
             except BlockingIOError:
-                if time.monotonic() >= deadline:
+                if deadline.passed:
                     return False
                 time.sleep(0.005)
 

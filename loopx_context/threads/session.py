@@ -52,9 +52,9 @@ class Handle(msgspec.Struct, frozen=True):
 
         So nothing is injected until the turn has ended.
         """
-        deadline = time.monotonic() + _BUSY_PATIENCE
+        deadline = Deadline(_BUSY_PATIENCE)
         while self.client.shared and thread_api.read(self.client, self.thread.id).status.type == "active":
-            if time.monotonic() > deadline:
+            if deadline.passed:
                 raise busy(self.thread.id)
             time.sleep(0.1)
 

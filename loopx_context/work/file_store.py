@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from loopx_context.errors import ContextError, cause
+from loopx_context.system.deadline import Deadline
 from loopx_context.work.folder import Folder
-from loopx_context.work.limits import MAX_RECORD_BYTES, ScanBudget, TimeLimit
+from loopx_context.work.limits import MAX_RECORD_BYTES, ScanBudget
 from loopx_context.work.tables import Table, Unreadable
 
 
 class FileStore:
-    def __init__(self, folder: Folder, deadline: TimeLimit) -> None:
+    def __init__(self, folder: Folder, deadline: Deadline) -> None:
         self._folder = folder
         self._deadline = deadline
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import time
+import os
 
 from loopx_context.errors import ContextError
+from loopx_context.system.deadline import Deadline
 
 MIB = 1 << 20
 MAX_MANIFEST_BYTES = MIB
@@ -18,41 +19,31 @@ _DELETE_FINISHED = "delete finished records by hand (their files in .loopx-conte
 MAKE_ROOM = f"{_DELETE_FINISHED}, or move the ledger away and run `loopx-context work init`"
 
 
-class TimeLimit:
-    """The time by which work on the ledger in `folder` has to end."""
-
-    def __init__(self, folder: str, seconds: float) -> None:
-        self._folder = folder
-        self._seconds = seconds
-        self._end = time.monotonic() + seconds
-
-    def has_passed(self) -> bool:
-        return time.monotonic() >= self._end
-
-    def check(self) -> None:
-        if self.has_passed():
-            problem = f"the ledger in {self._folder} was not read within {self._seconds:.3g} s"
-            raise ContextError("ledger_slow", problem, f"try again, and if it goes on, {_DELETE_FINISHED}")
+def check_time(deadline: Deadline, path: str) -> None:
+    """Raises `ledger_slow` once the deadline has passed. `path` is the table or database that is being read."""
+    if deadline.passed:
+        problem = f"the ledger in {os.path.dirname(path)} was not read within {deadline.seconds:.3g} s"
+        raise ContextError("ledger_slow", problem, f"try again, and if it goes on, {_DELETE_FINISHED}")
 
 
 class ScanBudget:
     """Ends a pass over one table that finds too many records or bytes, or takes too long."""
 
-    def __init__(self, path: str, deadline: TimeLimit) -> None:
+    def __init__(self, path: str, deadline: Deadline) -> None:
         self._path = path
         self._deadline = deadline
         self._records = 0
         self._bytes = 0
 
     def count_record(self) -> None:
-        self._deadline.check()
+        check_time(self._deadline, self._path)
         self._records += 1
         if self._records > MAX_TABLE_RECORDS:
             problem = f"{self._path} is over the limit of {MAX_TABLE_RECORDS:,} records"
             raise ContextError("ledger_too_large", problem, MAKE_ROOM)
 
     def count_bytes(self, size: int) -> None:
-        self._deadline.check()
+        check_time(self._deadline, self._path)
         self._bytes += size
         if self._bytes > MAX_TABLE_BYTES:
             raise too_large(self._path, MAX_TABLE_BYTES)

@@ -18,8 +18,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from loopx_context.errors import ContextError
+from loopx_context.system.deadline import Deadline
 from loopx_context.work.folder import Folder, read_whole
-from loopx_context.work.limits import MAX_DATABASE_BYTES, TimeLimit
+from loopx_context.work.limits import MAX_DATABASE_BYTES
 from loopx_context.work.location import DATABASE
 from loopx_context.work.sqlite_journal import roll_back
 
@@ -32,14 +33,14 @@ _SHARED_LENGTH = 510
 _WAL_VERSIONS = b"\x02\x02"  # Bytes 18 and 19 of a database that uses a write-ahead log.
 
 
-def read(folder: Folder, deadline: TimeLimit) -> bytes:
+def read(folder: Folder, deadline: Deadline) -> bytes:
     """The database as its last finished transaction left it."""
     with _locked(folder, deadline, for_writing=False) as image:
         return image
 
 
 @contextmanager
-def reserved(folder: Folder, deadline: TimeLimit) -> Iterator[bytes]:
+def reserved(folder: Folder, deadline: Deadline) -> Iterator[bytes]:
     """As `read`, with other programs' writes kept out, so that the block may replace the file."""
     if folder.status(_JOURNAL):
         # A journal that stayed would undo pages of the next version. The file must be whole before the journal goes.
@@ -52,7 +53,7 @@ def reserved(folder: Folder, deadline: TimeLimit) -> Iterator[bytes]:
 
 
 @contextmanager
-def _locked(folder: Folder, deadline: TimeLimit, *, for_writing: bool) -> Iterator[bytes]:
+def _locked(folder: Folder, deadline: Deadline, *, for_writing: bool) -> Iterator[bytes]:
     while True:
         with ExitStack() as opened:  # Closing the database releases its locks.
             database = opened.enter_context(io.FileIO(folder.open(DATABASE, os.O_RDWR if for_writing else os.O_RDONLY)))
@@ -66,7 +67,7 @@ def _locked(folder: Folder, deadline: TimeLimit, *, for_writing: bool) -> Iterat
                 if current and os.path.samestat(current, os.fstat(database.fileno())):
                     yield _committed(folder, database, journal)
                     return
-        if deadline.has_passed():
+        if deadline.passed:
             problem = f"another process keeps {folder.path_of(DATABASE)} locked"
             raise ContextError("ledger_busy", problem, "close the program that has it open, or try again")
         time.sleep(0.005)

@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager
 
 from loopx_context.errors import ContextError, cause
 from loopx_context.store.state import check_format
+from loopx_context.system.deadline import Deadline
 from loopx_context.work import sqlite_file
 from loopx_context.work.folder import Folder
 from loopx_context.work.limits import (
@@ -17,7 +18,7 @@ from loopx_context.work.limits import (
     MAX_RECORD_BYTES,
     MIB,
     ScanBudget,
-    TimeLimit,
+    check_time,
     clipped,
     too_large,
 )
@@ -38,7 +39,7 @@ _RESTORE = "restore it, or move it away and run `loopx-context work init`"
 
 
 class SqliteStore:
-    def __init__(self, database: sqlite3.Connection, path: str, deadline: TimeLimit) -> None:
+    def __init__(self, database: sqlite3.Connection, path: str, deadline: Deadline) -> None:
         self._database = database
         self._path = path
         self._deadline = deadline
@@ -65,7 +66,7 @@ def _within_limit(record: bytes) -> bytes | Unreadable:
     return Unreadable(too_large("it", MAX_RECORD_BYTES).problem) if len(record) > MAX_RECORD_BYTES else record
 
 
-def create(folder: Folder, deadline: TimeLimit) -> None:
+def create(folder: Folder, deadline: Deadline) -> None:
     """Give the ledger a database, or check the one that it has."""
     os.close(folder.open(DATABASE, os.O_RDONLY | os.O_CREAT))
     with sqlite_file.reserved(folder, deadline) as image:
@@ -78,14 +79,14 @@ def create(folder: Folder, deadline: TimeLimit) -> None:
 
 
 @contextmanager
-def reading(folder: Folder, deadline: TimeLimit) -> Iterator[SqliteStore]:
+def reading(folder: Folder, deadline: Deadline) -> Iterator[SqliteStore]:
     path = folder.path_of(DATABASE)
     with _in_memory(sqlite_file.read(folder, deadline), path, deadline) as database:
         yield SqliteStore(database, path, deadline)
 
 
 @contextmanager
-def writing(folder: Folder, deadline: TimeLimit) -> Iterator[SqliteStore]:
+def writing(folder: Folder, deadline: Deadline) -> Iterator[SqliteStore]:
     """The file is replaced when the block ends, if the block changed something and did not fail."""
     path = folder.path_of(DATABASE)
     with sqlite_file.reserved(folder, deadline) as image, _in_memory(image, path, deadline) as database:
@@ -106,7 +107,7 @@ def _connect() -> sqlite3.Connection:
 
 
 @contextmanager
-def _in_memory(image: bytes, path: str, deadline: TimeLimit) -> Iterator[sqlite3.Connection]:
+def _in_memory(image: bytes, path: str, deadline: Deadline) -> Iterator[sqlite3.Connection]:
     if not image:
         raise ContextError("bad_ledger", f"{path} is empty", _RESTORE)
     try:
@@ -117,10 +118,10 @@ def _in_memory(image: bytes, path: str, deadline: TimeLimit) -> Iterator[sqlite3
             database.deserialize(image)
             _check_schema(database, path)
             # Damaged pages can point at each other, so even a plain query needs a deadline.
-            database.set_progress_handler(deadline.has_passed, _STEPS_BETWEEN_CHECKS)
+            database.set_progress_handler(lambda: deadline.passed, _STEPS_BETWEEN_CHECKS)
             yield database
     except (sqlite3.Error, UnicodeDecodeError) as error:  # SQLite's complaint can quote bytes that are not UTF-8.
-        deadline.check()
+        check_time(deadline, path)
         raise ContextError("bad_ledger", f"{path} is damaged ({clipped(cause(error))})", _RESTORE) from None
 
 

@@ -12,11 +12,12 @@ import msgspec
 
 from loopx_context.errors import ContextError, cause
 from loopx_context.store.state import check_format
+from loopx_context.system.deadline import Deadline
 from loopx_context.system.files import Lock
 from loopx_context.work import sqlite_store
 from loopx_context.work.file_store import FileStore
 from loopx_context.work.folder import Folder
-from loopx_context.work.limits import MAX_MANIFEST_BYTES, TimeLimit
+from loopx_context.work.limits import MAX_MANIFEST_BYTES
 from loopx_context.work.location import FOLDER, MANIFEST
 from loopx_context.work.tables import Store
 
@@ -55,7 +56,7 @@ def create(root: str, wanted: Kind | None) -> Kind:
             if not existing or not folder.status(_GITIGNORE):
                 folder.replace(_GITIGNORE, _IGNORED[kind])
             if kind == "sqlite":
-                sqlite_store.create(folder, TimeLimit(folder.path, _WRITE_SECONDS))
+                sqlite_store.create(folder, Deadline(_WRITE_SECONDS))
             if not existing:  # Last, since the manifest is what makes the folder a ledger.
                 folder.replace(MANIFEST, json.dumps({"format": FORMAT, "store": kind}).encode() + b"\n")
     return kind
@@ -70,7 +71,7 @@ def kind_of(root: str) -> Kind:
 def reading(root: str, seconds: float = _READ_SECONDS) -> Iterator[Store]:
     """The store, for about `seconds`. Nothing is written, not even after a writer was killed."""
     with _explained(root), Folder.below(root, FOLDER) as folder:
-        deadline = TimeLimit(folder.path, seconds)
+        deadline = Deadline(seconds)
         if _kind(folder) == "file":
             yield FileStore(folder, deadline)
         else:
@@ -84,7 +85,7 @@ def writing(root: str, seconds: float = _WRITE_SECONDS) -> Iterator[Store]:
     with _explained(root), Folder.below(root, FOLDER) as folder:
         kind = _kind(folder)
         with _writers_lock(folder, seconds):
-            deadline = TimeLimit(folder.path, seconds)
+            deadline = Deadline(seconds)
             if kind == "file":
                 yield FileStore(folder, deadline)
             else:

@@ -10,6 +10,7 @@ import msgspec
 from loopx_context.codex.server import events, thread_api
 from loopx_context.codex.server.rpc import Client, Message, typed
 from loopx_context.errors import ContextError
+from loopx_context.system.deadline import Deadline
 
 _DECLINED: dict[str, dict[str, object]] = {
     "item/commandExecution/requestApproval": {"decision": "decline"},
@@ -17,11 +18,6 @@ _DECLINED: dict[str, dict[str, object]] = {
     "item/permissions/requestApproval": {"permissions": {}},
     "mcpServer/elicitation/request": {"action": "decline"},
 }
-
-
-class _LeftToOwner(msgspec.Struct, frozen=True):
-    request: Message
-    deadline: float
 
 
 class Approver:
@@ -41,7 +37,7 @@ class Approver:
         self._client, self._address, self._patience = client, address, patience
         self._approve, self._note = approve, note
         self._started = time.time()
-        self._left_to_owner: dict[int | str, _LeftToOwner] = {}  # By request.
+        self._left_to_owner: dict[int | str, tuple[Message, Deadline]] = {}  # By request.
         self.changed_files: dict[str, str] = {}  # By item: the files that it would change.
 
     def take(self, request: Message) -> None:
@@ -50,16 +46,16 @@ class Approver:
         if not self._client.has_a_window:
             self._answer(request)
         else:
-            self._left_to_owner[request.id] = _LeftToOwner(request, time.monotonic() + self._patience)
+            self._left_to_owner[request.id] = request, Deadline(self._patience)
             self._note("Codex is waiting for an answer in the window where this thread is open")
 
     def resolved(self, request_id: int | str) -> None:
         self._left_to_owner.pop(request_id, None)
 
     def decline_overdue(self) -> None:
-        for request_id, left in list(self._left_to_owner.items()):
-            if time.monotonic() > left.deadline:
-                self._decline(left.request)
+        for request_id, (request, deadline) in list(self._left_to_owner.items()):
+            if deadline.passed:
+                self._decline(request)
                 del self._left_to_owner[request_id]
 
     def _is_of_our_turn(self, request: Message) -> bool:

@@ -17,6 +17,7 @@ from loopx_context.codex.home import codex_home
 from loopx_context.codex.server import daemon, transport
 from loopx_context.codex.utf8 import not_utf8, require_utf8
 from loopx_context.errors import ContextError
+from loopx_context.system.deadline import Deadline
 
 T = TypeVar("T")
 
@@ -117,8 +118,8 @@ class Client:
     def _exchange(self, method: str, request: Mapping[str, object]) -> Message:
         number = next(self._ids)
         self._send({"id": number, **request})
-        deadline = time.monotonic() + self._timeout
-        while (left := deadline - time.monotonic()) > 0:
+        deadline = Deadline(self._timeout)
+        while (left := deadline.left) > 0:
             message = self._receive(left)
             if message and message.method:
                 self._events.append(message)

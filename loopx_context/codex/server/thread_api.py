@@ -12,6 +12,7 @@ import msgspec
 from loopx_context.codex.server.rpc import Client, Refused
 from loopx_context.codex.server.settings import ApprovalPolicy, Overrides, Sandbox, Settings, merged
 from loopx_context.errors import ContextError
+from loopx_context.system.deadline import Deadline
 
 # A server whose client was killed holds its threads for a moment longer, so a locked thread is tried again.
 _LOCK_PATIENCE = 3.0
@@ -117,7 +118,7 @@ def resume(client: Client, thread: str, settings: Settings, overrides: Overrides
     if native_goal_status(client, thread) == "active":
         # Codex starts turns by itself when it resumes a thread with an active goal, so goals are off for this run.
         overrides = merged(overrides, {"features": {"goals": False}})
-    deadline = time.monotonic() + _LOCK_PATIENCE
+    deadline = Deadline(_LOCK_PATIENCE)
     while True:
         try:
             reply = client.call(
@@ -127,7 +128,7 @@ def resume(client: Client, thread: str, settings: Settings, overrides: Overrides
         except Refused as refusal:
             if "active writer" not in refusal.reason:
                 raise
-            if time.monotonic() > deadline:
+            if deadline.passed:
                 holder = "another Codex process, which has locked it and which loopx-context cannot connect to"
                 fix = "close the thread there and run this again, or keep working there and let the hooks send the Goal"
                 raise ContextError("thread_locked", f"thread {thread} is open in {holder}", fix) from None
@@ -169,9 +170,9 @@ def let_go_if_abandoned(client: Client, thread: str, settings: Settings) -> bool
     overrides: Overrides = {"thread_unload_delay_secs": 0, "features": {"goals": False}}
     client.call("thread/resume", object, threadId=thread, excludeTurns=True, **settings.params(overrides))
     client.call("thread/unsubscribe", object, threadId=thread)
-    deadline = time.monotonic() + _UNLOAD_PATIENCE
+    deadline = Deadline(_UNLOAD_PATIENCE)
     while thread in loaded(client):
-        if time.monotonic() > deadline:
+        if deadline.passed:
             client.has_a_window = not _was_reloaded(client, thread)
             return False
         time.sleep(0.05)
@@ -197,8 +198,8 @@ def _completed(client: Client, reply: Opened, asked: Settings) -> Opened:
     if asked.sandbox == with_network and reply.sandbox == Sandbox("readOnly"):
         policy = {"type": "readOnly", "networkAccess": True}
         client.call("thread/settings/update", object, threadId=thread, sandboxPolicy=policy)
-        deadline = time.monotonic() + _UPDATE_PATIENCE  # Codex may answer before it has applied the update.
-        while (reply := subscribe(client, thread)).sandbox != with_network and time.monotonic() < deadline:
+        deadline = Deadline(_UPDATE_PATIENCE)  # Codex may answer before it has applied the update.
+        while (reply := subscribe(client, thread)).sandbox != with_network and not deadline.passed:
             time.sleep(0.05)
     # Codex ignores a setting that it cannot apply, without a word.
     if differences := asked.differences(reply.settings):
