@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import posixpath
+import re
 from typing import Literal
 
 import msgspec
@@ -122,7 +123,7 @@ def write(state: State, project: Project) -> str:
     tables = [(b"goal", _without_defaults(goal, Goal(""))) for goal in goals]
     tables += [(b"rule", _without_defaults(rule, Rule())) for rule in project.rules]
     try:
-        text = _HEADER + b"".join(b"\n[[%b]]\n%b" % (name, msgspec.toml.encode(row)) for name, row in tables)
+        text = _HEADER + b"".join(b"\n[[%b]]\n%b" % (name, _as_toml(row)) for name, row in tables)
     except UnicodeError:
         raise ContextError("bad_encoding", "a path that is not UTF-8 cannot be shared", "rename that file") from None
     path = f"{project.root}/{SHARED_FILE}"
@@ -131,6 +132,14 @@ def write(state: State, project: Project) -> str:
     shared = Shared(invitations.shared_digest(text), tuple(entry.id for entry in entries))
     registry.update(state, project, lambda current: replace(current, shared=shared))
     return path
+
+
+def _as_toml(row: dict[str, object]) -> bytes:
+    import tomlkit  # Slow to import.
+
+    lists = {name: tomlkit.item(list(value)).multiline(True) for name, value in row.items() if isinstance(value, tuple)}
+    # tomlkit writes the escape character as TOML 1.1 does, which Python's own reader refuses.
+    return re.sub(r"\\.", lambda escape: escape[0].replace("e", "u001b"), tomlkit.dumps(row | lists)).encode()
 
 
 def settings_of(entry: Entry) -> dict[str, object]:
