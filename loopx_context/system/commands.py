@@ -4,23 +4,26 @@ from __future__ import annotations
 
 import re
 
-_STEP_END = re.compile(r"[;|\n]|&&|(?<![>&])&(?!>)|\$\(")
-_REDIRECTION = re.compile(r">(?!>|\s*/dev/null|&)")
-_STEP = re.compile(r"""(?:'[^'\n]*'|"[^"\n]*"|>&|&>|[^;|&\n])+""")  # Separators within quotes are only text.
-_PATH_LIKE = re.compile(r"""[^\s'"`=(),<>;]+""")
-_CODE_THAT_OPENS = re.compile(r"\b(?:open|Path|readFile\w*)\(")
-_CODE_THAT_WRITES = re.compile(r"write|dump|truncate|rename|inplace|shutil|['\"][wa]b?\+?['\"]")
-_REDIRECTED_TO = re.compile(r"\d?>+\s*(\"[^\"]*\"|'[^']*'|\S+)")
-_ONLY_READS = re.compile(
+# Patterns stay text until they are used, since compiling them all would slow every hook.
+_REDIRECTION = r">(?!>|\s*/dev/null|&)"
+_STEP = r"""(?:'[^'\n]*'|"[^"\n]*"|>&|&>|[^;|&\n])+"""
+_PATH_LIKE = r"""[^\s'"`=(),<>;]+"""
+_CODE_THAT_OPENS = r"\b(?:open|Path|readFile\w*)\("
+_CODE_THAT_WRITES = r"write|dump|truncate|rename|inplace|shutil|['\"][wa]b?\+?['\"]"
+_REDIRECTED_TO = r"\d?>+\s*(\"[^\"]*\"|'[^']*'|\S+)"
+_ONLY_READS = (
     r"\s*(?:(?:do|then|else|if|while|until|!)\s+)*"
     r"(?:(?:cat|cd|cut|diff|done|echo|fi|grep|head|jq|less|ls|nl|printf|pwd|rg|sleep|stat|tail|test|tree|true|wc|\[)"
     r"|cmp|file|md5sum|sha\d+sum|uniq|watch|awk(?!.*inplace)|sort(?!.*\s-o)"
     r"|git(?! mv)|sed(?!.*\s(?:-\w*i|--in-place))|find(?!.*\s-(?:exec|delete)))(?:\s|$)"
 )
-_SCRIPT_ARGUMENTS = re.compile(
-    r"^\s*(?:(?:bash|sh|python3?|node|pwsh)\s+\S+\.\w+|\S*/\S+|make|just)[ \t]+(.+)", re.MULTILINE
-)
-_WORD = re.compile(r"[^\W\d_]{4,}")
+_SCRIPT_ARGUMENTS = r"(?m)^\s*(?:(?:bash|sh|python3?|node|pwsh)\s+\S+\.\w+|\S*/\S+|make|just)[ \t]+(.+)"
+_WORD = r"[^\W\d_]{4,}"
+
+
+def steps(command: str) -> list[str]:
+    """The parts of `command` between `;`, `|`, `&` and line ends. Within quotes, those are only text."""
+    return [step for step in re.findall(_STEP, command) if step.strip()]
 
 
 def writing_part(command: str) -> str:
@@ -28,20 +31,21 @@ def writing_part(command: str) -> str:
 
     `cat PLAN.md` has none. Nor has `git merge`: what git brings is not the agent's own writing.
     """
-    steps = [step for step in _STEP_END.split(command) if step.strip()]
-    return "\n".join(step for step in steps if _REDIRECTION.search(step) or not _ONLY_READS.match(step))
+    # A substitution runs a program of its own, also within double quotes.
+    parts = [part for step in steps(command) for part in step.split("$(") if part.strip()]
+    return "\n".join(part for part in parts if re.search(_REDIRECTION, part) or not re.match(_ONLY_READS, part))
 
 
 def can_write(command: str, path: str) -> bool:
     """Whether `command` names the file and can write to it. `cat PLAN.md > copy.md` and `cp PLAN.md /tmp` cannot."""
-    code_can_write = _CODE_THAT_WRITES.search(command) is not None
-    for step in _STEP.findall(command):
-        written = _REDIRECTED_TO.findall(step)
-        rest = _REDIRECTED_TO.sub("", step)
+    code_can_write = re.search(_CODE_THAT_WRITES, command) is not None
+    for step in steps(command):
+        written = re.findall(_REDIRECTED_TO, step)
+        rest = re.sub(_REDIRECTED_TO, "", step)
         program, *arguments = rest.split() or [""]
         if program == "cp" and arguments:
             written += [arguments[-1], *(f"{arguments[-1]}/{each.rpartition('/')[2]}" for each in arguments[:-1])]
-        elif not _ONLY_READS.match(rest) and (code_can_write or not _CODE_THAT_OPENS.search(rest)):
+        elif not re.match(_ONLY_READS, rest) and (code_can_write or not re.search(_CODE_THAT_OPENS, rest)):
             written.append(rest)
         if any(_names_the_file(text, path) for text in written):
             return True
@@ -53,7 +57,7 @@ def _names_the_file(text: str, path: str) -> bool:
     name = path.rpartition("/")[2]
     if " " in name:
         return has_name(text.replace("\\ ", " "), name)
-    for word in _PATH_LIKE.findall(text):
+    for word in re.findall(_PATH_LIKE, text):
         folder, _, last = word.rpartition("/")
         start, star, end = last.partition("*")
         if last == name or (star and "." in end and name.startswith(start) and name.endswith(end)):
@@ -70,5 +74,5 @@ def has_name(text: str, name: str) -> bool:
 
 def gives_a_script(writing: str, name: str) -> bool:
     """Whether a script's arguments share a word with `name`, as `./new.sh "CSV export"` does with 002-export."""
-    arguments = " ".join(_SCRIPT_ARGUMENTS.findall(writing))
-    return not set(_WORD.findall(name.lower())).isdisjoint(_WORD.findall(arguments.lower()))
+    arguments = " ".join(re.findall(_SCRIPT_ARGUMENTS, writing))
+    return not set(re.findall(_WORD, name.lower())).isdisjoint(re.findall(_WORD, arguments.lower()))
