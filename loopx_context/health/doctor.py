@@ -30,7 +30,7 @@ def examine(state: State, directory: str, *, live: bool = False) -> DoctorReport
             settings, listing = config.read(client, directory), definitions.list_hooks(client, directory)
             barrier = barriers.in_config(client, directory)
         hooks = listing.ours
-        found = [failed("hooks", barrier.as_error())] if barrier else list(hook_checks.installed(state, listing))
+        found = [failed("hooks", barrier)] if barrier else list(hook_checks.installed(state, listing))
         findings += found or [Finding("hooks", "ok", "installed and trusted")]
     except ContextError as error:
         findings.append(failed("codex", error))
@@ -48,7 +48,7 @@ def examine(state: State, directory: str, *, live: bool = False) -> DoctorReport
             )
         )
     switches = filter(None, [barriers.in_this_environment(), barriers.in_the_daemon()])
-    findings += [failed("hooks", switch.as_error()) for switch in switches]
+    findings += [failed("hooks", switch) for switch in switches]
     if live and not barrier:
         findings.append(hook_checks.live(hooks))
     return DoctorReport(all(finding.level != "problem" for finding in findings), findings)

@@ -123,7 +123,7 @@ def status(state: State, project: Project, limit: int) -> StatusReport:
             (each for found in bindings for each in found.verdicts), key=lambda each: each.time, default=None
         ),
         last_run=runs.last(state, project.root),
-        problems=[str(daemon.as_error())] if daemon else [],
+        problems=[str(daemon)] if daemon else [],
         check_failure=_check(chain(threads, all_threads)),
         inbox=_inbox(surveyor.ledger(project)) if project.work else None,
     )
