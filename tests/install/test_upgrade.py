@@ -1,21 +1,33 @@
-"""Upgrading the released version to the working tree, in the same environment. Needs the repository's history."""
+"""Upgrading each released version to the working tree, in the same environment. Needs the repository's history."""
 
 import json
 import shlex
 import subprocess
 import sys
+from typing import NamedTuple
 
 import oracle
 import pytest
 from loopx_samples import STATE_FILE, goal_file, registry, row
+from owning import MEMORY, OWNED, WEAKENED, standing_notice, unapproved, updating
 from places import add_folder
+from planning import AUTH, BILLING, follow, patch
 from support import PLAN, ROOT, World, tree, warnings
 
 from loopx_context.demo.loopback import say, shell
 
 pytestmark = pytest.mark.shipping
 
-RELEASE = "349044ec2f96388bd51ee531064461a5904555e1"
+
+class Release(NamedTuple):
+    commit: str
+    hooks: int  # How many it installs, by itself or as a plugin.
+
+
+RELEASES = {
+    "0.1.0": Release("349044ec2f96388bd51ee531064461a5904555e1", hooks=5),
+    "0.2.0": Release("ff03a012f3e6616d9c27dbcc72cdf474020f1931", hooks=7),
+}
 PLUGIN_FOLDERS = ("hooks", ".agents")
 FINDING = "The retry loop never ends."
 FOREIGN = {"type": "command", "command": "true foreign"}
@@ -28,11 +40,11 @@ def run(*argv, **options):
 class User(World):
     """Runs the program of an environment of its own, which starts with the release."""
 
-    def __init__(self, release):
+    def __init__(self, source):
         super().__init__(prefix="lc tést-")
         self.bin = self.root / "environment/bin"
         run(sys.executable, "-m", "venv", self.bin.parent)
-        self.pip_install(release)
+        self.pip_install(source)
 
     def pip_install(self, *arguments):
         run(self.bin / "python", "-m", "pip", "install", "--quiet", *arguments)
@@ -53,16 +65,21 @@ class User(World):
         return self.hooks_file.read_bytes(), (self.codex_home / "config.toml").read_bytes()
 
 
-@pytest.fixture(scope="module")
-def release(tmp_path_factory):
+@pytest.fixture(params=RELEASES)
+def release(request):
+    return RELEASES[request.param]
+
+
+@pytest.fixture
+def source(release, tmp_path_factory):
     folder = tmp_path_factory.mktemp("release")
-    run("tar", "-x", "-C", folder, input=run("git", "-C", ROOT, "archive", RELEASE))
+    run("tar", "-x", "-C", folder, input=run("git", "-C", ROOT, "archive", release.commit))
     return folder
 
 
 @pytest.fixture
-def lab(release):
-    with User(release) as user:
+def lab(source):
+    with User(source) as user:
         yield user
 
 
@@ -166,7 +183,7 @@ def test_the_registry_the_ledgers_and_a_parked_review_stay_whole(lab):
         assert len(lab.ok("todo", "list", cwd=project)["todos"]) == 2
 
 
-def test_live_threads_are_sent_nothing_by_the_upgrade_or_by_the_move_to_the_new_command(lab):
+def test_live_threads_are_sent_nothing_by_the_upgrade_or_by_the_move_to_the_new_command(lab, release):
     lab.init()
     add_ledger(lab, lab.project, "sqlite")
     add_foreign_hooks(lab)
@@ -189,7 +206,7 @@ def test_live_threads_are_sent_nothing_by_the_upgrade_or_by_the_move_to_the_new_
 
         held = assert_an_edit_arrives(messages())
         files, trust = lab.codex_files(), lab.hook_trust()
-        assert list(trust.values()) == ["trusted"] * 7
+        assert list(trust.values()) == ["trusted"] * (release.hooks + 2)  # With the two foreign ones.
         lab.upgrade()
 
         assert messages() == held
@@ -199,18 +216,16 @@ def test_live_threads_are_sent_nothing_by_the_upgrade_or_by_the_move_to_the_new_
 
         old_commands = {hook.key: hook.command for hook in lab.listed_hooks()}
         installed = lab.ok("install", "--yes")
-        assert (installed["changed"], installed["warnings"]) == (True, [])
-        added = {key: status for key, status in lab.hook_trust().items() if key not in trust}
-        assert lab.hook_trust() == trust | added
-        assert {key.split(":")[-3]: status for key, status in added.items()} == {
-            "pre_tool_use": "trusted",
-            "stop": "trusted",
-        }
+        assert (installed["changed"], installed["warnings"]) == (lab.codex_files() != files, [])
+        new_trust = lab.hook_trust()
+        assert set(new_trust) >= set(trust)
+        assert list(new_trust.values()) == ["trusted"] * (len(installed["hooks"]) + 2)
+        assert {key.split(":")[-3] for key in new_trust} >= {"pre_tool_use", "stop"}
         for hook in lab.listed_hooks():
             if old_commands.get(hook.key) == FOREIGN["command"]:
                 assert hook.command == FOREIGN["command"]
             else:
-                assert hook.command == installed["hooks"][hook.event]["command"] != old_commands.get(hook.key)
+                assert hook.command == installed["hooks"][hook.event]["command"]
                 assert shlex.split(hook.command)[0] == str(lab.bin / "python")
         assert not lab.ok("install")["changed"]
 
@@ -225,16 +240,35 @@ def test_live_threads_are_sent_nothing_by_the_upgrade_or_by_the_move_to_the_new_
     assert_healthy(lab, lab.project)
 
 
-def test_an_installed_plugin_stays_trusted_and_delivers(lab, release):
+@pytest.mark.parametrize("release", ["0.2.0"], indirect=True)  # 0.1.0 had no rules and no protection.
+def test_a_live_thread_keeps_its_own_plan_and_an_unapproved_change(lab):
+    lab.init(OWNED)
+    follow(lab, AUTH, BILLING)
+    with lab.driver() as codex:
+        thread = codex.new_thread()
+        lab.model.script.append(patch(updating(MEMORY, WEAKENED)))
+        codex.turn(thread, f"Work on {BILLING}.")
+        lab.upgrade()
+
+        work(lab, codex, thread)
+        assert oracle.kinds(lab.last).count("full") == 2
+        codex.compact(thread)
+        work(lab, codex, thread)
+    assert oracle.in_force(lab.last) == {name: (lab.project / name).read_text() for name in ("PLAN.md", BILLING)}
+    assert "256 MiB" in standing_notice(lab.last)
+    assert [(change["before"], change["after"]) for change in unapproved(lab)] == [(MEMORY, WEAKENED)]
+
+
+def test_an_installed_plugin_stays_trusted_and_delivers(lab, release, source):
     lab.configure({"features.plugins": True})
     lab.env["PATH"] = f"{lab.bin}:{lab.env['PATH']}"
     lab.register(PLAN)
-    for arguments in (["marketplace", "add", release], ["add", "loopx-context@loopx-context"]):
+    for arguments in (["marketplace", "add", source], ["add", "loopx-context@loopx-context"]):
         result = lab.program(lab.codex, "plugin", *arguments)
         assert result.returncode == 0, result.stderr
     lab.trust_all_hooks()
     trust = lab.hook_trust()
-    assert list(trust.values()) == ["trusted"] * 5
+    assert list(trust.values()) == ["trusted"] * release.hooks
     with lab.driver() as codex:
         held = work(lab, codex, thread := codex.new_thread())
         lab.upgrade()
@@ -249,8 +283,8 @@ def test_an_installed_plugin_stays_trusted_and_delivers(lab, release):
     assert_healthy(lab, lab.project)
 
 
-def test_the_plugins_files_change_only_with_a_new_event(release):
+def test_the_plugins_files_change_only_with_a_new_event(source):
     """Codex stops trusting a plugin when any of them changes."""
-    old, new = (set(json.loads((root / "hooks/hooks.json").read_text())["hooks"]) for root in (release, ROOT))
-    is_unchanged = all(contents(ROOT / folder) == contents(release / folder) != {} for folder in PLUGIN_FOLDERS)
+    old, new = (set(json.loads((root / "hooks/hooks.json").read_text())["hooks"]) for root in (source, ROOT))
+    is_unchanged = all(contents(ROOT / folder) == contents(source / folder) != {} for folder in PLUGIN_FOLDERS)
     assert is_unchanged or old < new
