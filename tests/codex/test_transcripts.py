@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from loopx_context import capture
 from loopx_context.codex.server import recorded
-from loopx_context.codex.transcript import lines, replay
+from loopx_context.codex.transcript import activity, lines, parse, records, replay, summary
 from loopx_context.codex.transcript.replay import OutOfTime, Transcripts
 from loopx_context.system.deadline import Deadline
 
@@ -33,8 +33,8 @@ def compacted(*kept):
 
 
 def as_lines(content):
-    records = content if isinstance(content, list) else [content]
-    return b"".join(json.dumps(record).encode() + b"\n" for record in records)
+    each_line = content if isinstance(content, list) else [content]
+    return b"".join(json.dumps(record).encode() + b"\n" for record in each_line)
 
 
 def texts(scan):
@@ -111,3 +111,33 @@ def test_emptying_long_strings_keeps_the_short_ones_wherever_a_piece_ends(short,
     line = json.dumps([*short, '\\"' * 700, *short]).encode()
     pieces = [line[start : start + piece_bytes] for start in range(0, len(line), piece_bytes)]
     assert json.loads(lines._without_long_strings(pieces)) == [*short, "", *short]
+
+
+ODD_VALUES = [None, 5, "text", ["text"], {"key": [1]}]
+
+
+@pytest.mark.parametrize("odd", ODD_VALUES, ids=repr)
+def test_a_field_that_only_another_reader_needs_damages_no_capture(odd):
+    fields = ["id", "name", "call_id", "arguments", "input", "output", "error", "message", "command", "item", "cwd"]
+    item = message(FULL) | dict.fromkeys(fields, odd) | {"content": [{"type": odd, "path": odd, "text": FULL}]}
+    line = {"type": "response_item", "timestamp": odd, "payload": item}
+    assert parse.records_in(as_lines(line)) == [records.OurMessage(FULL)]
+    assert parse.records_in(as_lines(compacted(item))) == [records.Compacted((records.OurMessage(FULL),))]
+
+
+@pytest.mark.parametrize("odd", ODD_VALUES, ids=repr)
+def test_a_field_that_only_another_reader_needs_hides_no_call_or_turn(path, odd):
+    call = {"type": "function_call", "call_id": "1", "arguments": '{"cmd": "make"}', "id": odd, "name": odd}
+    content = [
+        ("event_msg", {"type": "task_started", "model_context_window": odd}),
+        ("response_item", call | {"content": odd}),
+        ("response_item", {"type": "function_call_output", "call_id": "1", "output": odd}),
+        ("compacted", {"replacement_history": odd, "message": odd}),
+        ("event_msg", {"type": "task_complete", "error": odd}),
+    ]
+    data = as_lines([{"timestamp": "1970-01-01T00:00:09Z", "type": kind, "payload": body} for kind, body in content])
+    path.write_bytes(data)
+    assert activity.since(str(path), 0, len(data), now=10) == [records.Command("make", "", 9, 9)]
+    told = summary.of(str(path))
+    assert (len(told.turns), told.compactions) == (1, 1)
+    assert not recorded.turn_is_open(str(path))

@@ -3,29 +3,22 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 
 import msgspec
 
 from loopx_context.codex.server.settings import ApprovalPolicy, Sandbox, Settings
-from loopx_context.codex.transcript import stored
+from loopx_context.codex.transcript import schema, stored
 from loopx_context.codex.transcript.lines import Scanner
 
-_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
-_SETTINGS_NEEDLES = (b'"session_meta"', b'"turn_context"', b'"thread_settings_applied"')
-_TURN_NEEDLES = (b'"task_started"', b'"task_complete"', b'"turn_aborted"')
+_SETTINGS_WORDS = (b'"session_meta"', b'"turn_context"', b'"thread_settings_applied"')
+_TURN_WORDS = (b'"task_started"', b'"task_complete"', b'"turn_aborted"')
 
 
-class _Record(msgspec.Struct):
-    type: str
-    payload: msgspec.Raw
+class _Provider(msgspec.Struct):
+    """The one setting that `session_meta` states."""
 
-
-class _SessionMeta(msgspec.Struct):
     model_provider: str | None = None
-
-
-class _Event(msgspec.Struct):
-    type: str
 
 
 class _SpecialPlace(msgspec.Struct):
@@ -125,13 +118,13 @@ def _latest(path: str) -> _Stated | None:
     provider = None
     try:
         with stored.unpacked(path) as plain:
-            for line in Scanner(plain, _SETTINGS_NEEDLES):
+            for line in Scanner(plain, _SETTINGS_WORDS):
                 try:
-                    record = _decode(line)
-                except _UNREADABLE:
+                    record = _stated_in(schema.decode(line))
+                except schema.MALFORMED:
                     latest = None  # The earlier settings could be looser than those in this record.
                     continue
-                if isinstance(record, _SessionMeta):
+                if isinstance(record, _Provider):
                     provider = record.model_provider or provider
                 elif record:
                     provider = record.model_provider_id or provider
@@ -158,30 +151,22 @@ def _completed(stated: _Stated, earlier: _Stated | None, provider: str | None) -
 def turn_is_open(path: str) -> bool:
     """Whether the last turn has no recorded end."""
     is_open = False
-    for line in Scanner(path, _TURN_NEEDLES):
-        try:
-            event = _event_type(msgspec.json.decode(line, type=_Record))
-        except _UNREADABLE:
-            continue
-        if event == "task_started":
-            is_open = True
-        elif event in ("task_complete", "turn_aborted"):
-            is_open = False
+    for line in Scanner(path, _TURN_WORDS):
+        with suppress(*schema.MALFORMED):
+            kind = schema.decode(line).kind
+            if kind in ("task_started", "task_complete", "turn_aborted"):
+                is_open = kind == "task_started"
     return is_open
 
 
-def _event_type(record: _Record) -> str | None:
-    return msgspec.json.decode(record.payload, type=_Event).type if record.type == "event_msg" else None
-
-
-def _decode(line: bytes) -> _SessionMeta | _Stated | None:
-    record = msgspec.json.decode(line, type=_Record)
-    if record.type == "session_meta":
-        return msgspec.json.decode(record.payload, type=_SessionMeta)
-    if record.type == "turn_context":
-        return msgspec.json.decode(record.payload, type=_Stated)
-    if _event_type(record) == "thread_settings_applied":
-        return msgspec.json.decode(record.payload, type=_SettingsApplied).thread_settings
+def _stated_in(line: schema.Line) -> _Provider | _Stated | None:
+    match line.kind:
+        case "session_meta":
+            return line.read(_Provider)
+        case "turn_context":
+            return line.read(_Stated)
+        case "thread_settings_applied":
+            return line.read(_SettingsApplied).thread_settings
     return None
 
 

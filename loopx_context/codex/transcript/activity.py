@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from datetime import datetime
 
 import msgspec
-from msgspec import Struct
 from msgspec.structs import replace
 
+from loopx_context.codex.transcript import schema
 from loopx_context.codex.transcript.lines import Scanner
-from loopx_context.codex.transcript.parse import PROMPT_WORDS, Input, typed_text
+from loopx_context.codex.transcript.parse import PROMPT_WORDS
 from loopx_context.codex.transcript.records import Activity, Command, Patch, Prompt, Script
 
 PATCH_WORDS = (b'"FileChange"', b'"patch_apply_end"')
@@ -24,55 +23,6 @@ MAX_RUNNING_SECONDS = 600  # An older call with no recorded end was cut off, or 
 _STILL_RUNNING = ("Process running with session ID", "Script running with cell ID")
 _NEVER_RAN = "blocked by PreToolUse hook"
 _OUTPUT_HEAD = 200  # Codex tells how a call ended before what it printed.
-_MALFORMED = (msgspec.DecodeError, ValueError, RecursionError)
-
-
-class _Change(Struct):
-    type: str
-    move_path: str | None = None
-    unified_diff: str = ""
-    content: str = ""
-
-
-class _Goal(Struct):
-    objective: str
-
-
-class _Arguments(Struct):
-    cmd: str
-    workdir: str | None = None
-
-
-class _Item(Struct):
-    type: str
-    id: str = ""
-    content: list[Input] = []
-    command: list[str] = []
-    cwd: str = ""
-    source: str = ""
-    client_id: str | None = None
-    changes: dict[str, _Change] = {}
-    status: str | None = None
-
-
-class _Event(Struct):
-    type: str
-    item: _Item | None = None
-    started_at_ms: int | None = None
-    message: str = ""
-    client_id: str | None = None
-    goal: _Goal | None = None
-    call_id: str = ""
-    arguments: object = None
-    input: str | None = None
-    output: object = None
-    changes: dict[str, _Change] = {}
-    status: str | None = None
-
-
-class _Line(Struct):
-    timestamp: datetime
-    payload: _Event
 
 
 def since(path: str, start: int, end: int, now: float) -> list[Activity]:
@@ -85,43 +35,56 @@ def with_scripts(
 ) -> list[Activity | Script]:
     """Prompts and tool calls, from the lines that have one of `words`. Running calls come last, and end `now`."""
     found: list[Activity | Script] = []
-    running: dict[str, Command | Script] = {}
+    running: dict[str, Command | Script] = {}  # By the call's id.
     call_times: list[float] = []
-    for line in Scanner(path, words, max(start, end - MAX_BYTES), end):
-        with suppress(*_MALFORMED):
-            record = msgspec.json.decode(line, type=_Line)
-            event, time = record.payload, record.timestamp.timestamp()
-            if event.type.endswith("_call"):
+    for text in Scanner(path, words, max(start, end - MAX_BYTES), end):
+        with suppress(*schema.MALFORMED):
+            line = schema.decode(text)
+            time = line.time
+            if line.kind.endswith("_call"):
                 call_times.append(time)
-                running[event.call_id] = _call(event, time, now)
-            elif event.type.endswith("_call_output") and event.call_id in running:
-                head = str(event.output)[:_OUTPUT_HEAD]
-                if not any(sign in head for sign in _STILL_RUNNING):
-                    call = replace(running.pop(event.call_id), time=time, is_running=False)
+                item = line.read(schema.ResponseItem)
+                running[str(item.call_id)] = _call(item, time, now)
+            elif line.kind.endswith("_call_output"):
+                item = line.read(schema.ResponseItem)
+                call_id, head = str(item.call_id), str(msgspec.json.decode(item.output))[:_OUTPUT_HEAD]
+                if call_id in running and not any(sign in head for sign in _STILL_RUNNING):
+                    call = replace(running.pop(call_id), time=time, is_running=False)
                     found += [] if _NEVER_RAN in head else [call]
-            elif event.goal:  # A /goal run has no prompt.
-                found.append(Prompt(event.goal.objective, time, is_objective=True))
-            elif activity := _activity(event, time, call_times):
-                running.pop(event.item.id if event.item else event.call_id, None)
-                found.append(activity)
+            elif line.kind == "thread_goal_updated":  # A /goal run has no prompt.
+                found.append(Prompt(line.read(schema.GoalUpdated).goal.objective, time, is_objective=True))
+            elif line.kind in schema.PROMPT_KINDS:
+                found.append(_prompt(line.read(schema.UserMessage), time))
+            elif line.kind in schema.PATCH_KINDS:
+                change = line.read(schema.FileChange)
+                found.append(_patch(change, time))
+                running.pop(change.id or change.call_id, None)
+            elif line.kind == "CommandExecution":
+                ran = line.read(schema.CommandExecution)
+                if ran.command and ran.source != "user_shell":
+                    started = _earliest_start(line.started or time, call_times)
+                    found.append(Command(ran.command[-1], _folder(ran.cwd), started, time))
+                    running.pop(ran.id, None)
     return [*found, *(call for call in running.values() if now - call.started < MAX_RUNNING_SECONDS)]
 
 
 def has_run_a_call(path: str, start: int, asked_at: float, end: int) -> bool:
     """Whether a command or patch has ended after the offset `start`, which began no earlier than `asked_at`."""
-    for line in Scanner(path, (*PATCH_WORDS, b'"CommandExecution"'), start, end):
-        with suppress(*_MALFORMED):
-            event = msgspec.json.decode(line, type=_Line).payload
-            is_the_agents = event.item is not None and event.item.source != "user_shell"
-            if event.type == "patch_apply_end" or (is_the_agents and (event.started_at_ms or 0) / 1000 >= asked_at):
+    for text in Scanner(path, (*PATCH_WORDS, b'"CommandExecution"'), start, end):
+        with suppress(*schema.MALFORMED):
+            line = schema.decode(text)
+            is_the_agents = line.kind == "FileChange" or (
+                line.kind == "CommandExecution" and line.read(schema.CommandExecution).source != "user_shell"
+            )
+            if line.kind == "patch_apply_end" or (is_the_agents and (line.started or 0) >= asked_at):
                 return True
     return False
 
 
-def _call(event: _Event, time: float, now: float) -> Command | Script:
-    if event.input is not None:
-        return Script(event.input, time, now, is_running=True)
-    asked = msgspec.json.decode(str(event.arguments), type=_Arguments)
+def _call(item: schema.ResponseItem, time: float, now: float) -> Command | Script:
+    if isinstance(item.input, str):
+        return Script(item.input, time, now, is_running=True)
+    asked = msgspec.json.decode(str(item.arguments), type=schema.ShellArguments)
     return Command(asked.cmd, asked.workdir or "", time, now, is_running=True)
 
 
@@ -131,21 +94,10 @@ def _earliest_start(noted: float, call_times: list[float]) -> float:
     return max(asked, noted - _START_DELAY)
 
 
-def _activity(event: _Event, time: float, call_times: list[float]) -> Activity | None:
-    item = event.item or _Item(event.type, changes=event.changes, status=event.status)
-    match item.type:
-        case "UserMessage":
-            mentions = [part.path for part in item.content if part.type == "mention"]
-            is_unattended = (item.client_id or "").startswith(UNATTENDED_PROMPT)
-            return Prompt("\n".join([typed_text(item.content), *mentions]), time, is_unattended=is_unattended)
-        case "user_message":
-            return Prompt(event.message, time, is_unattended=(event.client_id or "").startswith(UNATTENDED_PROMPT))
-        case "CommandExecution" if item.command and item.source != "user_shell":
-            started = _earliest_start(event.started_at_ms / 1000 if event.started_at_ms else time, call_times)
-            return Command(item.command[-1], _folder(item.cwd), started, time)
-        case "FileChange" | "patch_apply_end":
-            return _patch(item, time)
-    return None
+def _prompt(message: schema.UserMessage, time: float) -> Prompt:
+    mentions = [str(part.path or "") for part in message.content if part.type == "mention"]
+    is_unattended = str(message.client_id).startswith(UNATTENDED_PROMPT)
+    return Prompt("\n".join([message.text, *mentions]), time, is_unattended=is_unattended)
 
 
 def _folder(url: str) -> str:
@@ -156,7 +108,7 @@ def _folder(url: str) -> str:
     return url.removeprefix("file://")
 
 
-def _patch(item: _Item, time: float) -> Patch:
+def _patch(item: schema.FileChange, time: float) -> Patch:
     changes = {change.move_path or path: change for path, change in item.changes.items()}
     return Patch(
         written=tuple(path for path, change in changes.items() if change.type != "delete"),

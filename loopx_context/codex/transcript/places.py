@@ -4,25 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
 
-import msgspec
 from msgspec import Struct
 
+from loopx_context.codex.transcript import schema
 from loopx_context.codex.transcript.lines import Scanner
 
 _NEAR_ENOUGH = 64 << 10
 _MAX_LOOK_BACK = 64 << 20
-
-
-class _Payload(Struct):
-    type: str = ""
-
-
-class _Line(Struct):
-    timestamp: datetime
-    type: str
-    payload: _Payload
 
 
 class Place(Struct, frozen=True):
@@ -35,9 +24,9 @@ def _places(path: str, words: tuple[bytes, ...], start: int, end: int) -> Iterat
     """A start within a line does no harm: the rest of that line is no record."""
     scanner = Scanner(path, words, start, end)
     for text in scanner:
-        with suppress(msgspec.DecodeError, ValueError, RecursionError):
-            line = msgspec.json.decode(text, type=_Line)
-            yield Place(scanner.line_start, line.timestamp.timestamp(), line.payload.type or line.type)
+        with suppress(*schema.MALFORMED):
+            line = schema.decode(text)
+            yield Place(scanner.line_start, line.time, line.kind)
 
 
 def offset_before(path: str, time: float, end: int) -> int:

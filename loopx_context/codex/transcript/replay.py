@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from loopx_context import gate
-from loopx_context.codex.transcript import parse, sessions
+from loopx_context.codex.transcript import parse, schema, sessions
 from loopx_context.codex.transcript.history import History, after_loss, after_revert, fold
 from loopx_context.codex.transcript.lines import Scanner
 from loopx_context.codex.transcript.records import Record
@@ -148,7 +148,7 @@ class Transcripts:
             scan = replace(scan, owners=self._ancestry(scan.path, meta.session_id))
         return replace(scan, lineage=tuple(dict.fromkeys(lineage)))
 
-    def _base(self, near: str, reference: parse.HistoryBase, depth: int) -> Scan | None:
+    def _base(self, near: str, reference: schema.HistoryBase, depth: int) -> Scan | None:
         end = reference.end_byte_offset
         try:
             path = self._sessions(near).find(reference.thread_id)
@@ -227,8 +227,12 @@ def _anchor(path: str, offset: int) -> bytes | None:
     return data if isinstance(data, bytes) else None
 
 
-def session_meta(path: str) -> parse.SessionMeta | None:
-    return parse.session_meta(next(iter(Scanner(path, (b"",))), b""))
+def session_meta(path: str) -> schema.SessionMeta | None:
+    try:
+        line = schema.decode(next(iter(Scanner(path, (b"",))), b""))
+        return line.read(schema.SessionMeta) if line.kind == "session_meta" else None
+    except schema.MALFORMED:
+        return None
 
 
 def model_was_asked_since(path: str, offset: int) -> bool:
