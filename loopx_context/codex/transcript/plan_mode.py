@@ -13,7 +13,7 @@ IMPLEMENT = "Implement the plan."  # The plan is the one that was just proposed.
 ATTACHED = "Read the approved plan at "  # In a new thread.
 QUOTED = "A previous agent produced the plan below "  # In a new thread of Codex 0.154.0.
 OPENINGS = (IMPLEMENT, ATTACHED, QUOTED)
-_ATTACHMENT = re.compile(rf"{ATTACHED}(/.*/attachments/[0-9a-f-]{{36}}/approved-plan\.md) and implement it\.")
+_ATTACHMENT = rf"{ATTACHED}(/.*/attachments/[0-9a-f-]{{36}}/approved-plan\.md) and implement it\."
 
 
 class Approval(Struct, frozen=True, omit_defaults=True):
@@ -53,7 +53,7 @@ class PlanMode(Struct, frozen=True):
 
 
 def _carried_by(prompt: str) -> Approval | None:
-    if attached := _ATTACHMENT.fullmatch(prompt):
+    if prompt.startswith(ATTACHED) and (attached := re.fullmatch(_ATTACHMENT, prompt)):  # Compiling takes time.
         return Approval(attachment=attached[1])
     plan = prompt.partition("\n\n")[2]
     return Approval(plan) if prompt.startswith(QUOTED) and plan else None
