@@ -6,7 +6,7 @@ import os
 from contextlib import suppress
 
 from loopx_context.changes.authorship import Deed
-from loopx_context.codex.transcript import activity, places, replay
+from loopx_context.codex.transcript import activity, replay
 from loopx_context.codex.transcript.parse import PROMPT_WORDS
 from loopx_context.codex.transcript.records import Activity, Command, Patch, Prompt, Script
 from loopx_context.store import roster
@@ -41,7 +41,7 @@ class Witnesses:
             return []
         try:
             end = os.path.getsize(transcript)
-            key = transcript, places.offset_before(transcript, since, end), words
+            key = transcript, activity.offset_before(transcript, since, end), words
             if key not in self._read:
                 self._read[key] = activity.with_scripts(transcript, key[1], end, self._now, words)
         except OSError:
@@ -63,7 +63,7 @@ def typed_prompts(deed: Deed) -> list[str]:
     path, time = deed.transcript or "", deed.call.time
     with suppress(OSError):
         meta, end = replay.session_meta(path), os.path.getsize(path)
-        start = places.turn_start(path, time, end)
+        start = activity.turn_start(path, time, end)
         if meta and meta.session_id in (None, meta.id) and start is not None:
             found = activity.with_scripts(path, start, min(end, start + activity.MAX_BYTES), time, PROMPT_WORDS)
             prompts = [each for each in found if isinstance(each, Prompt) and each.time <= time]

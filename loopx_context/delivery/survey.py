@@ -180,9 +180,9 @@ def _by_document(watched: list[Watched], selection: Selection) -> dict[str, Watc
 
 
 def _latest_response(scan: Scan) -> Response | None:
-    from loopx_context.codex.transcript import activity, places  # Slow to import.
+    from loopx_context.codex.transcript import activity  # Slow to import.
 
-    first = places.first_call_of_latest_response(scan.path, scan.offset)
+    first = activity.first_call_of_latest_response(scan.path, scan.offset)
     if first is None:
         return None
     return Response(first.offset, activity.has_run_a_call(scan.path, first.offset, first.time, scan.offset))

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from loopx_context import gate
 from loopx_context.codec.frame import digest
 from loopx_context.codex.transcript import activity as transcript_activity
-from loopx_context.codex.transcript import places
 from loopx_context.codex.transcript.records import Activity, Command, Prompt
 from loopx_context.delivery import wording
 from loopx_context.delivery.situation import Call, Planning
@@ -86,7 +85,7 @@ class Chooser:
         if (
             scan
             and call.occasion == "guard"
-            and (first := places.first_call_of_latest_response(scan.path, scan.offset))
+            and (first := transcript_activity.first_call_of_latest_response(scan.path, scan.offset))
         ):
             end = max(first.offset, record.offset)  # These calls have yet to do their work.
         record = self.catch_up(record, end)

@@ -1,10 +1,15 @@
-"""What a thread's user and agent have done since some point of its transcript."""
+"""What a thread's user and agent have done since some point of its transcript, and finding that point.
+
+Both read only a stretch of the file, and only the lines in it that have certain words.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from contextlib import suppress
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from loopx_context.codex.transcript import schema
@@ -23,6 +28,8 @@ MAX_RUNNING_SECONDS = 600  # An older call with no recorded end was cut off, or 
 _STILL_RUNNING = ("Process running with session ID", "Script running with cell ID")
 _NEVER_RAN = "blocked by PreToolUse hook"
 _OUTPUT_HEAD = 200  # Codex tells how a call ended before what it printed.
+_NEAR_ENOUGH = 64 << 10
+_MAX_LOOK_BACK = 64 << 20
 
 
 def since(path: str, start: int, end: int, now: float) -> list[Activity]:
@@ -118,3 +125,63 @@ def _patch(item: schema.FileChange, time: float) -> Patch:
         contents={path: change.content for path, change in changes.items() if change.type == "add" and change.content},
         succeeded=item.status in (None, "completed"),
     )
+
+
+# Finding the point to start from.
+
+
+class Position(Struct, frozen=True):
+    """Where and when a transcript has a record of some kind."""
+
+    offset: int
+    time: float
+    kind: str
+
+
+def _positions(path: str, words: tuple[bytes, ...], start: int, end: int) -> Iterator[Position]:
+    """A start within a line does no harm: the rest of that line is no record."""
+    scanner = Scanner(path, words, start, end)
+    for text in scanner:
+        with suppress(*schema.MALFORMED):
+            line = schema.decode(text)
+            yield Position(scanner.line_start, line.time, line.kind)
+
+
+def offset_before(path: str, time: float, end: int) -> int:
+    """An offset from which all records of `time` and later follow."""
+    low, high = 0, end
+    while high - low > _NEAR_ENOUGH:
+        middle = (low + high) // 2
+        position = next(_positions(path, (b"",), middle, high), None)
+        low, high = (middle, high) if position and position.time < time else (low, middle)
+    return low
+
+
+def _backwards(path: str, words: tuple[bytes, ...], end: int) -> Iterator[Position]:
+    """The records before `end` that have one of `words`, the latest first."""
+    length, start = _NEAR_ENOUGH, end
+    while start > 0 and length <= _MAX_LOOK_BACK:
+        start = max(0, end - length)
+        found = list(_positions(path, words, start, end))
+        yield from reversed(found)
+        end = found[0].offset if found else end
+        length *= 4
+
+
+def turn_start(path: str, time: float, end: int) -> int | None:
+    """Where the turn began that was running at `time`."""
+    starts = _backwards(path, (b'"task_started"',), end)
+    return next(
+        (position.offset for position in starts if position.kind == "task_started" and position.time <= time), None
+    )
+
+
+def first_call_of_latest_response(path: str, end: int) -> Position | None:
+    """Codex records all calls of a response before any of their outputs."""
+    first = None
+    for position in _backwards(path, (b'_call"', b'_call_output"', b'"task_started"', b'"compacted"'), end):
+        if position.kind.endswith("_call"):
+            first = position
+        elif position.kind in ("task_started", "compacted") or (first and position.kind.endswith("_call_output")):
+            break
+    return first
