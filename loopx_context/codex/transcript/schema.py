@@ -48,15 +48,18 @@ class _Layer(Struct):
     started_at_ms: Raw = _NULL
 
 
+_LAYER = msgspec.json.Decoder(_Layer)
+
+
 def decode(text: bytes) -> Line:
-    outer = msgspec.json.decode(text, type=_Layer)
+    outer = _LAYER.decode(text)
     kind, body, started_at_ms = outer.type, outer.payload, _NULL
     if outer.type in ("response_item", "event_msg"):
-        payload = msgspec.json.decode(body, type=_Layer)
+        payload = _LAYER.decode(body)
         kind = payload.type
         if kind == "item_completed":
             body, started_at_ms = payload.item, payload.started_at_ms
-            kind = msgspec.json.decode(body, type=_Layer).type
+            kind = _LAYER.decode(body).type
     if not kind and outer.type != "response_item":  # A message is also known by its role.
         raise ValueError("the record has no type")
     return Line(outer.type, kind, body, outer.timestamp, started_at_ms)
@@ -121,9 +124,12 @@ class Part(Struct):
     path: object = None  # Of a mention.
 
 
+_CONTENT = msgspec.json.Decoder(list[Part] | str | None)
+
+
 def texts(content: Raw) -> list[str]:
     """Those of a message's content or a call's output, which is one text or a list of parts."""
-    parts = msgspec.json.decode(content, type=list[Part] | str | None) or []
+    parts = _CONTENT.decode(content) or []
     return [parts] if isinstance(parts, str) else [part.text or "" for part in parts]
 
 
