@@ -2,5 +2,5 @@
 
 `transport` carries bytes to a server of our own or to the user's `daemon`, and `rpc` makes typed calls over it.
 `thread_api`, `turns` and `config` are those calls. Codex may change a thread's `settings` when it reopens it, so we
-pass them again, and take them from its transcript (`recorded`) where the server does not tell. No hook imports this.
+pass them again, and take them from its transcript (`recorded`) where the server does not tell.
 """
