@@ -1,8 +1,11 @@
+import gc
 import signal
+import sys
 
 import pytest
+import warm
 from hypothesis import settings
-from support import Desk, World
+from support import Desk, Shell, World
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=200)
 settings.load_profile("seeded")
@@ -12,6 +15,19 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="No slow tests, and one case of each that starts programs.")
+    parser.addoption("--cold", action="store_true", help="Start every program afresh, and install the real hooks.")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "cold: is about how our programs start or are installed, so has no warm starts")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each collection of garbage would look through all that has been imported.
+
+
+def starts_programs(item):
+    return "lab" in item.fixturenames or "desk" in item.fixturenames
 
 
 @pytest.hookimpl(wrapper=True)
@@ -23,9 +39,8 @@ def pytest_collection_modifyitems(config, items):
     if config.getoption("--quick"):
         first = {}
         for item in items:
-            starts_programs = "lab" in item.fixturenames or "desk" in item.fixturenames
             if not item.get_closest_marker("slow"):
-                first.setdefault(item.function if starts_programs else item, item)
+                first.setdefault(item.function if starts_programs(item) else item, item)
         kept = set(first.values())
         config.hook.pytest_deselected(items=[item for item in items if item not in kept])
         items[:] = first.values()
@@ -43,6 +58,20 @@ def throwaway_home(monkeypatch, tmp_path_factory):
         "XDG_STATE_HOME",
     ):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="session")
+def warm_server():
+    server = warm.Server()
+    yield server
+    server.close()
+
+
+@pytest.fixture(autouse=True)
+def warm_starts(request, monkeypatch):
+    is_cold = any(request.node.get_closest_marker(name) for name in ("cold", "shipping", "zsh", "terminal"))
+    if starts_programs(request.node) and not is_cold and not request.config.option.cold and sys.platform == "linux":
+        monkeypatch.setattr(Shell, "warm", request.getfixturevalue("warm_server"))
 
 
 @pytest.fixture

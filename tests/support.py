@@ -1,10 +1,12 @@
 """A user at a shell, with Codex (`World`) or with hook calls that we make up (`Desk`)."""
 
 import contextlib
+import functools
 import itertools
 import json
 import os
 import shlex
+import sqlite3
 import subprocess
 import sys
 import time
@@ -13,6 +15,7 @@ from pathlib import Path
 
 import oracle
 
+from loopx_context.codex.home import ENTRY
 from loopx_context.codex.hooks import definitions
 from loopx_context.codex.server import config
 from loopx_context.demo.lab import Lab
@@ -55,14 +58,16 @@ def tree(folder):
 
 
 class Shell:
-    def run(self, *arguments, cwd=None, stdin=b"", env=None):
-        return self.program(PROGRAM, *arguments, cwd=cwd, stdin=stdin, env=env)
+    warm = None  # The `warm.Server` that conftest.py provides, except to cold tests.
+
+    def run(self, *arguments, **options):
+        return self.program(PROGRAM, *arguments, **options)
 
     def program(self, *argv, cwd=None, stdin=b"", env=None):
-        environment = {**self.env, **(env or {})}
-        return subprocess.run(
-            argv, cwd=cwd or self.project, env=environment, input=stdin, capture_output=True, timeout=300
-        )
+        cwd, env = cwd or self.project, {**self.env, **(env or {})}
+        if self.warm and self.warm.can_run(argv, env):
+            return self.warm.run(argv, cwd, env, stdin)
+        return subprocess.run(argv, cwd=cwd, env=env, input=stdin, capture_output=True, timeout=300)
 
     def spawn(self, *arguments, env=None):
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -106,8 +111,21 @@ class Shell:
 
 class World(Lab, Shell):
     def init(self, text=PLAN):
-        self.write(text)
-        self.ok("init", "PLAN.md", "--yes")
+        self.install()
+        self.register(text)
+
+    def install(self):
+        """Install the hooks. An unused home in a warm test gets a copy of one installation, with warm hooks."""
+        if not self.warm or self.hooks_file.exists() or os.path.exists(self.state.home):
+            self.ok("install", "--yes")
+            return
+        files, trust = warm_installation(self.warm)
+        for name, content in files.items():
+            if not (self.home / name).exists():
+                self.write(content, self.home / name)
+        os.chmod(self.state.home, 0o700)
+        with (self.codex_home / "config.toml").open("a") as file:
+            file.write(trust.replace("$HOME", str(self.home)))
 
     @property
     def last(self):
@@ -170,6 +188,23 @@ class World(Lab, Shell):
         request = request or self.last
         assert oracle.holds(request).get("PLAN.md") == self.plan
         assert oracle.kinds(request) == list(kinds)
+
+
+@functools.cache
+def warm_installation(server):
+    """The files that `install` and Codex's first start add to a home, and the hooks' trust, which names the home."""
+    command = shlex.join(server.argv(f"import sys; {ENTRY}"))  # ENTRY alone would pass for the first release's.
+    with World() as world:
+        world.ok("install", "--yes")
+        cold = shlex.join(definitions.hook_argv(world.state))
+        world.change_hooks(lambda _, handler: handler.update(command=handler["command"].replace(cold, command)))
+        for database in world.codex_home.glob("*.sqlite"):
+            with contextlib.closing(sqlite3.connect(database)) as connection:
+                connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        paths = [world.hooks_file, *world.codex_home.glob("*.sqlite"), *map(Path, tree(world.state.home))]
+        _, opening, trust = (world.codex_home / "config.toml").read_text().partition("\n[hooks.state")
+        files = {path.relative_to(world.home): path.read_bytes() for path in paths}
+        return files, opening + trust.replace(str(world.home), "$HOME")
 
 
 class Desk(Shell):

@@ -66,6 +66,7 @@ def test_a_text_that_never_shows_in_the_transcript_is_not_sent_at_every_tool_cal
     assert (sent, thread.sent()) == (["full"] * 3, ["full"])
 
 
+@pytest.mark.cold
 def test_a_removed_package_never_blocks_a_prompt(lab):
     lab.init()
     lab.change_hooks(lambda _, handler: handler.update(command=handler["command"].replace("loopx_context.", "gone.")))
@@ -77,6 +78,7 @@ def test_a_removed_package_never_blocks_a_prompt(lab):
     assert len(lab.model.work) == 2
 
 
+@pytest.mark.cold
 def test_a_project_cannot_choose_the_code_that_a_hook_runs(lab, codex):
     for name in ("loopx_context/__init__.py", "blake3.py"):
         lab.write(f"open({json.dumps(str(lab.root / 'ran'))}, 'w')", name)
@@ -86,11 +88,13 @@ def test_a_project_cannot_choose_the_code_that_a_hook_runs(lab, codex):
 
 
 @pytest.mark.parametrize("stdin", [b"", b"[]", b"\xff", b'{"hook_event_name": "Stop"}', b'{"hook_event_name": 5}'])
+@pytest.mark.cold
 def test_nonsense_on_stdin_never_fails_a_turn(desk, thread, stdin):
     result = desk.program(*definitions.hook_argv(desk.state), stdin=stdin)
     assert (result.returncode, result.stdout) == (0, b"")
 
 
+@pytest.mark.cold
 def test_a_hook_that_is_killed_runs_again_before_the_same_request(lab, codex):
     codex.turn(thread := codex.new_thread())
     lab.edit()

@@ -101,6 +101,7 @@ def test_an_edit_during_a_turn_arrives_at_the_next_prompt(lab, startup, ephemera
     assert_readable(lab, "full", "full" if ephemeral else "delta")
 
 
+@pytest.mark.cold
 def test_a_greeting_need_not_end_its_line(lab, startup):
     startup.greet("printf")
     lab.init()
@@ -152,6 +153,7 @@ def test_text_after_our_reply_does_not_spoil_it(lab, startup):
 
 
 @pytest.mark.slow
+@pytest.mark.cold
 def test_a_slow_greeting_is_noticed(lab, startup):
     lab.init()
     startup.greet("sleep 2.5; echo")

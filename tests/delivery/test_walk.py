@@ -4,6 +4,7 @@ from walk import WORKDIRS, Walk
 
 @pytest.mark.parametrize("seed", [1, 2], ids=["remote-compaction", "local-compaction"])
 @pytest.mark.slow
+@pytest.mark.cold
 def test_a_short_random_walk_leaves_each_thread_with_its_own_plan_and_no_more(lab, seed):
     outcome = Walk(lab, seed).run(150)
     assert outcome["failures"] == []

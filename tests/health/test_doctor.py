@@ -11,6 +11,7 @@ from loopx_context.codex.server import config
 
 
 @pytest.mark.slow
+@pytest.mark.cold
 def test_doctor_finds_each_fault_of_the_hooks_and_install_mends_it(lab):
     assert "missing" in problems(lab)
     lab.init()

@@ -15,6 +15,8 @@ from loopx_context.codex.hooks import definitions, install
 from loopx_context.codex.server import config
 from loopx_context.store.state import State
 
+pytestmark = pytest.mark.cold
+
 
 def test_the_installed_command_changes_only_on_purpose():
     handlers = definitions.handlers(State("/state dir"))

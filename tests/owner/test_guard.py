@@ -129,6 +129,7 @@ def test_it_gives_up_after_two_responses_in_a_row(lab, codex):
 
 
 @pytest.mark.parametrize("fault", ["removed package", "removed interpreter", "damaged registry"])
+@pytest.mark.cold
 def test_a_broken_installation_stops_no_tool(lab, fault):
     lab.init(OWNED)
     old, new = ("loopx_context.", "gone.") if fault == "removed package" else ("/bin/python", "/bin/gone")
