@@ -143,20 +143,12 @@ _APPROVALS: dict[str, type[Approval]] = {
 }
 
 
-class _AnyItem(msgspec.Struct):
-    type: str
-
-
-class _AboutItem(msgspec.Struct):
-    item: _AnyItem
-
-
 def notification(message: Message, thread: str, turn: str) -> Notification | None:
     """None for one that we do not use, or that is about another thread or turn."""
     method = message.method or ""
     what = f"notification {method}"
     shape = _NOTIFICATIONS.get(method)
-    if shape is ItemStarted and typed(message.params, _AboutItem, what).item.type == "fileChange":
+    if shape is ItemStarted and typed(message.params, ItemStarted, what).item.type == "fileChange":
         shape = FileChangeStarted
     if shape is None:
         return None
