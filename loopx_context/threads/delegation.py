@@ -16,8 +16,7 @@ from loopx_context.plans import projects
 from loopx_context.store.state import State
 from loopx_context.work import arrivals, copies, inbox, records, returns, store
 from loopx_context.work.inbox import Acknowledgement, RequestReport
-from loopx_context.work.records import TERMINAL, Request, RequestStatus, Todo, Unavailable
-from loopx_context.work.tables import Store
+from loopx_context.work.records import TERMINAL, Request, RequestStatus, Store, Todo, Unavailable
 
 
 class MarkedRead(Struct, frozen=True):

@@ -15,8 +15,7 @@ from loopx_context.errors import ContextError
 from loopx_context.store.state import State, check_format, key
 from loopx_context.system.files import read_file, remove_file
 from loopx_context.work import location, records, returns, store
-from loopx_context.work.records import Request, Todo, Unavailable
-from loopx_context.work.tables import Store, Table
+from loopx_context.work.records import Request, Store, Table, Todo, Unavailable
 
 _FORMAT = 1
 _SHAPES: tuple[type[Request] | type[Todo], ...] = (Request, Todo)

@@ -8,7 +8,7 @@ from loopx_context.errors import ContextError, cause
 from loopx_context.system.deadline import Deadline
 from loopx_context.work.folder import Folder
 from loopx_context.work.limits import MAX_RECORD_BYTES, ScanBudget
-from loopx_context.work.tables import Table, Unreadable
+from loopx_context.work.records import Table, Unreadable
 
 
 class FileStore:

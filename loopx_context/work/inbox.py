@@ -10,8 +10,7 @@ import msgspec
 
 from loopx_context.errors import ContextError
 from loopx_context.work import records, returns
-from loopx_context.work.records import MAX_SUMMARY, Request, RequestStatus, Result, checked, checked_summary
-from loopx_context.work.tables import Store
+from loopx_context.work.records import MAX_SUMMARY, Request, RequestStatus, Result, Store, checked, checked_summary
 
 
 class Acknowledgement(msgspec.Struct, frozen=True):

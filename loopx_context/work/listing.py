@@ -9,8 +9,7 @@ import msgspec
 from loopx_context.errors import ContextError
 from loopx_context.work import inbox, records, returns
 from loopx_context.work.inbox import RequestReport
-from loopx_context.work.records import Request, Unavailable
-from loopx_context.work.tables import Store
+from loopx_context.work.records import Request, Store, Unavailable
 
 
 class Owner(msgspec.Struct, frozen=True):

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import re
 import time
-from typing import ClassVar, Literal, TypeVar
+from collections.abc import Iterator
+from typing import ClassVar, Literal, Protocol, TypeVar
 
 import msgspec
 from msgspec import UNSET, UnsetType
@@ -13,14 +14,32 @@ from msgspec import UNSET, UnsetType
 from loopx_context.codec.frame import digest
 from loopx_context.errors import ContextError
 from loopx_context.work.limits import MAX_RECORD_BYTES, MIB, clipped
-from loopx_context.work.tables import Store, Table, Unreadable
 
+Table = Literal["requests", "todos"]
 RequestStatus = Literal["open", "done", "cancelled"]
 TodoStatus = Literal["open", "claimed", "done"]
 TERMINAL = "terminal"  # The author or reader that is no thread.
 
 _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 _LATEST_EXPIRY = 1e11  # In the year 5138. Much later ones cannot be written as a date.
+
+
+class Unreadable(msgspec.Struct, frozen=True):
+    """Stands for a record whose bytes cannot be had, so that it hides no other."""
+
+    problem: str
+
+
+class Store(Protocol):
+    """What both stores offer: two tables, each of which keeps the bytes of a record under its key."""
+
+    def get(self, table: Table, key: str) -> bytes | Unreadable | None: ...
+
+    def scan(self, table: Table) -> Iterator[tuple[str, bytes | Unreadable]]:
+        """Each key with its record, in no order. The time that the caller spends on them counts to the deadline."""
+
+    def put(self, table: Table, key: str, record: bytes) -> None:
+        """All or nothing, and durable by the end of the `writing` block."""
 
 
 class _Strict(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):

@@ -6,8 +6,7 @@ from collections.abc import Collection, Iterable
 
 from loopx_context.errors import ContextError
 from loopx_context.work import records
-from loopx_context.work.records import Request, Result
-from loopx_context.work.tables import Store
+from loopx_context.work.records import Request, Result, Store
 
 
 def mark_of(request: Request, reader: str) -> int:

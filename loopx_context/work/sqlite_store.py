@@ -23,7 +23,7 @@ from loopx_context.work.limits import (
     too_large,
 )
 from loopx_context.work.location import DATABASE
-from loopx_context.work.tables import Table, Unreadable
+from loopx_context.work.records import Table, Unreadable
 
 _FORMAT = 1
 _CREATE_TABLE = "CREATE TABLE records (collection TEXT, key TEXT, record TEXT, PRIMARY KEY (collection, key))"

@@ -19,7 +19,7 @@ from loopx_context.work.file_store import FileStore
 from loopx_context.work.folder import Folder
 from loopx_context.work.limits import MAX_MANIFEST_BYTES
 from loopx_context.work.location import FOLDER, MANIFEST
-from loopx_context.work.tables import Store
+from loopx_context.work.records import Store
 
 Kind = Literal["sqlite", "file"]
 KINDS: tuple[Kind, ...] = ("sqlite", "file")

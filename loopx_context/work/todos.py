@@ -11,8 +11,7 @@ import msgspec
 from loopx_context.codec.frame import digest
 from loopx_context.errors import ContextError
 from loopx_context.work import records
-from loopx_context.work.records import MAX_SUMMARY, Claim, Operation, Todo, TodoReport, checked, timestamp
-from loopx_context.work.tables import Store
+from loopx_context.work.records import MAX_SUMMARY, Claim, Operation, Store, Todo, TodoReport, checked, timestamp
 
 DEFAULT_TTL = 45 * 60
 MAX_TTL = 366 * 24 * 3600
