@@ -50,6 +50,7 @@ def test_a_bad_file_fails_a_command_and_only_warns_in_a_hook(desk, thread, spoil
 
 
 def test_a_missing_goal_is_kept_recovered_and_announced(lab, codex):
+    lab.register()
     thread = codex.new_thread()
     codex.turn(thread)
     (lab.project / "PLAN.md").unlink()

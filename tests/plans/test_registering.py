@@ -87,6 +87,7 @@ def test_a_name_is_shown_as_text(desk):
 
 @pytest.mark.parametrize("way", ["fork", "deliver", "revert"])
 def test_a_thread_that_no_hook_has_seen_hears_that_the_last_goal_is_gone(lab, codex, way):
+    lab.register()
     if way == "deliver":
         thread = lab.ok("deliver")["thread"]
     else:
