@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal
 
-from loopx_context.document.outline import outside_fences
+from loopx_context.document.doc import Doc
 
 Accident = Literal["conflict", "loss"]
 
@@ -22,5 +22,6 @@ def _has_conflict(text: str) -> bool:
     """A pair of markers in a code block is an example."""
     if "<<<<<<<" not in text:
         return False
-    starts = {line[:8].rstrip() for _, line in outside_fences(text.splitlines())}
+    outline = Doc(text).outline
+    starts = {outline.lines[index][:8].rstrip() for index in (*range(outline.body_start), *outline.prose)}
     return {"<<<<<<<", ">>>>>>>"} <= starts

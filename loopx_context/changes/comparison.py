@@ -10,8 +10,8 @@ from msgspec import Struct
 from loopx_context.codec import diff
 from loopx_context.codec.abridge import Abridger
 from loopx_context.codec.place import Place
-from loopx_context.document import blocks, nesting, sections
-from loopx_context.document.outline import BELOW_ALL, Outline
+from loopx_context.document import nesting, sections
+from loopx_context.document.doc import Doc
 
 
 class Hunk(Struct, frozen=True):
@@ -27,13 +27,14 @@ class Comparison(Struct, frozen=True):
 
 
 def compare(old_text: str, new_text: str) -> Comparison:
-    old, new = old_text.splitlines(), new_text.splitlines()
+    old_doc, new_doc = Doc(old_text), Doc(new_text)
+    old, new = old_doc.lines, new_doc.lines
     old_keys, new_keys = [_key(line) for line in old], [_key(line) for line in new]
     try:
         edits = diff.edits(old_keys, new_keys, diff.Budget(len(old) + len(new)))
     except diff.OverBudget:
         edits = [diff.Edit(0, len(old), 0, len(new))]
-    old_sections, new_sections = _section_names(old), _section_names(new)
+    old_sections, new_sections = _section_names(old_doc), _section_names(new_doc)
     hunks, ticks = [], []
     old_at = new_at = 0
     for edit in [*edits, diff.Edit(len(old), len(old), len(new), len(new))]:
@@ -47,16 +48,15 @@ def compare(old_text: str, new_text: str) -> Comparison:
     return Comparison(hunks, ticks)
 
 
-def _section_names(texts: list[str]) -> Callable[[int], str]:
+def _section_names(doc: Doc) -> Callable[[int], str]:
     """By a line's index: the heading above it, or in YAML and JSON the path to it."""
-    lines = nesting.read_data([text.rstrip() for text in texts])
-    if lines is None:
-        outline = Outline(texts)
-        return lambda index: outline.section(index, BELOW_ALL)
+    if doc.format == "markdown":
+        return doc.outline.section
+    lines = doc.nesting
     abridger = Abridger(lines, diff.Budget(len(lines)))
 
     def path_to(index: int) -> str:
-        path = blocks.parents(lines, index, lines[index].depth)
+        path = nesting.parents(lines, index, lines[index].depth)
         return Place(lines, index, path, abridger, diff.Budget(len(lines))).label()
 
     return path_to

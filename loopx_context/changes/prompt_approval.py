@@ -6,6 +6,7 @@ import re
 
 from loopx_context.changes.chronicle import TASK, Change
 from loopx_context.document import sections
+from loopx_context.document.rewording import words
 
 _EDIT = (
     "(?:add|adjust|allow|alter|amend|append|bump|change|clarify|decrease|delete|drop|edit|extend|increase|loosen|lower"
@@ -25,7 +26,7 @@ _POLITE_OPENINGS = ("can you", "could you", "would you", "will you", "please")
 def asks_for(prompt: str, change: Change, file_name: str) -> bool:
     """It must have a verb of editing, and the section as that verb's object or place. In doubt, it does not ask."""
     for sentence in re.split(r"(?<=[.!?;])\s|\n", prompt):
-        said = " ".join(sections.words(sentence))
+        said = " ".join(words(sentence))
         is_question = sentence.rstrip().endswith("?") and not said.startswith(_POLITE_OPENINGS)
         if is_question or re.search(_FORBIDS, said) or not re.search(rf"\b{_EDIT}\b", said):
             continue
@@ -45,5 +46,5 @@ def _names(change: Change, file_name: str) -> list[str]:
         found.append(sections.gist(change.before or ""))
     else:
         found.append(change.kind)
-    names = (" ".join(sections.words(each)) for each in found)
+    names = (" ".join(words(each)) for each in found)
     return [name for name in names if name and not name.isdigit()]

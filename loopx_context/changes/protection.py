@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections import Counter
 
 from loopx_context.changes.chronicle import TASK, Change, Protection
-from loopx_context.document import sections, tasks
-from loopx_context.document.outline import BELOW_ALL, Outline
+from loopx_context.document import rewording, sections
+from loopx_context.document.doc import Doc
 from loopx_context.document.sections import Clause, gist
 
 _DONE_MARKS = ("✅", "✔", "✓")
 _MAX_COMPARISONS = 40_000  # Past this, lines are no longer matched by their likeness.
-_SHARE_OF_A_REWORDING = 0.5  # A new line with this share of a lost line's words is that line, reworded.
 
 
 def section_changes(path: str, old: str, new: str, protection: Protection) -> list[Change]:
@@ -65,61 +64,54 @@ def _rewordings(removed: list[str], added: list[str]) -> dict[int, int]:
     """By the index of a removed line: that of the added line which rewords it. The most alike are matched first."""
     if len(removed) * len(added) > _MAX_COMPARISONS:
         return {}
-    old_terms, new_terms = [_terms(line) for line in removed], [_terms(line) for line in added]
+    old_terms, new_terms = ([rewording.terms(gist(line)) for line in each] for each in (removed, added))
     likeness = sorted(
-        (-len(old & new) / max(1, len(old)), old_index, new_index)
+        (-rewording.share_kept(old, new), old_index, new_index)
         for old_index, old in enumerate(old_terms)
         for new_index, new in enumerate(new_terms)
     )
     found: dict[int, int] = {}
     for share, old_index, new_index in likeness:
-        if -share >= _SHARE_OF_A_REWORDING and old_index not in found and new_index not in found.values():
+        if -share >= rewording.ENOUGH and old_index not in found and new_index not in found.values():
             found[old_index] = new_index
     return found
 
 
-def _terms(line: str) -> set[str]:
-    """Its words. Chinese and Japanese have no spaces, so each of their characters counts as one."""
-    words = sections.words(gist(line))
-    return {term for word in words for term in (word if max(word) >= sections.FIRST_UNSPACED else [word])}
-
-
 def task_changes(path: str, old: str, new: str, protection: Protection) -> list[Change]:
     """Each open task that was deleted, reworded or added. Those in protected sections are `section_changes`."""
-    old_tasks, new_tasks = _task_texts(path, old), _task_texts(path, new)
+    old_doc = Doc(old, path)
+    old_tasks, new_tasks = _task_texts(old_doc), _task_texts(Doc(new, path))
     gone = {gist(text) for text in old_tasks if text not in new_tasks}
     came = {gist(text): text for text in new_tasks if text not in old_tasks}
     if gone == set(came):  # Nothing but ticks.
         return []
     kept = set(map(gist, new_tasks))
-    lost = [task for task in _free_tasks(path, old, protection) if not task.is_done and gist(task.text) not in kept]
+    protected = {clause.index for clause in sections.clauses(path, old, protection)} - {None}
+    # A list with no boxes, such as "Next steps", is often an agent's notes, which it rewrites as it goes.
+    watched = [task for task in old_doc.tasks if not (task.is_done or task.is_inferred or task.line in protected)]
+    lost = [task for task in watched if gist(task.text) not in kept]
     fresh = [text for key, text in came.items() if key not in gone]
     successors = _rewordings([task.text for task in lost], fresh)
     by_id = {_id(text): index for index, text in enumerate(fresh) if _id(text)}
-    outline = Outline(old.splitlines())
     changes = []
     for index, task in enumerate(lost):
         successor = successors.get(index, by_id.get(_id(task.text)))
-        section = "" if task.line is None else sections.title(outline.section(task.line, BELOW_ALL))
+        section = "" if task.line is None else sections.title(old_doc.outline.section(task.line))
         changes.append(Change(section, TASK, task.text, None if successor is None else fresh[successor]))
     rewordings = {change.after for change in changes}
     return changes + [Change("", TASK, None, text) for text in fresh if text not in rewordings]
 
 
-def _free_tasks(path: str, text: str, protection: Protection) -> list[tasks.Task]:
-    protected = {clause.index for clause in sections.clauses(path, text, protection)} - {None}
-    return [task for task in tasks.listed(path, text) if task.line not in protected]
-
-
-def _task_texts(path: str, text: str) -> dict[str, None]:
+def _task_texts(doc: Doc) -> dict[str, None]:
     """Its tasks, in order, and the lines that are marked as done without a box. To cancel a task is to delete it."""
-    marked = [line.strip() for line in text.splitlines() if any(mark in line for mark in _DONE_MARKS)]
-    return dict.fromkeys([*(task.text for task in tasks.listed(path, text) if not task.is_cancelled), *marked])
+    marked = [line.strip() for line in doc.lines if any(mark in line for mark in _DONE_MARKS)]
+    standing = [task for task in doc.tasks if task.state != "cancelled" and (task.is_done or not task.is_inferred)]
+    return dict.fromkeys([*(task.text for task in standing), *marked])
 
 
 def tasks_in(path: str, text: str) -> set[str]:
     """The gist of each, in any state."""
-    return set(map(gist, _task_texts(path, text)))
+    return set(map(gist, _task_texts(Doc(text, path))))
 
 
 def is_rewording(old_line: str, new_line: str) -> bool:

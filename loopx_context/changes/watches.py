@@ -129,8 +129,8 @@ class Watchman:
 
 def _has_a_tick(file: File, readings: list[Reading]) -> bool:
     """Whether work on the file's plan has begun. A spec's own checklist does not show that."""
-    from loopx_context.document import tasks  # A plain Goal does not need it.
+    from loopx_context.document.doc import Doc  # A plain Goal does not need it.
 
     of_plan = [reading for reading in readings if reading.file.draft_of == file.draft_of]
     task_files = [reading for reading in of_plan if reading.file.role in ("plan", "tasks")]
-    return any(tasks.count(reading.file.path, (reading.text or b"").decode()).done for reading in task_files)
+    return any(Doc((reading.text or b"").decode(), reading.file.path).counts.done for reading in task_files)

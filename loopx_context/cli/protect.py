@@ -9,7 +9,7 @@ import click
 from msgspec.structs import replace
 
 from loopx_context.delivery import changes
-from loopx_context.document import sections
+from loopx_context.document import rewording, sections
 from loopx_context.errors import ContextError
 from loopx_context.health.reports import GoalReport
 from loopx_context.plans.registry import Goal, Rule
@@ -26,7 +26,7 @@ def options(command: Callable[..., None]) -> Callable[..., None]:
 def applied_to(entry: _Entry, headings: tuple[str, ...], *, off: bool) -> _Entry:
     if headings and off:
         raise ContextError("usage", "--protect and --no-protect contradict each other", "give one of them")
-    if not all(map(sections.words, headings)):
+    if not all(map(rewording.words, headings)):
         raise ContextError("usage", "--protect is empty", "give words from a heading, as in --protect 'Public API'")
     if off:
         changes.require_the_owner("switch protection off")

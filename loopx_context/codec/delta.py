@@ -11,8 +11,8 @@ from loopx_context.codec.patch import NO_NEWLINE
 from loopx_context.codec.place import Place, cost_of_a_place
 from loopx_context.codec.removals import Removals
 from loopx_context.codec.text import Text
-from loopx_context.document import blocks
-from loopx_context.document.outline import is_fence_line
+from loopx_context.document import nesting
+from loopx_context.document.outline import fence_marks
 
 
 def render(old: bytes, new: bytes, max_added: float = float("inf")) -> list[bytes] | None:
@@ -64,7 +64,7 @@ class _Writer:
 
     def _fence_lines(self, change: Edit) -> int:
         texts = self._old.texts[change.old_start : change.old_end] + self._new.texts[change.new_start : change.new_end]
-        return sum(map(is_fence_line, texts))
+        return sum(fence_marks(text) is not None for text in texts)
 
     def _bridge(self, earlier: _Hunk, later: _Hunk) -> bytes | None:
         """The unchanged lines that join two hunks in one block, if they cost less than the second one's header."""
@@ -89,7 +89,7 @@ class _Writer:
         lines = self._new.lines[: change.new_start] + self._old.lines[change.old_start :]
         shift = change.new_start - change.old_start  # From an index in the old text to one in `lines`.
         depth = self._depth(change)
-        path = blocks.parents(lines, change.new_start, depth)
+        path = nesting.parents(lines, change.new_start, depth)
         if shown and self._changes_the_start_of_a_record(change, shown[0], depth):
             path.append(shown[0] + shift)
         place = Place(lines, change.new_start, path if with_label else [], self._abridger, self._budget)
@@ -109,4 +109,4 @@ class _Writer:
         line = self._old.lines[first_removed]
         if line.kind != "record" or line.depth != depth or change.new_start == change.new_end:
             return False
-        return blocks.block(self._old.lines, first_removed).stop > change.old_end
+        return nesting.block(self._old.lines, first_removed).stop > change.old_end

@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from loopx_context.codec.diff import Budget, Edit
 from loopx_context.codec.text import Text
-from loopx_context.document import blocks
+from loopx_context.document import nesting
 
 
 class Move(Struct, frozen=True):
@@ -82,8 +82,8 @@ class _Finder:
             return True
         if old.lines[source].kind != "heading":
             return False
-        held_before = {old.unticked[index] for index in blocks.block(old.lines, source)[1:] if old.texts[index]}
-        held_now = {new.unticked[index] for index in blocks.block(new.lines, target)[1:] if new.texts[index]}
+        held_before = {old.unticked[index] for index in nesting.block(old.lines, source)[1:] if old.texts[index]}
+        held_now = {new.unticked[index] for index in nesting.block(new.lines, target)[1:] if new.texts[index]}
         return bool(held_before) and held_before.isdisjoint(held_now)
 
     def _move_of_a_record(self, old_record: int, new_record: int) -> Move | None:

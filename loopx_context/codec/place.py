@@ -12,7 +12,7 @@ from functools import cached_property
 
 from loopx_context.codec.abridge import Abridger
 from loopx_context.codec.diff import Budget
-from loopx_context.document import blocks, fields
+from loopx_context.document import nesting
 from loopx_context.document.nesting import Line
 
 _NAME_BYTES = 56
@@ -36,7 +36,7 @@ class _Scope:
         text = self._lines[index].text
         if not self.has_once(index) or not any(map(str.isalnum, text)):
             return False
-        field = fields.parse(text)
+        field = nesting.field_of(text)
         return not (field and field.is_like_a_status and self._field_starts[field.start] > 1)
 
     @cached_property
@@ -45,7 +45,7 @@ class _Scope:
 
     @cached_property
     def _field_starts(self) -> Counter[str]:
-        return Counter(field.start for field in map(fields.parse, self._texts) if field)
+        return Counter(field.start for field in map(nesting.field_of, self._texts) if field)
 
 
 class Place:
@@ -83,7 +83,7 @@ class Place:
         scope = self._whole
         for at in path:
             if self._is_named_in(scope, at):
-                scope = _Scope(self._lines, blocks.block(self._lines, at))
+                scope = _Scope(self._lines, nesting.block(self._lines, at))
         return scope
 
     def _is_named_in(self, scope: _Scope, at: int) -> bool:
@@ -117,7 +117,7 @@ class Place:
                 return self._opening(at)
 
     def _naming_lines(self, record: int) -> list[int]:
-        return blocks.naming_lines(self._lines, record)
+        return nesting.naming_lines(self._lines, record)
 
     def _opening(self, at: int) -> str:
         return self._abridger.opening(self._lines[at].text, _NAME_BYTES).strip()
@@ -143,9 +143,9 @@ class Place:
 
     def _block_above(self, scope: _Scope, last: int, depth: int) -> int | None:
         """A section, task or table that has a name of its own, and ends just here."""
-        for at in blocks.parents(self._lines, last, self._lines[last].depth):
+        for at in nesting.parents(self._lines, last, self._lines[last].depth):
             if self._lines[at].depth >= depth and at in scope.span and self._is_named_in(scope, at):
-                rest = self._lines[self._index : blocks.block(self._lines, at).stop]
+                rest = self._lines[self._index : nesting.block(self._lines, at).stop]
                 if not any(line.text for line in rest):
                     return at
         return None

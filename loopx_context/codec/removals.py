@@ -13,7 +13,7 @@ from loopx_context.codec.diff import Budget, Edit
 from loopx_context.codec.place import Place, left_out
 from loopx_context.codec.successors import AddedLines
 from loopx_context.codec.text import Text
-from loopx_context.document import blocks
+from loopx_context.document import nesting
 
 _LONG_BLOCK = 5
 
@@ -92,7 +92,7 @@ class Removals:
     def _destination(self, move: moves.Move) -> tuple[str, str]:
         """What follows the first line of a move, and what follows the others."""
         lines, start = self._new.lines, move.new.start
-        path = blocks.parents(lines, start, lines[start].depth)
+        path = nesting.parents(lines, start, lines[start].depth)
         label, above = Place(lines, start, path, self._abridger, self._budget).describe([], lines[start].depth)
         spot = f"{'after' if len(above) == 1 else 'below'} {above[0].strip()}"
         if label:

@@ -7,9 +7,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
-from loopx_context.document import blocks, fields, nesting
-from loopx_context.document.fields import Field
-from loopx_context.document.nesting import Line
+from loopx_context.document import nesting
+from loopx_context.document.doc import Doc
+from loopx_context.document.nesting import Field, Line
 
 _TICK = re.compile(r"\[[^\]]\] ")
 _EMPTY_LISTS = ("[]", "{}")
@@ -20,8 +20,8 @@ class Text:
 
     def __init__(self, data: bytes) -> None:
         self.raw = data.splitlines(keepends=True)
-        self.texts = [line.decode().removeprefix("\ufeff").rstrip() for line in self.raw]
-        self.lines = nesting.read(self.texts)
+        doc = Doc(data.decode())
+        self.texts, self.lines = doc.lines, doc.nesting
 
     def filled(self, start: int, end: int) -> list[int]:
         return [index for index in range(start, end) if self.texts[index]]
@@ -31,7 +31,7 @@ class Text:
 
     def content_of(self, start: int) -> range:
         """The block at `start`, without the blank lines and comments at its end. Those go with the next block."""
-        last = next(at for at in reversed(blocks.block(self.lines, start)) if self.lines[at].kind != "aside")
+        last = next(at for at in reversed(nesting.block(self.lines, start)) if self.lines[at].kind != "aside")
         return range(start, last + 1)
 
     @cached_property
@@ -81,7 +81,7 @@ class Text:
     def name_lines(self) -> dict[int, int]:
         """For each record with an id or a title, the line that names it best."""
         records = (index for index, line in enumerate(self.lines) if line.kind == "record")
-        return {record: found[-1] for record in records if (found := blocks.id_and_title(self.lines, record))}
+        return {record: found[-1] for record in records if (found := nesting.id_and_title(self.lines, record))}
 
     def name_of_record(self, index: int) -> str | None:
         """The title, or else the id, of the record that a line is a part of."""
@@ -95,7 +95,7 @@ class Text:
 
     @cached_property
     def fields(self) -> list[Field | None]:
-        return list(map(fields.parse, self.texts))
+        return list(map(nesting.field_of, self.texts))
 
     @cached_property
     def titles(self) -> set[int]:

@@ -1,19 +1,21 @@
-"""What lies inside what in a Markdown, YAML or JSON text, line by line.
+"""What lies inside what in a Markdown, YAML or JSON text, line by line, and which lines are `name: value` fields.
 
-This goes by headings and indentation, and parses nothing, so it also reads a file that is only half edited. A wrong
-guess makes a hunk's label less helpful. It never changes the text that a delta gives.
+This goes by headings and indentation, so it also reads a file that is only half edited. A wrong guess makes a hunk's
+label less helpful. It never changes the text that a delta gives.
 """
 
 from __future__ import annotations
 
 import re
-from itertools import pairwise
-from typing import Literal
+from functools import lru_cache
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
-from loopx_context.document import fields, formats
-from loopx_context.document.outline import BELOW_ALL, Outline, front_matter_end, outside_fences
+from loopx_context.document.outline import BELOW_ALL, Outline
+
+if TYPE_CHECKING:
+    from loopx_context.document.doc import Format
 
 Kind = Literal[
     "heading",
@@ -29,9 +31,22 @@ Kind = Literal[
 # A line can lie inside another without being indented further: a closing bracket, a table's row, or a YAML list entry.
 _HALF_STEP = 1
 _STEP = 2  # For each character of indentation.
-_LIST_ITEM = re.compile(r"(?:[-*+]|\d+[.)])\s")
-_ID_CELL = re.compile(r"\s*(?:#|[A-Z]+-?)\d[\w.-]*\s*")
-_TABLE_RULE = re.compile(r"[\s:|-]+")
+
+# The names of fields, in lower case, and the best first.
+IDS = ("id", "key", "number", "#")
+TITLES = ("title", "name", "task", "summary", "subject", "step")
+DESCRIPTIONS = ("content", "description")  # These stand in for a missing title.
+_SHORT_VALUE_WORDS = 3
+
+# These are left to `re` to compile when they are first used, since most texts need few of them.
+_FIELD = r"""([\s{*+-]{0,200}["']?(\w[\w .-]{0,60})["'*]{0,2})(?:[:\uff1a]| =)[*_]*\s*(.*)"""
+_OTHER_ID = r"(?i:\w+[_-]id)|\w+Id"
+_STATUS = r"(?i)(?:.*[ _-])?(?:status|state|progress)|状态"
+_ID_CELL = r"\s*(?:#|[A-Z]+-?)\d[\w.-]*\s*"
+YAML_KEY = r"""(?:[^\s#>|*`"'\[{-][^:#]{0,120}|"[^"]*"|'[^']*'):(?:\s|$)"""
+_YAML_OPEN_KEY = YAML_KEY + r"\s*+(?:[|>&\[{]\S*+\s*+)?(?:#.*)?$"  # Its value is on the lines below.
+_YAML_RECORD = rf"-(?:$|\s+{YAML_KEY})"  # A list entry that has keys.
+_PROGRAM_KEY = r"[a-z0-9_.][\w.-]*:"  # Such as `due_date:`, where prose would have `Due date:`.
 
 
 class Line(Struct, frozen=True):
@@ -43,28 +58,143 @@ class Line(Struct, frozen=True):
     name_end: int = 0  # In a table's row: where the cell with its id or title ends.
 
 
-def read(lines: list[str]) -> list[Line]:
-    """`lines` have no line ends, and no spaces at their ends."""
-    return read_data(lines) or _markdown(lines)
+class Field(Struct, frozen=True):
+    start: str  # All before the colon or equals sign, with its indentation.
+    name: str  # Without quotes or stars.
+    value: str
+
+    @property
+    def is_id(self) -> bool:
+        return self.name.lower() in IDS or re.fullmatch(_OTHER_ID, self.name) is not None
+
+    @property
+    def is_title(self) -> bool:
+        return self.name.lower() in TITLES
+
+    @property
+    def is_like_a_status(self) -> bool:
+        """It says nothing without its task, being a status or very short. `Task 3: write docs` names itself."""
+        if re.fullmatch(_STATUS, self.name):
+            return True
+        names_a_task = self.is_id or self.is_title or any(map(str.isdigit, self.name))
+        return not names_a_task and len(self.value.split(maxsplit=_SHORT_VALUE_WORDS)) <= _SHORT_VALUE_WORDS
 
 
-def read_data(lines: list[str]) -> list[Line] | None:
-    """None unless the lines are JSON or YAML."""
-    if formats.is_json(lines):
-        return _json(lines)
-    return list(map(_yaml_line, lines)) if formats.is_yaml(lines) else None
+@lru_cache(maxsize=4096)
+def field_of(text: str) -> Field | None:
+    found = re.match(_FIELD, text) if ":" in text or "\uff1a" in text or " =" in text else None
+    return Field(found[1], found[2], found[3]) if found else None
+
+
+# Telling the format from the text
+
+
+def format_of(lines: list[str]) -> Format:
+    first = next((line for line in lines if line and not line.startswith("//")), "")
+    opening = "".join(first.split())[:2]
+    if opening in ("{", '{"', "[", "[{"):
+        return "json"
+    return "yaml" if _is_yaml(lines) else "markdown"
+
+
+def _is_yaml(lines: list[str]) -> bool:
+    """Markdown with no prose can be valid YAML, with its headings for comments. In doubt, a text is Markdown."""
+    if not _has_only_yaml_at_its_margin(lines, heading_mark="## "):
+        return False
+    # Those at the margin. A text that is one list has only indented keys.
+    keys = list(filter(_yaml_key, lines)) or list(filter(_yaml_key, map(str.lstrip, lines)))
+    if all(re.match(_PROGRAM_KEY, key) for key in keys):
+        return bool(keys)
+    # Keys that read like prose leave a doubt. Then "## Scope" is a heading, and so is "# Done" above a plain list.
+    has_subheadings = any(line.startswith("## ") for line in lines)
+    return not has_subheadings and _has_only_yaml_at_its_margin(lines, heading_mark="#")
+
+
+def _has_only_yaml_at_its_margin(lines: list[str], heading_mark: str) -> bool:
+    """Each line that is not indented must be a new key, or an entry of a list that may stand there."""
+    keys: set[str] = set()
+    may_be_a_list = True  # At the start, or below a key that has no value.
+    follows_a_heading = False
+    for line in filter(None, lines):
+        if is_a_yaml_boundary(line):
+            keys, may_be_a_list = set(), True
+        elif line.startswith("-"):
+            looks_like_markdown = follows_a_heading or not keys or line[2:3] == "["
+            if not may_be_a_list or (looks_like_markdown and not _is_a_yaml_record(line)):
+                return False
+        elif key := _yaml_key(line):
+            if key[0] in keys or _is_a_list_item(line):
+                return False
+            keys.add(key[0])
+            may_be_a_list = re.match(_YAML_OPEN_KEY, line) is not None
+        elif line[0] not in "# \t]}":
+            return False
+        follows_a_heading = line.startswith(heading_mark)
+    return True
+
+
+def is_a_yaml_boundary(line: str) -> bool:
+    """Whether a line starts or ends one of the documents in a YAML file."""
+    return line[:4].rstrip() in ("---", "...") or line.startswith("%YAML")
+
+
+def _yaml_key(text: str) -> re.Match[str] | None:
+    return re.match(YAML_KEY, text) if ":" in text else None
+
+
+def _is_a_yaml_record(text: str) -> bool:
+    return text == "-" or (":" in text and re.match(_YAML_RECORD, text) is not None)
+
+
+def _is_a_list_item(text: str) -> bool:
+    after_a_number = text.lstrip("0123456789")
+    bullets = (".", ")") if after_a_number != text else ("-", "*", "+")
+    return after_a_number.startswith(bullets) and after_a_number[1:2].isspace()
+
+
+# The depth and kind of each line
+
+
+def of_data(lines: list[str], format: Format) -> list[Line]:
+    return _json(lines) if format == "json" else list(map(_yaml_line, lines))
+
+
+def of_markdown(outline: Outline) -> list[Line]:
+    lines = outline.lines
+    found = [Line(text, _depth(text), "text" if text else "aside") for text in lines]
+    if body_start := outline.body_start:
+        found[0] = Line(lines[0], BELOW_ALL, "front matter")
+        found[1 : body_start - 1] = map(_yaml_line, lines[1 : body_start - 1])
+        found[body_start - 1] = Line(lines[body_start - 1], BELOW_ALL, "text")
+    for index in outline.prose:
+        if _is_a_list_item(lines[index].lstrip()):
+            found[index] = Line(lines[index], found[index].depth, "item")
+    for table in outline.tables:
+        rows = _table(lines, table)
+        found[table.start : table.start + len(rows)] = rows
+    for fence in outline.fences:
+        code = slice(fence.start + 1, fence.stop - 1)
+        if (format := format_of(lines[code])) != "markdown":
+            found[code] = of_data(lines[code], format)
+    for index, level in outline.levels.items():
+        found[index] = Line(lines[index], level, "heading")
+    return found
+
+
+def depth_at(column: int) -> int:
+    """The depth of what starts in a column. It is deeper than every heading."""
+    return BELOW_ALL + _STEP * (1 + column)
 
 
 def _depth(text: str) -> int:
-    """Deeper than every heading."""
-    return BELOW_ALL + _STEP * (1 + len(text) - len(text.lstrip()))
+    return depth_at(len(text) - len(text.lstrip()))
 
 
 def _json(lines: list[str]) -> list[Line]:
     found = list(map(_json_line, lines))
-    first = next(index for index, line in enumerate(found) if line.kind != "aside")
+    first = next((index for index, line in enumerate(found) if line.kind != "aside"), None)
     # The outermost bracket is left out of labels, unless its line also opens the first record.
-    if not lines[first].replace(" ", "").endswith("[{"):
+    if first is not None and not lines[first].replace(" ", "").endswith("[{"):
         found[first] = Line(lines[first], found[first].depth, "text")
     return found
 
@@ -86,50 +216,19 @@ def _yaml_line(text: str) -> Line:
     if not content or content.startswith("#"):
         return Line(text, _depth(text), "aside")
     if content == "-" or content.startswith("- "):
-        return Line(text, _depth(text) + _HALF_STEP, "record" if formats.YAML_RECORD.match(content) else "text")
-    return Line(text, _depth(text), "key" if formats.YAML_OPEN_KEY.match(content) else "text")
+        return Line(text, _depth(text) + _HALF_STEP, "record" if _is_a_yaml_record(content) else "text")
+    return Line(text, _depth(text), "key" if re.match(_YAML_OPEN_KEY, content) else "text")
 
 
-def _markdown(lines: list[str]) -> list[Line]:
-    found = [Line(text, _depth(text), "text" if text else "aside") for text in lines]
-    if body_start := front_matter_end(lines):
-        found[0] = Line(lines[0], BELOW_ALL, "front matter")
-        found[1 : body_start - 1] = map(_yaml_line, lines[1 : body_start - 1])
-        found[body_start - 1] = Line(lines[body_start - 1], BELOW_ALL, "text")
-    prose = [index for index, _ in outside_fences(lines) if index >= body_start]
-    for index in prose:
-        if _LIST_ITEM.match(lines[index].lstrip()):
-            found[index] = Line(lines[index], _depth(lines[index]), "item")
-    table_end = 0
-    for index in prose:
-        if index > table_end and _is_table_rule(lines[index]) and "|" in lines[index - 1]:
-            table = _table(lines, index - 1)
-            table_end = index - 1 + len(table)
-            found[index - 1 : table_end] = table
-    for before, after in pairwise([body_start - 1, *prose, len(lines)]):
-        code = slice(before + 2, after - 1)  # Between the two lines of a fence.
-        if code.start < code.stop and (data := read_data(lines[code])):
-            found[code] = data
-    for index, level in Outline(lines).levels.items():
-        found[index] = Line(lines[index], level, "heading")
-    return found
-
-
-def _is_table_rule(text: str) -> bool:
-    return "|" in text and "-" in text and _TABLE_RULE.fullmatch(text) is not None
-
-
-def _table(lines: list[str], start: int) -> list[Line]:
-    """The table whose header row is at `start`, and the blank line that ends it."""
-    header = lines[start]
-    end = next((index for index in range(start + 1, len(lines)) if "|" not in lines[index]), len(lines))
-    rows = lines[start + 1 : end]
+def _table(lines: list[str], table: range) -> list[Line]:
+    """A table's lines, and the blank one that ends it."""
+    header, *rows = lines[table.start : table.stop]
     naming_column = _naming_column(header, rows[1:])
     found = [Line(header, _depth(header), "table")]
     for row in rows:
         name_end = len("|".join(row.split("|")[: naming_column + 1]))
         found.append(Line(row, _depth(header) + _HALF_STEP, "text", name_end))
-    if lines[end : end + 1] == [""]:
+    if lines[table.stop : table.stop + 1] == [""]:
         found.append(Line("", _depth(header), "text"))
     return found
 
@@ -137,7 +236,61 @@ def _table(lines: list[str], start: int) -> list[Line]:
 def _naming_column(header: str, rows: list[str]) -> int:
     """The column that is headed as an id or a title, or else the first whose cells all look like `OPS-12`."""
     headings = [cell.strip(" *`").lower() for cell in header.split("|")]
-    by_heading = [headings.index(name) for name in fields.IDS + fields.TITLES if name in headings]
+    by_heading = [headings.index(name) for name in IDS + TITLES if name in headings]
     columns = enumerate(zip(*(row.split("|") for row in rows), strict=False))
-    by_cells = (number for number, cells in columns if all(map(_ID_CELL.fullmatch, cells)))
+    by_cells = (number for number, cells in columns if all(re.fullmatch(_ID_CELL, cell) for cell in cells))
     return by_heading[0] if by_heading else next(by_cells, 0)
+
+
+# Finding one's way among the lines
+
+
+def parents(lines: list[Line], index: int, depth: int) -> list[int]:
+    """The lines that hold a line of `depth` at `index`, the outermost first."""
+    found: list[int] = []
+    for above in range(index - 1, -1, -1):
+        line = lines[above]
+        if line.depth < depth and line.kind != "aside":
+            depth = line.depth
+            if line.kind != "text":
+                found.insert(0, above)
+    return found
+
+
+def block(lines: list[Line], index: int) -> range:
+    """The line at `index`, and those that it holds."""
+    depth = lines[index].depth
+    for below in range(index + 1, len(lines)):
+        if lines[below].depth <= depth and lines[below].kind != "aside":
+            return range(index, below)
+    return range(index, len(lines))
+
+
+def naming_lines(lines: list[Line], record: int) -> list[int]:
+    """The lines with a record's id and its title. Where it has neither, the longest of its first three fields."""
+    if found := id_and_title(lines, record):
+        return found
+    first_three = list(_own_fields(lines, record))[:3]
+    return sorted(first_three, key=lambda index: len(lines[index].text))[-1:]
+
+
+def id_and_title(lines: list[Line], record: int) -> list[int]:
+    own = _own_fields(lines, record)
+    by_name = {field.name.lower(): index for index, field in reversed(own.items())}
+
+    def called(names: tuple[str, ...]) -> list[int]:
+        return [by_name[name] for name in names if name in by_name]
+
+    ids = called(IDS) or [index for index, field in own.items() if field.is_id]
+    return ids[:1] + called(TITLES + DESCRIPTIONS)[:1]
+
+
+def _own_fields(lines: list[Line], record: int) -> dict[int, Field]:
+    """Those that have their value on their own line, and are not of a subtask."""
+    found = {index: field for index in block(lines, record) if (field := field_of(lines[index].text))}
+    own_depth = min((lines[index].depth for index in found if index != record), default=0)
+    return {
+        index: field
+        for index, field in found.items()
+        if (index == record or lines[index].depth == own_depth) and field.value[:1] not in ("", "{", "[", "|", ">")
+    }

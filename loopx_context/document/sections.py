@@ -8,11 +8,12 @@ import re
 from msgspec import Struct
 
 from loopx_context.changes.chronicle import Protection
-from loopx_context.document import tasks
-from loopx_context.document.outline import BELOW_ALL, Outline, outside_fences
+from loopx_context.document.doc import Doc
+from loopx_context.document.outline import BELOW_ALL, Outline
+from loopx_context.document.rewording import FIRST_UNSPACED, words
+from loopx_context.document.vocabulary import entries
 
 WHOLE = "standing rules"
-FIRST_UNSPACED = "\u3040"  # From here on, Unicode has the scripts that set no spaces between words.
 # By kind of section: the ways in which its heading can end.
 _ENDINGS = {
     "acceptance": (
@@ -34,8 +35,9 @@ _WHOLE_HEADINGS = {"stop": "stop conditions", "stop and ask": "stop conditions"}
 _LAST_WORDS = {ending.split()[-1] for endings in (*_ENDINGS.values(), _WHOLE_HEADINGS) for ending in endings}
 _MAX_WORDS_BEFORE = 2  # As in "Hard technical constraints". More make a heading about something else.
 _WORK_VERBS = {"add", "create", "drop", "fix", "implement", "remove", "run", "update", "write"}
-_PROGRESS_MARKS = dict.fromkeys(map(ord, "✅✔✓☑☐⬜🔲🚧⏳\ufe0f"))
-_PROGRESS_WORDS = tasks.STATUS_WORDS | {"in progress", "not started", "planned"}
+_PROGRESS_MARKS = {ord(mark): None for mark in (*entries("done", "open", column="symbol"), "\ufe0f") if len(mark) == 1}
+# Other words, such as "skipped" or "no", may waive what a line asks for.
+_PROGRESS_WORDS = entries("done", "open") | {"blocked", "cancelled", "open", "review", "ready for dev", "drafted"}
 
 
 class Clause(Struct, frozen=True):
@@ -46,10 +48,6 @@ class Clause(Struct, frozen=True):
     section: str  # For the user.
     line: str
     index: int | None = None
-
-
-def words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", text.casefold())
 
 
 def has_words(text: str, wanted: str) -> bool:
@@ -64,14 +62,18 @@ def title(heading: str) -> str:
 
 def without_progress(line: str) -> str:
     """A line without the state of its box, its check marks, or its status."""
-    line = re.sub(r"\[[ xX~/-]\](?!\()", "", line.translate(_PROGRESS_MARKS), count=1)
+    line = re.sub(r"\[[ xX~/!?>-]\](?!\()|(?<![\w\]])\[\](?= )", "", line.translate(_PROGRESS_MARKS), count=1)
     label, colon, value = line.partition(":")
     if colon and words(label) in (["status"], ["passes"]):
-        is_a_state = value.strip("*\"', \t\r\n").lower() in (*_PROGRESS_WORDS, "true", "false")
+        is_a_state = _is_progress(value) or words(value) in (["true"], ["false"])
         line = label if is_a_state else line
     if line.lstrip().startswith("|"):
-        line = "|".join(cell.strip() for cell in line.split("|") if cell.strip(" *").lower() not in _PROGRESS_WORDS)
+        line = "|".join(cell.strip() for cell in line.split("|") if not _is_progress(cell))
     return " ".join(line.split())
+
+
+def _is_progress(text: str) -> bool:
+    return " ".join(words(text)) in _PROGRESS_WORDS
 
 
 def gist(line: str) -> str:
@@ -107,10 +109,10 @@ def _kind_of_phrase(phrase: list[str]) -> str | None:
 
 
 def clauses(path: str, text: str, protection: Protection) -> list[Clause]:
-    if path.endswith(".json") and not protection.whole:
-        return _json_clauses(text, protection)
-    lines = text.splitlines()
-    levels = _levels(lines)
+    doc = Doc(text, path)
+    if doc.format == "json" and not protection.whole:
+        return _json_clauses(doc, protection)
+    lines, levels = doc.lines, _levels(doc.outline)
     found = []
     kind = WHOLE if protection.whole else None
     level, section, subsection = 0, "", ""
@@ -128,12 +130,10 @@ def clauses(path: str, text: str, protection: Protection) -> list[Clause]:
     return found
 
 
-def _levels(lines: list[str]) -> dict[int, int]:
+def _levels(outline: Outline) -> dict[int, int]:
     """By index. A bold label, such as Spec Kit's **Acceptance Scenarios**:, counts as the lowest heading."""
-    levels = Outline(lines).levels
-    if any(line.startswith("**") for line in lines):
-        return {index: BELOW_ALL for index, line in outside_fences(lines) if _label(line)} | levels
-    return levels
+    bold = [index for index in outline.prose if outline.lines[index].startswith("**")]
+    return {index: BELOW_ALL for index in bold if _label(outline.lines[index])} | outline.levels
 
 
 def _label(line: str) -> str | None:
@@ -155,19 +155,21 @@ def _is_a_longer_title(index: int, levels: dict[int, int], heading: str) -> bool
     return is_title and not any(" ".join(words(heading)) in endings for endings in _ENDINGS.values())
 
 
-def _json_clauses(text: str, protection: Protection) -> list[Clause]:
+def _json_clauses(doc: Doc, protection: Protection) -> list[Clause]:
     """A key, such as "acceptanceCriteria", stands for a heading."""
+    from loopx_context.document import values  # Markdown does not need it.
+
     found = []
     kinds: dict[str, str | None] = {}
-    for item in tasks.json_objects(text):
+    for item in values.objects(doc.values.root):
         for key, value in item.items():
             if key not in kinds:
                 spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", key)
                 kinds[key] = kind_of(key, protection) or kind_of(spaced, protection)
             if kind := kinds[key]:
-                section = f"{key} of {label}" if (label := tasks.json_label(item)) else key
-                values = value if isinstance(value, list) else [value]
-                found += [Clause(kind, str(item.get("id", "")), section, _json_text(each)) for each in values]
+                section = f"{key} of {label}" if (label := values.label(item)) else key
+                listed = value if isinstance(value, list) else [value]
+                found += [Clause(kind, str(item.get("id", "")), section, _json_text(each)) for each in listed]
     return found
 
 

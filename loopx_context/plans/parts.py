@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from loopx_context.changes.chronicle import Protection
 from loopx_context.delivery.wording import Role
-from loopx_context.document import tasks
+from loopx_context.document.doc import Doc
+from loopx_context.document.tasks import Counts
 from loopx_context.errors import ContextError
 from loopx_context.gate import FOLDER, LINK
 from loopx_context.plans import files, patterns, rules
@@ -160,7 +161,7 @@ class RuleFiles:
         if self.reach.layout.done == "summaries":
             done = [self._has_summary(path, paths) for path, role in paths.items() if role == "plan"]
             return not done or not all(done)
-        total = tasks.Tasks()
+        total = Counts()
         for part in self.of_plan(plan):
             if part.file.role not in ("plan", "tasks"):
                 continue
@@ -168,13 +169,10 @@ class RuleFiles:
                 text = tagged(files.read(self.tree.reader, part.file).text, part).decode()
             except ContextError:
                 return True
-            is_marked_done = tasks.is_marked_done(text)
-            if is_marked_done:
-                total += tasks.Tasks(done=1)
-            elif is_marked_done is False and self.reach.layout.done == "status":
+            doc = Doc(text, part.file.path)
+            if doc.problem or (doc.says_done is False and self.reach.layout.done == "status"):
                 return True
-            else:
-                total += tasks.count(part.file.path, text)
+            total += Counts(done=1) if doc.is_finished else doc.counts
         return not total.all_done
 
 
@@ -185,7 +183,7 @@ def offer(part: Part, reading: Reading) -> Offer | None:
         return None
     if document and part.only_if:
         key, value = part.only_if
-        if tasks.front_matter(document.text.decode(), key) not in (None, value):
+        if Doc(document.text.decode(), part.file.path).front_matter(key) not in (None, value):
             return None
     if part.tag is None:
         return Offer(source, part.for_subagents)

@@ -8,7 +8,7 @@ import re
 
 from msgspec import Struct
 
-from loopx_context.document import tasks
+from loopx_context.document.doc import Doc
 from loopx_context.errors import ContextError
 from loopx_context.gate import ABSENT
 from loopx_context.plans import files, patterns, rules
@@ -82,7 +82,7 @@ def _value(tree: Tree, file: str, key: str | None) -> str | None:
     if key is None:
         return text.strip()
     if not file.endswith(".json"):
-        found = tasks.front_matter(text, key)
+        found = Doc(text, file).front_matter(key)
         return None if found in ("", "null") else found
     try:
         value = json.loads(text)[key]

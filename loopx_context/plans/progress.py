@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from loopx_context.delivery.survey import Survey
-from loopx_context.document import tasks
+from loopx_context.document.doc import Doc
+from loopx_context.document.tasks import Counts
 from loopx_context.plans import documents
 from loopx_context.plans.sources import document_of
 
@@ -27,22 +28,22 @@ def task_texts(survey: Survey) -> dict[str, str]:
     return own if survey.plans.choice.plans or count(own).total else common
 
 
-def by_plan(survey: Survey) -> dict[str, tasks.Tasks]:
+def by_plan(survey: Survey) -> dict[str, Counts]:
     """The tasks of each Goal, and of each plan with all its files."""
     plans = {
         part.name: part.file.draft_of if part.file.role in ("plan", "tasks") else None
         for part in survey.plans.selection.parts
     }
-    found: dict[str, tasks.Tasks] = {}
+    found: dict[str, Counts] = {}
     for source in survey.situation.sources:
         document, plan = document_of(source), plans.get(source.name, source.name)
         if document and plan and documents.is_goal(source.name) and source.name != documents.APPROVED_PLAN:
-            found[plan] = found.get(plan, tasks.Tasks()) + count({source.name: document.text.decode()})
+            found[plan] = found.get(plan, Counts()) + count({source.name: document.text.decode()})
     return found
 
 
-def count(texts: dict[str, str]) -> tasks.Tasks:
-    return sum((tasks.count(file_of(name), text) for name, text in texts.items()), tasks.Tasks())
+def count(texts: dict[str, str]) -> Counts:
+    return sum((Doc(text, file_of(name)).counts for name, text in texts.items()), Counts())
 
 
 def file_of(name: str) -> str:

@@ -11,7 +11,9 @@ from loopx_context.changes.chronicle import Change, Protection
 from loopx_context.changes.watches import Watched
 from loopx_context.delivery import commit
 from loopx_context.delivery.survey import Survey, Surveyor
-from loopx_context.document import sections, tasks
+from loopx_context.document import sections
+from loopx_context.document.doc import Doc
+from loopx_context.document.tasks import Counts
 from loopx_context.errors import ContextError
 from loopx_context.plans import progress, projects
 from loopx_context.store.state import State
@@ -29,7 +31,7 @@ class PlanWatch:
         self.unapproved: dict[str, list[Change]] = {}
 
     @property
-    def tasks(self) -> tasks.Tasks:
+    def tasks(self) -> Counts:
         return progress.count(self._texts)
 
     def begin_turn(self, thread: str, folder: str) -> None:
@@ -79,7 +81,7 @@ class PlanWatch:
         suspects = {"unknown"} if watched.file.protection else {"unknown", "agent", "probably-agent"}
         if earlier == text or suspects.isdisjoint(each.author for each in new_revisions):
             return []
-        was_open = {task.text for task in tasks.listed(path, earlier) if not task.is_done}
+        was_open = {task.text for task in Doc(earlier, path).tasks if not task.is_done}
         known = {*chronicle.agents_tasks, *(sections.gist(change.before or "") for change in chronicle.unapproved)}
         covered = watched.file.protection or Protection()
         edits = protection.task_changes(path, earlier, text, covered) + protection.section_changes(

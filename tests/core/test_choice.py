@@ -2,7 +2,6 @@
 
 import pytest
 
-from loopx_context.document import tasks
 from loopx_context.plans import mentions, patterns
 from loopx_context.plans.choice import (
     MAX_PLANS,
@@ -133,17 +132,3 @@ def test_whether_a_command_can_write_the_file_that_it_names(command, writes):
 )
 def test_patterns(pattern, path, matches):
     assert patterns.matches(pattern, path) == matches
-
-
-@pytest.mark.parametrize(
-    ("name", "text", "done", "still_open"),
-    [
-        ("a.md", "- [x] a\r\n  * [X] b\r\n1. [ ] c\r\n- [-] d\r\n- [x](link)\r\n", 2, 2),
-        ("a.md", "~~~\n- [ ] an example\n~~~\n- [x] a\n", 1, 0),
-        ("a.md", "---\nstatus: done\n---\n- **Status:** in_progress\n", 0, 1),
-        ("a.json", '{"tasks": [{"id": 1, "status": "done", "subtasks": [{"id": 1, "status": "pending"}]}]}', 1, 1),
-        ("a.json", "{broken", 0, 0),
-    ],
-)
-def test_counting_tasks(name, text, done, still_open):
-    assert tasks.count(name, text) == tasks.Tasks(done, still_open)

@@ -1,0 +1,37 @@
+"""Whether one line is another in new words. There is one measure: the share of a line's terms that the other has."""
+
+from __future__ import annotations
+
+import re
+
+FIRST_UNSPACED = "\u3040"  # From here on, Unicode has the scripts that set no spaces between words.
+ENOUGH = 0.5  # A line that keeps this share of another's terms may be its rewording.
+
+_WORD = re.compile(r"[^\W_]+")
+
+
+def words(text: str) -> list[str]:
+    """In lower case, without punctuation."""
+    return _WORD.findall(text.casefold())
+
+
+def terms(line: str) -> set[str]:
+    """Its words. Chinese and Japanese have no spaces, so each of their characters counts as one."""
+    found: set[str] = set()
+    for word in words(line):
+        found.update([word] if word.isascii() or max(word) < FIRST_UNSPACED else re.findall("[a-z0-9]+|.", word))
+    return found
+
+
+def share_kept(old: set[str], new: set[str]) -> float:
+    """The share of the `old` terms that are among the `new`."""
+    return len(old & new) / (len(old) or 1)
+
+
+def likeness(one: set[str], other: set[str]) -> float:
+    """The share of all their terms that both have."""
+    return share_kept(one | other, one & other)
+
+
+def is_a_near_copy(old: str, new: str) -> bool:
+    return old != new and likeness(terms(old), terms(new)) >= ENOUGH

@@ -1,0 +1,202 @@
+# ruff: noqa: RUF001
+"""All the words and marks that say how far a task is: a row for each meaning, and a column for each language.
+
+Phrases are in lower case, without punctuation, and parted by commas. In a place where a mark stands, one that is not
+here is open. So a word belongs in the rows for unfinished work only if it must also be recognised elsewhere.
+"""
+
+from __future__ import annotations
+
+from functools import cache
+
+TABLE: dict[str, dict[str, str]] = {
+    # The four states. These count wherever they are set off from a task's text.
+    "done": {
+        "box": "x, X, ×, х, Х, √",
+        "symbol": "✅, ✔, ✓, ☑, ☒, 🗸, 🗹, :white_check_mark:, :heavy_check_mark:, :ballot_box_with_check:",
+        "en": "done, complete, completed, finished, shipped, implemented, merged, resolved, delivered, all done",
+        "zh": "完成, 已完成, 已实现, 已解决, 已修复, 已上线",
+        "ja": "完了, 完了済み, 済, 済み, 対応済み, 実装済み",
+        "ko": "완료, 완료됨",
+        "es": "hecho, hecha, completado, completada, completo, completa, terminado, terminada, finalizado, finalizada",
+        "pt": "feito, feita, concluído, concluída, concluido, concluida",
+        "fr": "fait, faite, terminé, terminée, fini, achevé, livré",
+        "de": "erledigt, fertig, abgeschlossen, umgesetzt",
+        "ru": "готово, готов, готова, сделано, выполнено, выполнена, выполнен, "
+        "завершено, завершена, завершён, завершен",
+    },
+    "cancelled": {
+        "en": "cancelled, canceled, dropped, won t do, won t fix, wont do, wontfix, obsolete, superseded, abandoned, "
+        "not needed, no longer needed, not applicable, n a",
+        "zh": "已取消, 取消",
+        "ja": "中止, キャンセル",
+        "ko": "취소, 취소됨",
+        "es": "cancelado, cancelada, descartado, descartada",
+        "pt": "cancelado, cancelada",
+        "fr": "annulé, annulée, abandonné",
+        "de": "abgebrochen, verworfen, entfällt",
+        "ru": "отменено, отменена",
+    },
+    "open": {
+        "symbol": "☐, ⬜, 🔲, □, ◻, ⏳, ⌛, 🚧, 🔄, 🔜, :construction:, :hourglass:, :hourglass_flowing_sand:, "
+        ":white_large_square:, :black_square_button:",
+        "en": "todo, to do, pending, in progress, wip, doing, ongoing, underway, not started, not done, not complete, "
+        "incomplete, unfinished, planned, remaining, outstanding, backlog, in review, needs review, pending review, "
+        "pending approval, awaiting review",
+        "zh": "未完成, 进行中, 進行中, 待办, 待办事项, 待完成, 待处理, 未开始, 待开始",
+        "ja": "未完了, 未着手, 進行中, 作業中, 対応中, 未対応",
+        "ko": "미완료, 진행 중, 진행중, 대기, 예정, 할 일",
+        "es": "pendiente, pendientes, en progreso, en curso, por hacer, sin empezar",
+        "pt": "pendente, pendentes, em andamento, em progresso, a fazer, não iniciado",
+        "fr": "à faire, en cours, en attente, non commencé",
+        "de": "offen, ausstehend, in arbeit, in bearbeitung, zu erledigen, nicht erledigt",
+        "ru": "в работе, в процессе, не начато, не готово, не сделано, не выполнено, осталось",
+    },
+    "blocked": {
+        "box": "!",
+        "symbol": "❌, ✗, ✘, ⛔, 🚫, 🛑, ⏸, :x:, :no_entry:",
+        "en": "blocked, failed, failing, deferred, postponed, on hold, paused, stuck, waiting, skipped, stub, stubbed, "
+        "partial, partially, partly, half done, untested, unverified, not run, not tested, not verified, "
+        "not implemented, not working, not deployed, not finished, could not, couldn t, unable, reverted, fixme",
+        "zh": "阻塞, 受阻, 已阻塞, 失败, 跳过, 已跳过, 暂缓, 推迟, 延期, 部分完成, 未实现, 未测试, 未验证",
+        "ja": "保留, 失敗, スキップ, 延期, ブロック中, 未実装, 未検証, 一部のみ",
+        "ko": "보류, 실패, 차단됨, 건너뜀, 연기, 미구현, 부분 완료",
+        "es": "bloqueado, bloqueada, fallido, omitido, omitida, aplazado, pospuesto, parcial, sin probar",
+        "pt": "bloqueado, bloqueada, falhou, adiado, adiada, pulado, parcial, não testado",
+        "fr": "bloqué, bloquée, échec, échoué, reporté, reportée, partiel, non testé",
+        "de": "blockiert, fehlgeschlagen, übersprungen, verschoben, zurückgestellt, teilweise, nicht getestet",
+        "ru": "заблокировано, отложено, пропущено, частично, заглушка, не проверено",
+    },
+    # These are too common to count anywhere but as the value of a status.
+    "done, as a status": {
+        "symbol": "🟢",
+        "en": "yes, y, x, true, ok, pass, passed, passes, passing, closed, fixed, verified, deployed, released, landed",
+        "zh": "是, 通过, 已通过",
+        "ja": "はい",
+        "ko": "예, 통과",
+        "es": "sí, listo, lista",
+        "pt": "sim, pronto, pronta",
+        "fr": "oui",
+        "de": "ja",
+        "ru": "да",
+    },
+    "open, as a status": {
+        "symbol": "🟡, 🟠, 🔴, ⚪, ⭕, ⚠",
+        "en": "no, false, open, fail, review, ready for dev, ready for review, drafted, started, queued, tbd",
+        "zh": "否",
+        "ja": "いいえ",
+        "ko": "아니오",
+        "es": "abierto",
+        "pt": "não, aberto",
+        "fr": "non, ouvert",
+        "de": "nein",
+        "ru": "нет",
+    },
+    # In a remark on a ticked task, these leave it unfinished, as do the open and the blocked words.
+    "reservation": {"en": "missing, broken, mocked, placeholder, hardcoded, not yet, except, mostly"},
+    # What can follow such a word when it describes the task: "skipped for now", but not "skipped files".
+    "link": {
+        "en": "for, because, until, till, by, on, to, due, as, since, in, at, only, pending, done, implemented, "
+        "complete, implementation, out, see, the, with, yet, test, verify, run",
+        "es": "por, hasta",
+        "pt": "por, até",
+        "fr": "par, pour, car",
+        "de": "wegen, bis, weil",
+        "ru": "до, из",
+    },
+    # What takes such a word back, as in "retry if failed". So does the next row, as in "0 failed".
+    "denial": {"en": "never, not, without, if, when, on, as, or, was, previously"},
+    # What stands in an empty list.
+    "nothing": {
+        "en": "0, zero, no, none, nothing, empty, n a",
+        "zh": "无, 暂无, 没有",
+        "ja": "なし, 特になし",
+        "ko": "없음",
+        "es": "nada, ninguno, ninguna",
+        "pt": "nenhum, nenhuma",
+        "fr": "aucun, aucune, rien",
+        "de": "keine, nichts",
+        "ru": "нет, ничего",
+    },
+    # What adds nothing to a state, as in "Remaining work" or "not actually run".
+    "filler": {
+        "en": "tasks, task, work, items, still, currently, current, actually, really, fully, been, what, s, is",
+        "zh": "任务",
+        "es": "tareas",
+        "pt": "tarefas",
+        "fr": "tâches",
+        "de": "aufgaben, noch",
+        "ru": "задачи",
+    },
+    # The name of a field or a column that holds a status.
+    "status": {
+        "en": "status, current status, overall status, task status, phase status, implementation status",
+        "zh": "状态, 狀態, 当前状态, 完成状态",
+        "ja": "状態, ステータス, 状況",
+        "ko": "상태",
+        "es": "estado",
+        "pt": "estado, situação",
+        "fr": "statut, état",
+        "de": "status",
+        "ru": "статус, состояние",
+    },
+    # One that may hold something else, so that only a known value counts.
+    "maybe a status": {
+        "en": "state, progress, result, outcome, passes, checked",
+        "zh": "进度, 结果",
+        "ja": "進捗, 結果",
+        "ko": "진행률, 결과",
+        "es": "progreso, resultado",
+        "pt": "progresso, resultado",
+        "fr": "avancement, résultat",
+        "de": "stand, fortschritt, ergebnis",
+        "ru": "прогресс, результат",
+    },
+    # Headings, besides the states themselves, over a list of what is still to do.
+    "heading of open work": {
+        "en": "todos, to dos, next, next steps, next up, up next, left, left to do, open, blockers, remaining steps",
+        "zh": "下一步, 剩余工作, 剩余任务, 待办任务",
+        "ja": "残タスク, 残作業, 次のステップ",
+        "ko": "남은 작업, 다음 단계",
+        "es": "próximos pasos",
+        "pt": "próximos passos",
+        "fr": "reste à faire, prochaines étapes",
+        "de": "offene, offene punkte, nächste schritte",
+        "ru": "следующие шаги",
+    },
+    # Words of headings under which only boxes and statuses are tasks. A ✅ or ❌ there is for or against something.
+    "heading of no work": {
+        "en": "notes, note, overview, background, context, summary, goal, goals, scope, criteria, requirements, "
+        "constraints, rules, principles, guidelines, conventions, example, examples, pros, cons, benefits, options, "
+        "alternatives, comparison, decisions, risks, references, future, ideas, log, changelog, history, learned",
+        "zh": "备注, 背景, 概述, 目标, 非目标, 验收标准, 示例, 风险",
+        "ja": "備考, メモ, 背景, 概要, 目的",
+        "ko": "참고, 배경, 개요, 목표",
+        "es": "notas, contexto, objetivo, alcance, criterios, riesgos",
+        "pt": "notas, contexto, objetivo, escopo, critérios, riscos",
+        "fr": "contexte, objectif, critères, risques",
+        "de": "notizen, hinweise, hintergrund, ziel, risiken",
+        "ru": "заметки, примечания, контекст, цель, риски",
+    },
+    # What introduces an explanation of the marks.
+    "legend": {
+        "en": "legend, key, meaning, means, marks, markers, symbol, symbols, notation, status legend, status key, "
+        "status values, status definitions, statuses",
+        "zh": "图例, 状态说明, 含义",
+        "ja": "凡例, 意味",
+        "ko": "범례, 의미",
+        "es": "leyenda, significado",
+        "pt": "legenda, significado",
+        "fr": "légende, signification",
+        "de": "legende, bedeutung",
+        "ru": "легенда, обозначения, значение",
+    },
+}
+
+
+@cache
+def entries(*rows: str, column: str | None = None) -> frozenset[str]:
+    """What some rows have in one column or, by default, in those of all languages."""
+    cells = [(name, cell) for row in rows for name, cell in TABLE[row].items()]
+    wanted = [cell for name, cell in cells if (name == column if column else name not in ("box", "symbol"))]
+    return frozenset(entry for cell in wanted for entry in cell.split(", "))
