@@ -12,12 +12,13 @@ import pytest
 from msgspec.structs import replace
 from support import PLAN
 
+from loopx_context.codex import thread_files
 from loopx_context.codex.hooks import definitions
 from loopx_context.codex.transcript.replay import Transcripts
+from loopx_context.delivery import commit
 from loopx_context.demo import synthetic
 from loopx_context.plans import registry
 from loopx_context.plans.registry import Goal, Project
-from loopx_context.store import cache
 
 # A process inherits its parent's peak, so a small parent has to stand in between.
 PEAK = """
@@ -133,7 +134,8 @@ def test_unchanged_with_a_transcript_of_1_gb(desk, in_bare_starts):
     desk.register()
     thread = warm(desk)
     grow(thread, 1000)
-    cache.keep_scan(desk.state, Transcripts().replay(str(thread.path)))  # A slow machine needs several hooks for this.
+    transcripts = Transcripts()  # A slow machine needs several hooks for this first scan.
+    commit.apply(desk.state, thread_files.keeping_scans(transcripts, transcripts.replay(str(thread.path))))
     assert thread.hook() == ""
     assert in_bare_starts(hook(desk, thread), a_turn_goes_by(thread)) == b""
     thread.path.unlink()

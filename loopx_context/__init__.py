@@ -1,6 +1,6 @@
 """Keep a Goal whole and current in a Codex thread. docs/api.md describes these names."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["CaptureError", "ContextError", "capture", "decode", "deliver"]
 
 TYPE_CHECKING = False

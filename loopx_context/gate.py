@@ -1,11 +1,11 @@
-"""The early exit of a hook call. It can say only "nothing changed" or "don't know".
+"""The early exit of a hook call. It can say only that nothing has changed, or why it does not know.
 
-A full run that finds nothing to do leaves a receipt (store/receipts.py): each look that it took at the world, with what
-it saw, and a bookmark in the thread's transcript. The gate takes the same looks again, and checks that nothing of
+A full run that finds nothing to do leaves a receipt (delivery/receipts.py): each look that it took at the world, with
+what it saw, and a bookmark in the thread's transcript. The gate takes the same looks again, and checks that nothing of
 interest follows the bookmark.
 
-This runs at every prompt and tool call, and is the only module that is written for import speed. It uses only what is
-built into the interpreter: `os` or `json` would each cost more than all the rest.
+This runs at every prompt and tool call, so it uses only what is built into the interpreter: `os` or `json` would each
+cost more than all the rest.
 """
 
 import _imp
@@ -69,7 +69,7 @@ def receipt_file(key: str) -> str:
     return f"cache/receipt-{key}"
 
 
-# The looks. inputs.Reader takes them for a full run, and the gate takes them again.
+# The looks. system.reader.Reader takes them for a full run, and the gate takes them again.
 
 
 def entry(path: str) -> str:
@@ -177,50 +177,60 @@ LOOKS: "dict[str, Callable[..., object]]" = {
 }
 
 
-def nothing_changed(home: str, stdin: bytes) -> bool:
+def why_look_again(home: str, stdin: bytes) -> str | None:
+    """Why this call needs the full run, or None if it is sure that the call has nothing to do."""
     try:
         return _check(home, _parse(stdin))
-    except Exception:
-        return False  # The full run knows how to explain it.
+    except Exception as error:
+        return f"the check failed ({error!r})"  # The full run knows how to explain it to the user.
 
 
-def _check(home: str, event: "dict[str, Any]") -> bool:
-    name = event["hook_event_name"]
+def _check(home: str, event: "dict[str, Any]") -> str | None:
     # In a tool's hook, `cwd` is that one call's folder. The hook itself runs in the thread's.
-    is_about_a_tool = name in ("PreToolUse", "PostToolUse")
+    is_about_a_tool = event["hook_event_name"] in ("PreToolUse", "PostToolUse")
     folder = posix.getcwd() if is_about_a_tool else event["cwd"]
     key = thread_key(event.get("transcript_path"), event.get("session_id"), event.get("agent_id"))
     if _is_absent(f"{home}/{memory_file(key)}"):  # We have not served it, so only its folder matters.
         if _is_absent(f"{home}/{REGISTRY}"):
-            return True
+            return None
         if _starts_with_a_past(event):
-            return False
+            return "the thread starts with a past"
         key = folder_key(folder)
     elif event.get("source") == "compact":
-        return False
+        return "a compaction has just ended"
 
     path = f"{home}/{receipt_file(key)}"
+    if _is_absent(path):
+        return "there is no receipt"
     receipt = _load(path)
-    if receipt["gate"] != __file__:  # Another installation left it.
-        return False
-    if name not in receipt["events"] or event.get("tool_name") in receipt["except_tools"]:
-        return False
+    if receipt["gate"] != __file__:
+        return "another installation left the receipt"
     if folder != receipt["real_folder" if is_about_a_tool else "folder"]:
-        return False
-    if receipt["caller"] not in (None, (event.get("session_id"), event.get("agent_id"))):
-        return False
-    if receipt["turn"] not in (None, event.get("turn_id")):
-        return False
-    if receipt["trigger_words"] and name != "PreToolUse":
-        said = f"{event.get('prompt', '')} {event.get('tool_input', '')}"
-        if any(word in said for word in receipt["trigger_words"]):
-            return False
+        return f"the thread has moved to {folder}"
+    if reason := _why_not_covered(receipt, event):
+        return reason
     for look, arguments, seen in receipt["looks"]:
         if LOOKS[look](*arguments) != seen:
-            return False
+            return f"{arguments[0]} has changed ({look})"
     if receipt["rests_on_memory"] and not can_write(f"{home}/{memory_file(key)}"):
-        return False  # A hook may have failed to note a compaction.
-    return receipt["bookmark"] is None or _transcript_is_quiet(path, receipt, event.get("turn_id"))
+        return "the thread's memory cannot be written, so a compaction may have gone unnoted"
+    return _news_in_transcript(path, receipt, event.get("turn_id")) if receipt["bookmark"] else None
+
+
+def _why_not_covered(receipt: "dict[str, Any]", event: "dict[str, Any]") -> str | None:
+    name = event["hook_event_name"]
+    if name not in receipt["events"] or event.get("tool_name") in receipt["except_tools"]:
+        return f"the receipt does not cover this {name}"
+    if receipt["caller"] not in (None, (event.get("session_id"), event.get("agent_id"))):
+        return "the receipt is for another session or agent"
+    if receipt["turn"] not in (None, event.get("turn_id")):
+        return "the receipt is for another turn"
+    if receipt["trigger_words"] and name != "PreToolUse":
+        said = f"{event.get('prompt', '')} {event.get('tool_input', '')}"
+        for word in receipt["trigger_words"]:
+            if word in said:
+                return f"the call mentions {word}"
+    return None
 
 
 def _is_absent(path: str) -> bool:
@@ -256,16 +266,17 @@ def can_write(path: str) -> bool:
     return True
 
 
-def _transcript_is_quiet(path: str, receipt: "dict[str, Any]", turn: str | None) -> bool:
+def _news_in_transcript(path: str, receipt: "dict[str, Any]", turn: str | None) -> str | None:
+    """What follows the receipt's bookmark that the gate cannot pass over. If nothing does, the bookmark moves on."""
     bookmark = receipt["bookmark"]
     anchor = bookmark["anchor"]
     data = read(bookmark["transcript"], _MAX_TAIL_BYTES, bookmark["offset"] - len(anchor))
     if not isinstance(data, bytes) or len(data) == _MAX_TAIL_BYTES or not data.startswith(anchor):
-        return False
+        return "the transcript was replaced, or has grown by megabytes"
     start, end = len(anchor), data.rfind(b"\n") + 1
     for word in bookmark["words"]:
         if data.find(word, start) >= 0:
-            return False
+            return f"the transcript has {word.decode()}"
 
     # A turn that the transcript does not have means that Codex has stopped writing it.
     turns = list(bookmark["turns"])
@@ -275,18 +286,18 @@ def _transcript_is_quiet(path: str, receipt: "dict[str, Any]", turn: str | None)
         record = _parse(data[line_start:line_end])
         started = record["payload"]
         if record["type"] != "event_msg" or started["type"] != "task_started":
-            return False
+            return "the transcript quotes the start of a turn"
         if started.get("model_context_window") not in (None, bookmark["window"]):
-            return False
+            return "the model has another context window"
         turns.append(started["turn_id"])
     turns = turns[-bookmark["turns_kept"] :]
     if turn and turn not in turns:
-        return False
+        return "the transcript lacks this turn"
 
     if end - start > _MOVE_BOOKMARK_AFTER:
         bookmark.update(offset=bookmark["offset"] + end - start, anchor=data[end - ANCHOR_BYTES : end], turns=turns)
         _save(path, receipt)
-    return True
+    return None
 
 
 class _JsonOptions:

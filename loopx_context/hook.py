@@ -24,7 +24,8 @@ def main() -> None:
         home = sys.argv[1] if len(sys.argv) > 1 else gate.default_state_home()
         stdin = stdin or _take_over(home)
         is_off = posix.environ.get(b"LOOPX_CONTEXT_DELIVERY", b"").lower() == b"off"
-        if stdin and not is_off and not gate.nothing_changed(home, stdin):
+        if stdin and not is_off and (reason := gate.why_look_again(home, stdin)):
+            _note(f"{home}/cache/last-miss", f"{reason}\n".encode(errors="replace"))
             _serve(home, stdin)
     except ImportError:
         raise  # A broken installation must show, and the installed command makes that harmless.
@@ -58,13 +59,14 @@ def _take_over(home: str) -> bytes:
     return kept if isinstance(kept, bytes) else b""
 
 
-def _keep_input(home: str, stdin: bytes) -> None:
+def _note(path: str, data: bytes) -> None:
+    """Write a file of the cache, if that can be done."""
     from loopx_context import gate
 
     try:
-        gate.write(_input_file(home), stdin)
+        gate.write(path, data)
     except OSError:
-        return  # The hook only loses its second try.
+        return
 
 
 def _drop_input(home: str) -> None:
@@ -82,7 +84,7 @@ def _serve(home: str, stdin: bytes) -> None:
         sys.stdout.buffer.write(reply)
         sys.stdout.buffer.flush()
 
-    _keep_input(home, stdin)
+    _note(_input_file(home), stdin)
     try:
         _serve_in_full(home, stdin, emit)
     finally:

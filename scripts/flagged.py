@@ -8,7 +8,8 @@ from itertools import pairwise
 from pathlib import Path
 
 from loopx_context.changes import approval, change_wording
-from loopx_context.changes.chronicle import Protection, Revision
+from loopx_context.changes.chronicle import Revision
+from loopx_context.plans.entry import Protection
 
 
 def flagged_steps(files):

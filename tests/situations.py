@@ -1,27 +1,32 @@
-"""Plain values for the tests of the core. Nothing here touches a file or a clock."""
+"""Plain values for the tests of the decision. Nothing here touches a file or a clock."""
 
 from functools import reduce
 
+from msgspec.structs import replace
+
 from loopx_context.codec import encode, frame
-from loopx_context.codex.memory import Memory
+from loopx_context.codex.thread_state import Call, Memory, ThreadState
 from loopx_context.codex.transcript import records
 from loopx_context.codex.transcript.history import History, fold
-from loopx_context.delivery.situation import Call, Replayed, Situation
-from loopx_context.plans import documents
-from loopx_context.plans.sources import Current, Fault
+from loopx_context.delivery import wording
+from loopx_context.delivery.situation import Situation
+from loopx_context.errors import Fault
+from loopx_context.plans.entry import Entry
+from loopx_context.plans.registry import Project
 
 NAME = "PLAN.md"
 OLD = "# Plan\n\n" + "".join(f"- [ ] Task number {number} of the plan.\n" for number in range(100))
 NEW = OLD.replace("[ ]", "[x]", 1)
 MISSING = Fault("missing", "PLAN.md is missing", "restore it")
+EPHEMERAL, UNREAD = ThreadState(), ThreadState(transcript="rollout")
 
 
 def document(text, name=NAME):
-    return documents.document(name, text.encode())
+    return wording.document(name, text.encode())
 
 
 def current(text, name=NAME):
-    return Current(document(text, name))
+    return Entry(name, text.encode())
 
 
 def full(text, name=NAME):
@@ -39,12 +44,20 @@ def history(*events):
 
 
 def transcript(*events, size=1000, **fields):
-    return Replayed(history(records.TurnStarted("turn"), *events), size, size, **fields)
+    replayed = history(records.TurnStarted("turn"), *events)
+    return ThreadState(transcript="rollout", history=replayed, offset=size, size=size, **fields)
 
 
-def situation(sources, evidence, occasion="prompt", memory=None, now=0.0, **fields):
+def situation(entries, thread, occasion="prompt", memory=None, now=0.0, **fields):
     call = occasion if isinstance(occasion, Call) else Call(occasion, "turn")
-    return Situation(call, now, tuple(sources), evidence, memory or Memory(), **fields)
+    return Situation(
+        call,
+        now,
+        Project("/project", "/project"),
+        replace(thread, memory=memory or Memory()),
+        entries=tuple(entries),
+        **fields,
+    )
 
 
 def sent(decision):

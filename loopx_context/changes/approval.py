@@ -17,8 +17,9 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from loopx_context.changes import protection as protected
-from loopx_context.changes.chronicle import AGENTS, TASK, Change, Chronicle, Protection, Revision
+from loopx_context.changes.chronicle import AGENTS, TASK, Change, Chronicle, Revision
 from loopx_context.document.sections import gist
+from loopx_context.plans.entry import Protection
 
 MAX_REVISIONS = 200
 _MAX_UNDONE = 50

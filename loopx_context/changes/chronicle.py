@@ -1,20 +1,17 @@
 """What is known of one Goal file's past: each revision with its author, and the changes that await the owner."""
 
-from __future__ import annotations
+from typing import Annotated, Literal, TypeVar
 
-from typing import Literal
+from msgspec import Meta, Struct
 
-from msgspec import Struct
+from loopx_context.plans.entry import Entry
+from loopx_context.store import texts
+from loopx_context.store.table import Row, Table, TextTable, Write, key
+
+T = TypeVar("T")
 
 Author = Literal["owner", "agent", "probably-agent", "unknown"]
 AGENTS: tuple[Author, ...] = ("agent", "probably-agent")
-
-
-class Protection(Struct, frozen=True):
-    """What is protected in a document, besides the usual sections and its open tasks."""
-
-    headings: tuple[str, ...] = ()
-    whole: bool = False
 
 
 class Revision(Struct, frozen=True, omit_defaults=True):
@@ -46,7 +43,7 @@ TASK = "open task"
 class Chronicle(Struct, frozen=True):
     format: Literal[1]
     path: str
-    revisions: tuple[Revision, ...]  # Oldest first.
+    revisions: Annotated[tuple[Revision, ...], Meta(min_length=1)]  # Oldest first.
     approved: str  # The revision that was registered, or last approved, or that ended the draft.
     approved_at: float
     is_draft: bool = False
@@ -65,9 +62,22 @@ class Chronicle(Struct, frozen=True):
         return [change for change in self.changes if change.author in AGENTS]
 
 
-class Watch(Struct, frozen=True):
-    """A document's chronicle, for the decision."""
+# Neither is ever pruned.
+CHRONICLES = Table("chronicles/{}/{}.json", Chronicle)
+APPROVED_TEXTS = TextTable("chronicles/{}/{}.approved", texts.HEADER)
 
-    chronicle: Chronicle
-    protection: Protection | None  # None while nothing in it is protected.
-    is_current: bool = True  # False if the file changed again while it was being read.
+
+def row_of(table: Table[T], root: str, path: str) -> Row[T]:
+    """A file's row in one of those tables. Each checkout has a folder of its own."""
+    return table.named(key(root), key(path))
+
+
+def storing(entry: Entry, chronicle: Chronicle) -> Write:
+    """What stores `chronicle` with the texts that it names, unless another thread has replaced the entry's by then."""
+    file, stored = entry.file, entry.stored_chronicle
+    assert file
+    first = [texts.snapshot(text) for text in entry.texts.values()]
+    if chronicle.approved in entry.texts and (stored is None or stored.approved != chronicle.approved):
+        first.append(Write(row_of(APPROVED_TEXTS, file.root, file.path), entry.texts[chronicle.approved]))
+    is_durable = chronicle.changes != (stored.changes if stored else ())
+    return Write(row_of(CHRONICLES, file.root, file.path), chronicle, is_durable, replaces=stored, first=tuple(first))

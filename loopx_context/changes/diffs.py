@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from msgspec import Struct
 
-from loopx_context.changes import comparison
+from loopx_context.changes import comparison, tracking
 from loopx_context.changes.chronicle import TASK, Author, Change, Revision
-from loopx_context.changes.watches import Watched
 from loopx_context.document.sections import without_progress
 from loopx_context.errors import ContextError
-from loopx_context.store import chronicles, snapshots
+from loopx_context.plans.entry import Entry
 from loopx_context.store.state import State
+from loopx_context.store.texts import find_snapshot
 
 
 class ChangeReport(Struct, frozen=True):
@@ -59,27 +59,27 @@ class DiffReport(Struct, frozen=True):
     unapproved: list[ChangeReport]
 
 
-def start_of(watched: Watched, since: str | float | None) -> int | None:
+def start_of(entry: Entry, since: str | float | None) -> int | None:
     """The place in the chronicle of a revision, given by its start; or of the one that stood at a time."""
-    revisions = list(enumerate(watched.chronicle.revisions))
+    revisions = list(enumerate(entry.past.revisions))
     if isinstance(since, float):
         return max((index for index, each in revisions if each.time <= since), default=0)
     if since:
         return max((index for index, each in revisions if each.revision.startswith(since)), default=None)
-    approved = [index for index, each in revisions if each.revision == watched.chronicle.approved]
-    earlier = [index for index in approved if revisions[index][1].time <= watched.chronicle.approved_at]
+    approved = [index for index, each in revisions if each.revision == entry.past.approved]
+    earlier = [index for index in approved if revisions[index][1].time <= entry.past.approved_at]
     return max(earlier or approved, default=None)
 
 
-def of(state: State, watched: Watched, label: str, since: str | float | None) -> DiffReport:
+def of(state: State, entry: Entry, label: str, since: str | float | None) -> DiffReport:
     """With no `since`, from the text that was last approved."""
-    chronicle, start = watched.chronicle, start_of(watched, since)
+    chronicle, start = entry.past, start_of(entry, since)
 
     def text_of(revision: str) -> str | None:
-        text = watched.texts.get(revision)
-        if text is None and revision == chronicle.approved:
-            text = chronicles.approved_text(state, watched.file.root, chronicle)
-        text = snapshots.find(state, revision) if text is None else text
+        text = entry.texts.get(revision)
+        if text is None and revision == chronicle.approved and entry.file:
+            text = tracking.approved_text(state, entry.file.root, chronicle)
+        text = find_snapshot(state, revision) if text is None else text
         return None if text is None else text.decode()
 
     first = Revision(chronicle.approved, chronicle.approved_at, "owner")

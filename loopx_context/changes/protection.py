@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 
-from loopx_context.changes.chronicle import TASK, Change, Protection
+from loopx_context.changes.chronicle import TASK, Change
 from loopx_context.document import rewording, sections
 from loopx_context.document.doc import Doc
 from loopx_context.document.sections import Clause, gist
+from loopx_context.plans.entry import Protection
 
 _DONE_MARKS = ("✅", "✔", "✓")
 _MAX_COMPARISONS = 40_000  # Past this, lines are no longer matched by their likeness.

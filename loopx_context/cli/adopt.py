@@ -6,6 +6,7 @@ import os
 
 from msgspec import Struct
 
+from loopx_context.changes import tracking
 from loopx_context.cli import goals, output, plans
 from loopx_context.errors import ContextError
 from loopx_context.health import reports
@@ -14,7 +15,6 @@ from loopx_context.plans import follow, patterns, projects, register, registry, 
 from loopx_context.plans.invitations import SHARED_FILE
 from loopx_context.plans.registry import Goal, Project, Registry, Rule
 from loopx_context.plans.sharing import Entry, Proposal
-from loopx_context.store import chronicles
 from loopx_context.system.reader import Reader
 
 
@@ -65,7 +65,7 @@ def moved_from(typed: str) -> Adopted:
             "run `loopx-context init` without --from",
         )
     registry.move(state, old, project.root)
-    chronicles.move(state, old, project.root)
+    tracking.move(state, old, project.root)
     return registered(projects.find(state, "."))
 
 

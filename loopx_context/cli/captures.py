@@ -16,7 +16,7 @@ from loopx_context.delivery import lookup
 from loopx_context.delivery.decode import decode_file
 from loopx_context.errors import ContextError
 from loopx_context.plans import projects
-from loopx_context.store import snapshots
+from loopx_context.store.texts import snapshot
 
 _SHARE_FOR_WARNINGS = 6  # One part in this many of a JSON page is kept for the document's name and warnings.
 _SHORTEST_WARNING = 40
@@ -83,7 +83,7 @@ def read(revision: str | None, goal: str | None, thread: str | None, page: int, 
         parts = pages.paginate(text, page_bytes)
     if page > len(parts):
         raise ContextError("no_such_page", f"there is no page {page}", f"the last page is {len(parts)}")
-    snapshots.save(state, text)  # This revision must stay readable, for later pages, even if the file changes.
+    state.apply(snapshot(text))  # This revision must stay readable, for later pages, even if the file changes.
     command = command_for(page + 1) if page < len(parts) else None
     shown = parts[page - 1].decode()
     report = PageReport(found.name, revision, len(text), page, len(parts), shown, command, found.warnings)

@@ -11,10 +11,10 @@ from loopx_context.changes import change_wording, diffs
 from loopx_context.changes.change_wording import AUTHORS
 from loopx_context.changes.chronicle import Chronicle
 from loopx_context.changes.diffs import ChangeReport, DiffReport
-from loopx_context.changes.watches import Watched
 from loopx_context.cli import output, times
 from loopx_context.delivery import changes
 from loopx_context.errors import ContextError
+from loopx_context.plans.entry import Entry
 
 _REVISIONS_SHOWN = 10
 _TICKS_SHOWN = 5
@@ -121,19 +121,19 @@ def approve(goal: str | None, yes: bool) -> None:
     changes.require_the_owner("approve a change")
     state, project = output.state(), output.project()
     found = [(changes.label(project, each), each) for each in changes.find(state, project, goal)]
-    waiting = [(label, each) for label, each in found if _has_news(each.chronicle)]
+    waiting = [(label, each) for label, each in found if _has_news(each.past)]
     if not (yes and output.wants_json()):
         _show_waiting(waiting)
     if waiting and not yes:
         output.confirm("Approve this?", "nothing was approved", default=False)
-    for _, watched in waiting:
-        changes.approve(state, watched)
+    for _, entry in waiting:
+        changes.approve(state, entry)
     approved = [
         Approved(
             label,
-            each.chronicle.latest.revision,
-            each.chronicle.is_draft,
-            list(map(ChangeReport.of, each.chronicle.unapproved)),
+            each.past.latest.revision,
+            each.past.is_draft,
+            list(map(ChangeReport.of, each.past.unapproved)),
         )
         for label, each in waiting
     ]
@@ -148,27 +148,27 @@ def _has_news(chronicle: Chronicle) -> bool:
     return bool(chronicle.unapproved) or chronicle.is_draft or chronicle.latest.revision != chronicle.approved
 
 
-def _show_waiting(waiting: list[tuple[str, Watched]]) -> None:
+def _show_waiting(waiting: list[tuple[str, Entry]]) -> None:
     err = output.wants_json()
-    for label, watched in waiting:
-        if watched.chronicle.is_draft:
+    for label, entry in waiting:
+        if entry.past.is_draft:
             output.say(
                 f"{label} is a draft. Once it is approved, you are warned if an agent changes a protected section.",
                 err=err,
             )
             continue
         output.say(f"{label}:", err=err)
-        for change in watched.chronicle.unapproved:
+        for change in entry.past.unapproved:
             output.say(f"  {output.when(change.time)}, by {AUTHORS[change.author]}:", err=err)
             output.say(f"    {change_wording.describe(change)}", err=err)
-        for line in _other_changes(label, watched):
+        for line in _other_changes(label, entry):
             output.say(f"  {line}", err=err)
 
 
-def _other_changes(label: str, watched: Watched) -> Iterator[str]:
+def _other_changes(label: str, entry: Entry) -> Iterator[str]:
     """Those that raised no warning. One of an unknown author may be an agent's, so it is shown whole."""
     try:
-        report = diffs.of(output.state(), watched, label, None)
+        report = diffs.of(output.state(), entry, label, None)
     except ContextError as error:
         yield f"Other edits cannot be shown: {error.problem}."
         return

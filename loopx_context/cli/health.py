@@ -10,7 +10,7 @@ import click
 from loopx_context.changes.change_wording import AUTHORS
 from loopx_context.cli import output, times
 from loopx_context.errors import ContextError
-from loopx_context.health.log import Delivery, Edit, FailedTurn
+from loopx_context.health.log import Delivery, FailedTurn, LoggedRevision
 from loopx_context.health.log import log as read_log
 
 _DELTA_STYLES = {"+": "green", "-": "red", "@": "cyan", "m": "yellow"}
@@ -46,9 +46,9 @@ def log(thread: str | None, since: str | None, limit: int | None) -> None:
         )
     shown = None
     in_deltas = {row.revision for row in rows if row.kind == "delta" and row.text}
-    events: list[Delivery | Edit | FailedTurn] = [*report.revisions, *rows, *report.failed_turns]
+    events: list[Delivery | LoggedRevision | FailedTurn] = [*report.revisions, *rows, *report.failed_turns]
     for event in sorted(events, key=lambda event: event.time):
-        if isinstance(event, Edit):
+        if isinstance(event, LoggedRevision):
             what = f"{event.goal}: revision {event.revision[:8]} by {AUTHORS[event.author]}"
             output.styled([(f"{output.when(event.time)}  {what}", "magenta")])
             _show_indented([f"in thread {event.thread}"] if event.thread not in (None, shown) else [], {})

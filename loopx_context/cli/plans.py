@@ -9,13 +9,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from loopx_context.cli import ids, output, protect
+from loopx_context.delivery import commit
+from loopx_context.delivery.gather import overview
 from loopx_context.errors import ContextError
 from loopx_context.health import reports
 from loopx_context.health.reports import RuleReport
 from loopx_context.plans import follow as following
 from loopx_context.plans import patterns, projects
 from loopx_context.plans.layouts import LAYOUTS
-from loopx_context.plans.registry import Rule
+from loopx_context.plans.registry import Project, Rule
+from loopx_context.store.state import State
 
 _PLANS_SHOWN = 10
 
@@ -99,6 +102,12 @@ def use(plan: str, thread: str) -> None:
     """
     project = output.project()
     choice = Use(ids.thread_or_warning(project, thread), following.plan_named(project, plan))
-    following.use(output.state(), project, choice.thread, choice.plan)
+    _store_choice(output.state(), project, choice.thread, choice.plan)
     if not output.reported(choice):
         output.say(f"The plan of thread {choice.thread} is now {choice.plan}.")
+
+
+def _store_choice(state: State, project: Project, thread: str, plan: str) -> None:
+    if not commit.apply(state, overview(state, project, thread, plan=plan).plans.writes(thread)).is_complete:
+        fix = "run this outside Codex's sandbox, or name the plan in a prompt"
+        raise ContextError("system", f"the choice cannot be stored in {state.home}", fix)

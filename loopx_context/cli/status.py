@@ -79,9 +79,10 @@ def _two_lines(text: str, style: str) -> list[Line]:
 
 def _bar(progress: Progress) -> Line:
     done, total = progress.tasks_done, progress.tasks_done + progress.tasks_open
+    blocked = f", {progress.tasks_blocked} blocked" if progress.tasks_blocked else ""
     full = _BAR_CELLS * done // total
     return (
-        f"    {'█' * full}{'░' * (_BAR_CELLS - full)}  {done} of {total} tasks done",
+        f"    {'█' * full}{'░' * (_BAR_CELLS - full)}  {done} of {total} tasks done{blocked}",
         "green" if done == total else "",
     )
 

@@ -17,12 +17,11 @@ from loopx_context.cli import goals, ids, output
 from loopx_context.codex.server import overrides
 from loopx_context.codex.server.settings import APPROVAL_POLICIES, SANDBOX_MODES, Settings
 from loopx_context.codex.server.turns import Listener
-from loopx_context.delivery.survey import Surveyor
+from loopx_context.delivery.gather import overview
 from loopx_context.demo.costs import pointer
 from loopx_context.errors import ContextError, printable
-from loopx_context.plans import follow, patterns, projects, register
+from loopx_context.plans import binding, follow, patterns, projects, register
 from loopx_context.plans.registry import Goal, Project
-from loopx_context.store import binding
 from loopx_context.system.deadline import Deadline
 from loopx_context.threads import deliver as delivering
 from loopx_context.threads import lineage
@@ -95,11 +94,11 @@ def _pointers(path: str | None, plan: str | None) -> list[Pointer]:
         register.require_readable(project, goal)
         return [Pointer(goal.path, output.pasteable(["cat", os.path.abspath(path)]))]
     pointers = []
-    survey = Surveyor(state).overview(replace(project, work=False), plan=plan, folder=os.getcwd())
-    survey.require_goals()
-    for source in survey.situation.sources:
-        argv = shlex.split(state.command("read", f"--goal={source.name}"))
-        pointers.append(Pointer(source.name, output.pasteable(argv)))
+    situation = overview(state, replace(project, work=False), plan=plan, folder=os.getcwd())
+    situation.require_goals()
+    for entry in situation.offered:
+        argv = shlex.split(state.command("read", f"--goal={entry.name}"))
+        pointers.append(Pointer(entry.name, output.pasteable(argv)))
     return pointers
 
 

@@ -9,15 +9,15 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from loopx_context.codec.replay import Holdings, Notice
-from loopx_context.codex.memory import LEASE_SECONDS, Memory
+from loopx_context.codex.thread_state import LEASE_SECONDS, Memory
 from loopx_context.codex.transcript.history import History
 from loopx_context.delivery import table, wording
 from loopx_context.delivery.room import room
-from loopx_context.delivery.situation import Decision, Ephemeral, Replayed, Situation
+from loopx_context.delivery.situation import Decision, Situation
 
 
 def after_stop(situation: Situation, memory: Memory) -> Memory:
-    if not isinstance(situation.evidence, Ephemeral):
+    if not situation.thread.is_ephemeral:
         return memory
     memory = _in_this_turn(situation, replace(memory, has_stopped=True))
     return replace(memory, unconfirmed=frozenset(), turn=None)
@@ -39,7 +39,7 @@ def _in_this_turn(situation: Situation, memory: Memory) -> Memory:
 
 
 def decide(situation: Situation, memory: Memory) -> Decision:
-    call, evidence = situation.call, situation.evidence
+    call, thread = situation.call, situation.thread
     memory = _in_this_turn(situation, memory)
     awaits_stop = (situation.has_stop_hook or memory.has_stopped) and not call.subagent  # A subagent has no Stop.
     if awaits_stop and call.occasion == "start":
@@ -51,14 +51,12 @@ def decide(situation: Situation, memory: Memory) -> Decision:
     if call.occasion == "tool" and (situation.shell_talks or not situation.can_remember):
         return Decision(memory)  # Codex would ignore the text, or we would repeat it at every tool call.
 
-    if situation.sources and not isinstance(evidence, Ephemeral):
-        first, *others = situation.sources
-        situation = replace(situation, sources=(first.with_remark(wording.unconfirmed(situation.program)), *others))
+    # With a transcript that ought to be there, the model is told that it may lack something.
+    remarks = () if thread.is_ephemeral else (wording.unconfirmed(situation.program),)
     was_compacted = call.occasion == "recovery" or memory.loop.compactions
     history = History(_remembered(situation, memory), "compacted" if was_compacted else "cold", memory.doubted)
-    window = evidence.history.window if isinstance(evidence, Replayed) else None
-    space = room(window or situation.configured_window, memory.loop.ceiling)
-    outcome = table.look_up(situation, history, space, deltas=False)
+    space = room(thread.known_history.window or situation.configured_window, memory.loop.ceiling)
+    outcome = table.look_up(situation, history, space, deltas=False, remarks=remarks)
 
     sent = history.holdings
     for step in outcome.steps:
@@ -69,7 +67,7 @@ def decide(situation: Situation, memory: Memory) -> Decision:
         memory = replace(memory, unconfirmed=memory.unconfirmed | names, turn=call.turn or memory.turn)
     started_at = situation.now if call.occasion in ("start", "recovery") else None
     ever_sent = memory.ever_sent.union(sent.documents)
-    return outcome.as_decision(situation.call, replace(memory, sent=sent, ever_sent=ever_sent, started_at=started_at))
+    return outcome.as_decision(situation, replace(memory, sent=sent, ever_sent=ever_sent, started_at=started_at))
 
 
 def _remembered(situation: Situation, memory: Memory) -> Holdings:

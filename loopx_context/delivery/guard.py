@@ -6,12 +6,12 @@ before the model has read it, so they must not judge by that. And a cell that ha
 
 from __future__ import annotations
 
-from loopx_context.changes.chronicle import AGENTS, Watch
+from loopx_context.changes.chronicle import AGENTS
 from loopx_context.codec.replay import Held
 from loopx_context.codex.transcript.history import History
 from loopx_context.delivery.situation import Situation, Step
 from loopx_context.plans.documents import is_goal
-from loopx_context.plans.sources import document_of
+from loopx_context.plans.entry import Entry
 
 MAX_REFUSALS_IN_A_ROW = 2
 
@@ -20,34 +20,31 @@ def missed(situation: Situation, history: History, steps: tuple[Step, ...]) -> l
     """The Goals that `steps` bring, and that the model should have had."""
     sent = {step.name for step in steps if step.kind in ("full", "delta") and is_goal(step.name)}
     found = []
-    for source in situation.sources:
-        document, watch = document_of(source), situation.watches.get(source.name)
-        if source.name not in sent or document is None:
-            continue
-        if held := history.holdings.documents.get(source.name):
-            if watch and _lacks_a_protected_change(held, document.text, watch):
-                found.append(source.name)
-        elif source.name in history.ever_held or not _is_own_work(situation.thread, watch):
-            found.append(source.name)
+    for entry in [entry for entry in situation.offered if entry.name in sent]:
+        if held := history.holdings.documents.get(entry.name):
+            if _lacks_a_protected_change(held, entry):
+                found.append(entry.name)
+        elif entry.name in history.ever_held or not _is_own_work(situation.thread.id, entry):
+            found.append(entry.name)
     return found
 
 
-def _is_own_work(thread: str, watch: Watch | None) -> bool:
-    """As when the agent has just written a new plan, and no hook has followed that call."""
-    return watch is not None and watch.chronicle.latest.thread == thread
+def _is_own_work(thread: str, entry: Entry) -> bool:
+    """Whether the thread made its latest revision, as when it has just written a plan and no hook has followed."""
+    return entry.chronicle is not None and entry.chronicle.latest.thread == thread
 
 
-def _lacks_a_protected_change(held: Held, current: bytes, watch: Watch) -> bool:
+def _lacks_a_protected_change(held: Held, entry: Entry) -> bool:
     from loopx_context.changes import protection  # Slow to import.
 
-    chronicle = watch.chronicle
-    if not watch.protection:
+    chronicle, current = entry.chronicle, entry.text or b""
+    if not chronicle or not entry.protection:
         return False
-    if not protection.section_changes(chronicle.path, held.text.decode(), current.decode(), watch.protection):
+    if not protection.section_changes(chronicle.path, held.text.decode(), current.decode(), entry.protection):
         return False
     ids = [revision.revision for revision in chronicle.revisions]
     authors = [revision.author for revision in chronicle.revisions if revision.changes_protected][-1:]
     if held.revision in ids:  # Otherwise only the latest protected change is known to be missing.
         later = chronicle.revisions[len(ids) - ids[::-1].index(held.revision) :]
         authors = [revision.author for revision in later if revision.changes_protected]
-    return not watch.is_current or any(author not in AGENTS for author in authors)
+    return entry.has_changed_again or any(author not in AGENTS for author in authors)

@@ -1,62 +1,113 @@
-"""What the gate may take for granted, after a hook call that found nothing to do."""
+"""Leaving a receipt: what the gate may take for granted, after a hook call that found nothing to do."""
 
 from __future__ import annotations
 
 import json
 
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+import loopx_context
 from loopx_context import gate
 from loopx_context.codex.hooks import protocol
-from loopx_context.codex.hooks.protocol import Event
 from loopx_context.codex.transcript import parse, plan_mode
 from loopx_context.codex.transcript.history import RECENT_TURNS
-from loopx_context.delivery.decide import quiet_occasions, trusted_transcript
-from loopx_context.delivery.situation import Ephemeral, Situation
-from loopx_context.delivery.survey import Survey
+from loopx_context.codex.transcript.records import Prompt
+from loopx_context.codex.transcript.replay import Scan
+from loopx_context.delivery.decide import quiet_occasions
+from loopx_context.delivery.situation import Situation
 from loopx_context.plans.registry import Project
-from loopx_context.store.receipts import Bookmark, Receipt
+from loopx_context.store.state import State
+from loopx_context.store.table import TextTable, Write
 from loopx_context.system.reader import Reader
+
+_RECEIPTS = TextTable(gate.receipt_file("{}"))
+
+
+class Bookmark(Struct, frozen=True):
+    """How far a transcript has been read, and what the gate may find after that."""
+
+    transcript: str
+    offset: int
+    anchor: bytes  # The bytes just before `offset`.
+    words: tuple[bytes, ...]  # None of these may follow.
+    window: int | None  # A new turn must have this context window.
+    turns: tuple[str, ...]  # The latest. The call's turn must be one of these, or start after `offset`.
+    turns_kept: int
+
+
+class Receipt(Struct, frozen=True):
+    """The calls for which there is nothing to do, as long as each of a reader's looks sees the same."""
+
+    folder: str  # The thread's, as Codex names it.
+    real_folder: str  # The same with no link in it, as a tool's hook finds it.
+    events: tuple[str, ...]
+    caller: tuple[str | None, str | None] | None = None  # The session and agent; None for any.
+    except_tools: tuple[str, ...] = ()
+    trigger_words: tuple[str, ...] = ()  # A prompt or a tool call with one of these is not covered.
+    bookmark: Bookmark | None = None
+    rests_on_memory: bool = False
+    turn: str | None = None  # The only turn that it covers.
+
+
+def leave_for_folder(state: State, folder: str, project: Project, reader: Reader) -> None:
+    """Leave the receipt for all threads that we have never served, in a folder that has no Goal."""
+    receipt = Receipt(folder, folder, protocol.EVENTS, trigger_words=_approval_words(project))
+    _leave(state, gate.folder_key(folder), receipt, reader)
+
+
+def leave_for_thread(state: State, key: str, situation: Situation, reader: Reader) -> None:
+    if receipt := _for_thread(situation, reader):
+        _leave(state, key, receipt, reader)
+
+
+def _leave(state: State, key: str, receipt: Receipt, reader: Reader) -> None:
+    reader.look(gate.stamp, loopx_context.__file__)  # Another release may decide otherwise.
+    if reader.is_repeatable:
+        bookmark = asdict(receipt.bookmark) if receipt.bookmark else None
+        plain = {**asdict(receipt), "bookmark": bookmark, "looks": reader.looks, "gate": gate.__file__}
+        state.apply(Write(_RECEIPTS.named(key), gate.seal(plain)))
 
 
 def _approval_words(project: Project) -> tuple[str, ...]:
     return plan_mode.OPENINGS if project.plan_mode else ()
 
 
-def for_unregistered(folder: str, project: Project) -> Receipt:
-    return Receipt(folder, folder, protocol.EVENTS, trigger_words=_approval_words(project))
-
-
-def for_thread(event: Event, situation: Situation, survey: Survey | None, reader: Reader) -> Receipt | None:
-    """None where the gate could not tell that the next call has nothing to do. A paused thread has no survey."""
+def _for_thread(situation: Situation, reader: Reader) -> Receipt | None:
+    """None where the gate could not tell that the next call has nothing to do."""
+    call, thread, folder = situation.call, situation.thread, situation.folder or "/"
     quiet = quiet_occasions(situation)
     events = tuple(name for name, occasion in protocol.OCCASIONS.items() if occasion in quiet)
-    caller = (event.session_id, event.agent_id)
-    folder = situation.folder or "/"
-    real_folder = reader.resolve(folder)
-    if survey is None:
-        return Receipt(folder, real_folder, events, caller)
-    scan, selection = survey.subject.scan, survey.plans.selection
-    trigger_words = selection.trigger_words + _approval_words(survey.project)
-    rests_on_this_prompt = any(word in (event.prompt or "") for word in trigger_words)
-    if selection.awaits_a_prompt or rests_on_this_prompt:
+    receipt = Receipt(folder, reader.resolve(folder), events, call.caller)
+    if situation.paused:
+        return receipt
+
+    trigger_words = situation.plans.trigger_words + _approval_words(situation.project)
+    prompt = call.activity.text if isinstance(call.activity, Prompt) else ""
+    if situation.plans.awaits_a_prompt or any(word in prompt for word in trigger_words):
         return None
-    if isinstance(situation.evidence, Ephemeral):
-        memory, tools = situation.memory, (protocol.NEW_CONTEXT_TOOL,)
+    receipt = replace(receipt, trigger_words=trigger_words)
+    if thread.is_ephemeral:
+        memory = thread.memory
         if memory.unconfirmed and not memory.turn:
             return None
         turn = memory.turn if memory.unconfirmed else None
-        return Receipt(folder, real_folder, events, caller, tools, trigger_words, rests_on_memory=True, turn=turn)
-    if scan is None or not trusted_transcript(situation):
+        return replace(receipt, except_tools=(protocol.NEW_CONTEXT_TOOL,), rests_on_memory=True, turn=turn)
+    if thread.scan is None or not thread.trusted_history(call):
         return None
-    for path, (ranges, checksums) in scan.spans_by_file().items():
+    for path, (ranges, checksums) in thread.scan.spans_by_file().items():
         reader.note(gate.spans, (path, ranges), checksums)
+    return replace(receipt, bookmark=_bookmark(thread.scan, trigger_words))
+
+
+def _bookmark(scan: Scan, trigger_words: tuple[str, ...]) -> Bookmark:
     history = scan.history
     words: tuple[bytes, ...] = (*parse.CHANGE_WORDS, *map(_as_in_a_transcript, trigger_words))
     if history.loop.ceiling is not None:  # The end of a turn can lift it.
         words += parse.TURN_END_WORDS
     if history.density.awaits_count and history.holdings.notices:  # The count can make room for a withheld text.
         words += parse.USAGE_WORDS
-    bookmark = Bookmark(scan.path, scan.offset, scan.anchor, words, history.window, history.turns, RECENT_TURNS)
-    return Receipt(folder, real_folder, events, caller, trigger_words=trigger_words, bookmark=bookmark)
+    return Bookmark(scan.path, scan.offset, scan.anchor, words, history.window, history.turns, RECENT_TURNS)
 
 
 def _as_in_a_transcript(text: str) -> bytes:

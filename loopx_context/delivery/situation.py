@@ -2,48 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
-from loopx_context.changes.chronicle import Watch
 from loopx_context.codec.encode import Change
 from loopx_context.codec.frame import Capture, Kind
-from loopx_context.codex.memory import Memory
-from loopx_context.codex.transcript.history import History, Loss
-from loopx_context.codex.transcript.records import Activity
-from loopx_context.plans.sources import Problem, Source, Topic
+from loopx_context.codex.thread_state import Call, Memory, ThreadState
+from loopx_context.codex.transcript.history import Loss
+from loopx_context.plans.entry import Entry, Problem, Topic
+from loopx_context.plans.thread_plans import ThreadPlans
+from loopx_context.store.journal import JournalLine
+from loopx_context.store.table import Write
 
-Occasion = Literal[
-    "start",  # A session or a subagent starts.
-    "recovery",  # The first hook after a compaction that can add text.
-    "prompt",
-    "guard",  # A tool call is about to run.
-    "tool",  # A tool call has ended.
-    "stop",  # A turn has ended, and was not interrupted. This hook can add no text.
-    "compaction",  # This hook can add no text.
-    "deliver",
-    "inspection",  # `status` or `doctor` asks what a prompt would get.
-]
+if TYPE_CHECKING:
+    from loopx_context.plans.registry import Project
+
 Reason = Literal["unchanged", "ok"] | Loss | Change | Topic
-
-
-class Call(Struct, frozen=True):
-    occasion: Occasion
-    turn: str | None = None
-    subagent: bool = False
-    manual_compaction: bool = False
-    asks_for_new_context: bool = False  # The tool was the one with which a model resets its own context.
-    activity: Activity | None = None  # The prompt or the tool call that this is about.
-    plan: str | None = None  # The one that `--plan` chooses.
-
-    @property
-    def is_command(self) -> bool:
-        return self.occasion in ("deliver", "inspection")
-
-    @property
-    def is_about_a_tool(self) -> bool:
-        return self.occasion in ("guard", "tool")
 
 
 class Response(Struct, frozen=True):
@@ -53,55 +28,47 @@ class Response(Struct, frozen=True):
     has_begun: bool = False  # One of its calls has already run.
 
 
-class Ephemeral(Struct, frozen=True):
-    """The thread has no transcript."""
-
-
-class Unread(Struct, frozen=True):
-    """The transcript could not be read, or not in time."""
-
-    size: int = 0
-
-
-class Replayed(Struct, frozen=True):
-    """The transcript was read up to `offset`, the end of its last whole line."""
-
-    history: History
-    offset: int = 0
-    size: int = 0
-    model_was_asked_since_lease: bool = False
-
-
-Evidence = Ephemeral | Unread | Replayed
-
-
-class Planning(Struct, frozen=True):
-    """What the decision needs to know about the thread's plans, besides their documents."""
-
-    index: tuple[str, ...] = ()  # The plans to list, for a thread that has none.
-    dropped: frozenset[str] = frozenset()  # Documents that it may hold, of plans that it no longer has.
-    problems: tuple[Problem, ...] = ()  # For the user alone.
-    has_failed: bool = False  # Its plans are unknown, so none is withdrawn.
-
-
 class Situation(Struct, frozen=True):
+    """All that the decision may depend on."""
+
     call: Call
     now: float
-    sources: tuple[Source, ...]
-    evidence: Evidence
-    memory: Memory = Memory()
+    project: Project
+    thread: ThreadState
     folder: str | None = None  # The thread's.
     paused: bool = False
+    entries: tuple[Entry, ...] = ()
+    plans: ThreadPlans = ThreadPlans()
     program: str = "loopx-context"  # The command line that runs us from a model's shell.
     configured_window: int | None = None  # In tokens, for where the transcript names none.
-    not_for_subagents: frozenset[str] = frozenset()  # A subagent may have inherited these, and they are not wrong.
-    planning: Planning = Planning()
-    watches: dict[str, Watch] = {}  # By document.
     response: Response | None = None  # For the guard.
-    thread: str = ""
     has_stop_hook: bool = False  # This is looked up only for an ephemeral thread.
-    can_remember: bool = True
+    can_remember: bool = True  # The thread's memory can be written.
     shell_talks: bool = False  # The shell that runs hooks prints something of its own.
+    # What reading has brought up, to be stored whatever is decided.
+    findings: tuple[Write, ...] = ()
+    caches: tuple[Write, ...] = ()
+    invitations: tuple[Write, ...] = ()  # Each notes that the user has been told its news.
+
+    @property
+    def offered(self) -> list[Entry]:
+        """The entries that are for this thread. No two have the same name."""
+        return [entry for entry in self.entries if entry.is_offered]
+
+    @property
+    def tracked(self) -> list[Entry]:
+        """One entry for each file that has a chronicle."""
+        by_file: dict[tuple[str, str], Entry] = {}
+        for entry in self.entries:
+            if entry.file and entry.chronicle:
+                by_file.setdefault((entry.file.root, entry.file.path), entry)
+        return list(by_file.values())
+
+    def require_goals(self) -> None:
+        """Raise if a Goal that the user registered cannot be read. A command does that where a hook only warns."""
+        for entry in self.entries:
+            if entry.blocker:
+                raise entry.blocker.as_error()
 
 
 class Step(Struct, frozen=True):
@@ -121,8 +88,8 @@ class Step(Struct, frozen=True):
         return len(self.capture.wire) if self.capture else 0
 
 
-class Standing(Struct, frozen=True):
-    """How a thread stands with one document, before anything is sent."""
+class Holding(Struct, frozen=True):
+    """What a thread has of one document, before anything is sent."""
 
     name: str
     holds: Literal["current", "last-good", "stale", "none"]
@@ -132,11 +99,15 @@ class Standing(Struct, frozen=True):
 
 
 class Decision(Struct, frozen=True):
-    memory: Memory  # To be kept, once the captures have been sent.
+    memory: Memory  # For a hook to keep, once the captures have been sent.
     steps: tuple[Step, ...] = ()
     warnings: tuple[str, ...] = ()  # For the user. A hook gives each only once to a thread.
-    standings: tuple[Standing, ...] = ()
+    holdings: tuple[Holding, ...] = ()
     denial: str | None = None  # Why the tool call is turned back.
+    writes_before: tuple[Write, ...] = ()  # Before anything is sent.
+    writes_after: tuple[Write, ...] = ()
+    journal: tuple[JournalLine, ...] = ()
+    is_settled: bool = False  # Nothing was new, so the same call would again have nothing to send, tell or store.
 
     @property
     def captures(self) -> list[Capture]:

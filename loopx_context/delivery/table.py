@@ -2,7 +2,7 @@
 
 The first row that fits decides.
 
-| The source is           | And                                    | The thread is sent       |
+| The entry is            | And                                    | The thread is sent       |
 |-------------------------|----------------------------------------|--------------------------|
 | stopped, or over limit  |                                        | no text                  |
 | unreadable              |                                        | nothing; its copy stands |
@@ -13,7 +13,7 @@ The first row that fits decides.
 |                         | the thread holds another revision      | a delta or the full text |
 
 Then, for any problem or unapproved change, the thread is sent a notice unless that very notice stands; and an all-clear
-when all have gone. A document that it holds, and that has no source any more, is withdrawn. Standing and supporting
+when all have gone. A document that it holds, and that has no entry any more, is withdrawn. Standing and supporting
 documents that do not fit share one notice, and a thread with no plan gets the index of plans.
 """
 
@@ -27,79 +27,99 @@ from msgspec.structs import replace
 from loopx_context.codec import encode
 from loopx_context.codec.encode import Document
 from loopx_context.codec.replay import ALL_CLEAR, Held, Notice
-from loopx_context.codex.memory import Memory
+from loopx_context.codex.thread_state import Memory
 from loopx_context.codex.transcript.history import MAX_FAILURES, History
+from loopx_context.codex.transcript.records import is_answer
 from loopx_context.delivery import wording
 from loopx_context.delivery.room import Room, too_large
-from loopx_context.delivery.situation import Call, Decision, Situation, Standing, Step
-from loopx_context.plans.documents import APPROVED_PLAN, INDEX, LEFT_OUT, is_answer
-from loopx_context.plans.sources import Current, LastGood, OverLimit, Problem, Source, Stopped, Topic, document_of
+from loopx_context.delivery.situation import Decision, Holding, Situation, Step
+from loopx_context.plans.documents import APPROVED_PLAN, INDEX, LEFT_OUT
+from loopx_context.plans.entry import Entry, Problem, Topic
+from loopx_context.plans.thread_plans import ThreadPlans
 
 
 class Outcome(Struct, frozen=True):
     steps: tuple[Step, ...]
     problems: tuple[Problem, ...]  # For the user.
-    standings: tuple[Standing, ...]
+    holdings: tuple[Holding, ...]
 
-    def as_decision(self, call: Call, memory: Memory) -> Decision:
-        untold = [each for each in self.problems if call.is_command or each.text not in memory.warned]
+    def as_decision(self, situation: Situation, memory: Memory) -> Decision:
+        call, steps = situation.call, self.steps
+        untold = [each.warning for each in self.problems if call.is_command or each.text not in memory.warned]
+        if not situation.can_remember and call.occasion not in ("start", "recovery"):
+            # Unremembered, they would be repeated at every call. So they come only with a text.
+            untold = untold if any(step.capture for step in steps) else []
         memory = replace(memory, warned=frozenset(problem.text for problem in self.problems))
-        return Decision(memory, self.steps, tuple(dict.fromkeys(map(wording.warning, untold))), self.standings)
+        return Decision(memory, steps, tuple(dict.fromkeys(untold)), self.holdings)
 
 
-def look_up(situation: Situation, history: History, room: Room, *, deltas: bool = True) -> Outcome:
-    """Without `deltas`, a change is sent as a full text."""
-    on_offer = [document for source in situation.sources if (document := _text_on_offer(source))]
-    unfit = too_large(on_offer, history.holdings, room, history.ever_held)
+def may_send(entries: list[Entry], plans: ThreadPlans, history: History | None) -> bool:
+    """False only where it is plain that no row sends anything: the thread holds each text, and nothing is amiss."""
+    if history is None or history.doubted or history.holdings.notices or plans.index:
+        return True
+    offered = [entry for entry in entries if entry.is_offered]
+    if any(e.condition != "current" or e.remarks or (e.chronicle and e.chronicle.unapproved) for e in offered):
+        return True
+    held = {name: document.text for name, document in history.holdings.documents.items()}
+    return held != {entry.name: entry.text for entry in offered}
+
+
+def look_up(
+    situation: Situation, history: History, room: Room, *, deltas: bool = True, remarks: tuple[Problem, ...] = ()
+) -> Outcome:
+    """Without `deltas`, a change is sent as a full text. `remarks` join the problems of the first document."""
+    on_offer = {entry.name: document for entry in situation.offered if (document := _to_send(entry))}
+    unfit = too_large(on_offer.values(), history.holdings, room, history.ever_held)
     notices = history.holdings.notices
-    left_out = [each.name for each in on_offer if each.gives_way and each.name in unfit - history.maybe_held]
+    left_out = [name for name, each in on_offer.items() if each.gives_way and name in unfit - history.maybe_held]
+
     steps: list[Step] = []
-    told = list(situation.planning.problems)
-    standings: list[Standing] = []
-    for source in situation.sources:
-        if source.name in left_out:
-            standings.append(Standing(source.name, "none", None, "too-large", ()))
+    told = [*situation.plans.problems, *_retired(situation)]
+    holdings: list[Holding] = []
+    for number, entry in enumerate(situation.offered):
+        name, held = entry.name, history.holdings.documents.get(entry.name)
+        if name in left_out:
+            holdings.append(Holding(name, "none", None, "too-large", ()))
             continue
-        held = history.holdings.documents.get(source.name)
-        problems = wording.problems_of(source, situation.program)
+        problems = wording.problems_of(entry, situation.program) + (remarks if number == 0 else ())
         withheld: Topic | None = None
-        match _row(situation, history, source, room, source.name in unfit, deltas):
-            case Step() as step:
-                steps.append(step)
-            case Problem() as reason:
-                problems, withheld = (*problems, reason), reason.topic
-            case None if isinstance(source, Stopped | OverLimit):
-                withheld = problems[0].topic
-        steps += _notices(source, (*problems, *_unapproved(situation, source)), notices.get(source.name))
+        if entry.condition in ("stopped", "over-limit"):
+            withheld = problems[0].topic
+        elif name not in on_offer:
+            steps += [Step(name, "unchanged", held.revision)] if held else []
+        elif isinstance(row := _row(situation, history, on_offer[name], room, name in unfit, deltas), Step):
+            steps.append(row)
+        else:
+            problems, withheld = (*problems, row), row.topic
+        steps += _notices(entry, (*problems, *_unapproved(situation, entry)), notices.get(name))
         told += problems
-        standings.append(
-            Standing(source.name, _holds(source, held), held.revision if held else None, withheld, problems)
-        )
+        holdings.append(Holding(name, _holds(entry, held), held.revision if held else None, withheld, problems))
+
     for name in _withdrawn(situation, history):
         text, problems = _withdrawal(situation, name)
         steps += _notify(name, "withdrawn", text, notices.get(name))
         told += problems
-    steps += _index(situation.planning.index, notices.get(INDEX)) + _left_out(left_out, notices.get(LEFT_OUT))
+    steps += _index(situation.plans.index, notices.get(INDEX)) + _left_out(left_out, notices.get(LEFT_OUT))
     if left_out:
         told.append(wording.left_out(left_out))
-    return Outcome(tuple(steps), tuple(told), tuple(standings))
+    return Outcome(tuple(steps), tuple(told), tuple(holdings))
 
 
-def _text_on_offer(source: Source) -> Document | None:
-    return source.document if isinstance(source, Current | LastGood) else None
+def _to_send(entry: Entry) -> Document | None:
+    file = entry.file
+    if entry.text is None or entry.condition == "stopped":
+        return None
+    if file is None:
+        return wording.document(entry.name, entry.text)
+    return wording.document(entry.name, entry.text, file.role, f"{file.root}/{file.path}" if file.elsewhere else None)
 
 
 def _row(
-    situation: Situation, history: History, source: Source, room: Room, is_too_large: bool, deltas: bool
-) -> Step | Problem | None:
+    situation: Situation, history: History, document: Document, room: Room, is_too_large: bool, deltas: bool
+) -> Step | Problem:
     """The step for a document's text, or the problem that holds the text back."""
-    name = source.name
+    name = document.name
     held = history.holdings.documents.get(name)
-    document = _text_on_offer(source)
-    if isinstance(source, Stopped | OverLimit):
-        return None
-    if document is None:
-        return Step(name, "unchanged", held.revision) if held else None
     if held and held.text == document.text:
         return Step(name, "unchanged", held.revision)
     revision = document.revision
@@ -117,31 +137,36 @@ def _row(
     return Step(name, change, revision, capture)
 
 
-def _unapproved(situation: Situation, source: Source) -> tuple[Problem, ...]:
-    """This is for the model alone. The user is warned once for the project, not once in each thread."""
-    watch = situation.watches.get(source.name)
-    if not watch or not watch.chronicle.unapproved or isinstance(source, Stopped):
+def _retired(situation: Situation) -> list[Problem]:
+    """The plans that seemed gone, and still are after the wait for saves that were under way."""
+    present = {entry.name for entry in situation.offered}
+    return [wording.retired(plan) for plan, names in situation.plans.gone.items() if present.isdisjoint(names)]
+
+
+def _unapproved(situation: Situation, entry: Entry) -> tuple[Problem, ...]:
+    """The notice of unapproved changes. It is for the model alone: the user is warned once for the whole project."""
+    if not entry.chronicle or not entry.chronicle.unapproved or entry.condition == "stopped":
         return ()
     from loopx_context.changes import change_wording  # Few calls need it.
 
-    return (Problem("unapproved", change_wording.notice(source.name, watch.chronicle.unapproved, situation.program)),)
+    return (Problem("unapproved", change_wording.notice(entry.name, entry.chronicle.unapproved, situation.program)),)
 
 
-def _notices(source: Source, problems: tuple[Problem, ...], standing: Notice | None) -> list[Step]:
-    name = source.name
+def _notices(entry: Entry, problems: tuple[Problem, ...], earlier: Notice | None) -> list[Step]:
+    name = entry.name
     steps = []
-    is_live = not isinstance(source, Stopped) and not source.may_be_stopped
-    if standing and standing.topic == "stopped" and is_live:
+    is_live = entry.condition != "stopped" and not entry.may_be_stopped
+    if earlier and earlier.topic == "stopped" and is_live:
         steps.append(_all_clear(name, wording.resumed(name)))
-    elif standing and not problems:
+    elif earlier and not problems:
         steps.append(_all_clear(name, wording.all_clear(name)))
     if problems:
-        steps += _notify(name, problems[0].topic, wording.notice(problems), standing)
+        steps += _notify(name, problems[0].topic, wording.notice(problems), earlier)
     return steps
 
 
-def _notify(name: str, topic: Topic, text: str, standing: Notice | None) -> list[Step]:
-    if standing == Notice(topic, text.encode()):
+def _notify(name: str, topic: Topic, text: str, earlier: Notice | None) -> list[Step]:
+    if earlier == Notice(topic, text.encode()):
         return []
     return [Step(name, topic, None, encode.notice(name, topic, text))]
 
@@ -150,39 +175,40 @@ def _all_clear(name: str, text: str) -> Step:
     return Step(name, "ok", None, encode.notice(name, ALL_CLEAR, text))
 
 
-def _index(plans: tuple[str, ...], standing: Notice | None) -> list[Step]:
+def _index(plans: tuple[str, ...], earlier: Notice | None) -> list[Step]:
     """It is not kept up to date, or each thread would pay for the plans that others make."""
-    if standing:
+    if earlier:
         return [] if plans else [_all_clear(INDEX, wording.INDEX_ENDED)]
     return _notify(INDEX, "index", wording.index(plans), None) if plans else []
 
 
-def _left_out(names: list[str], standing: Notice | None) -> list[Step]:
+def _left_out(names: list[str], earlier: Notice | None) -> list[Step]:
     if names:
-        return _notify(LEFT_OUT, "too-large", wording.left_out(names).text, standing)
-    return [_all_clear(LEFT_OUT, wording.NONE_LEFT_OUT)] if standing else []
+        return _notify(LEFT_OUT, "too-large", wording.left_out(names).text, earlier)
+    return [_all_clear(LEFT_OUT, wording.NONE_LEFT_OUT)] if earlier else []
 
 
 def _withdrawal(situation: Situation, name: str) -> tuple[str, tuple[Problem, ...]]:
     """What the model is told, and the user. Of a plan's end, the user has had one line already."""
     if name == APPROVED_PLAN:
         return wording.APPROVED_PLAN_ENDED, ()
-    if name in situation.planning.dropped:
+    if name in situation.plans.dropped:
         return wording.left_the_plan(name), ()
     return wording.withdrawn_notice(name), (wording.withdrawn(name),)
 
 
 def _withdrawn(situation: Situation, history: History) -> list[str]:
-    if situation.planning.has_failed:
+    if situation.plans.has_failed:
         return []
-    standing = situation.not_for_subagents.union(source.name for source in situation.sources)
-    return sorted(name for name in history.maybe_held - standing if not is_answer(name))
+    # A subagent may have inherited what is not for subagents, and that is not wrong.
+    kept_back = [entry for entry in situation.entries if situation.thread.subagent and not entry.for_subagents]
+    in_force = {entry.name for entry in (*situation.offered, *kept_back)}
+    return sorted(name for name in history.maybe_held - in_force if not is_answer(name))
 
 
-def _holds(source: Source, held: Held | None) -> Literal["current", "last-good", "stale", "none"]:
+def _holds(entry: Entry, held: Held | None) -> Literal["current", "last-good", "stale", "none"]:
     if held is None:
         return "none"
-    document = document_of(source)
-    if document is None or document.text != held.text:
+    if entry.text != held.text:
         return "stale"
-    return "last-good" if isinstance(source, LastGood) else "current"
+    return "last-good" if entry.condition == "last-good" else "current"

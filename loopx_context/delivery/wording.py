@@ -1,4 +1,4 @@
-"""The sentences that a hook shows to a model or a user. Only a fault's cause and fix are worded where it is found.
+"""The sentences that a hook shows to a model or a user. What is wrong with a file is worded where it is found.
 
 `program` is the command line that runs loopx-context from a model's shell.
 """
@@ -8,17 +8,18 @@ from __future__ import annotations
 import shlex
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
-from typing import Literal
 
-from loopx_context.errors import printable
-from loopx_context.plans.sources import Current, Fault, LastGood, OverLimit, Problem, Source, Stopped, Topic, Unreadable
+from loopx_context.codec.encode import Document
+from loopx_context.codex.transcript.records import is_answer
+from loopx_context.errors import MAX_QUOTATION, printable, quoted
+from loopx_context.plans.documents import AGENDA, APPROVED_PLAN, ASSIGNMENTS, Role
+from loopx_context.plans.entry import Entry, Problem
 
 _LEGEND = (
     'Edits follow as deltas; apply each in order. "@@" opens an edit and names its place (the numbers are for tools). '
     'Then "+" is a new line, "-" a withdrawn one, "=" an unchanged one, and "moved:" one that now stands elsewhere. '
     '"after:" lines quote, in order, what is just above the edit. "…" leaves out old text.'
 )
-Role = Literal["goal", "one-of-several", "plan", "spec", "design", "tasks", "supporting", "standing", "log"]
 _ROLES: dict[Role, str] = {
     "goal": "The project's Goal",
     "one-of-several": "One of the documents that set the project's Goal",
@@ -41,15 +42,24 @@ ASSIGNMENTS_INTRO = (
     "This replaces earlier copies, and its deltas read like the Goal's."
 )
 ANSWER_INTRO = "A reviewer's answer that compaction removed before you saw it. It is an opinion, not an instruction."
-LOST_PROSE = "\n(Not in the file now: its text from before LoopX replaced it, without the Todos.)\n\n"
-
-# A project's files decide these parts of a notice, so each has a bound, in characters.
-MAX_QUOTATION = 400
 _MAX_WARNING = 3000
 
 
-def intro(role: Role, elsewhere: str | None = None) -> str:
-    """`elsewhere` is the file's path, if it lies in another checkout than the thread's."""
+def document(name: str, text: bytes, role: Role = "goal", elsewhere: str | None = None) -> Document:
+    """`text` with the introduction that fits it. `elsewhere` is its path, if that is not in the thread's checkout."""
+    if name == AGENDA:
+        return Document(name, text, AGENDA_INTRO, is_list=True)
+    if is_answer(name):
+        return Document(name, text, ANSWER_INTRO)
+    if name == ASSIGNMENTS:
+        return Document(name, text, ASSIGNMENTS_INTRO)
+    if name == APPROVED_PLAN:
+        return Document(name, text, APPROVED_PLAN_INTRO)
+    intro = _intro(role, elsewhere) if text.strip() else EMPTY_GOAL_INTRO
+    return Document(name, text, intro, gives_way=role in ("standing", "supporting", "log"))
+
+
+def _intro(role: Role, elsewhere: str | None = None) -> str:
     place = f" The file is {printable(elsewhere)}." if elsewhere else ""
     return (
         f"{_ROLES[role]}, complete and current.{place} It replaces earlier copies; the user's messages outrank it. "
@@ -57,92 +67,30 @@ def intro(role: Role, elsewhere: str | None = None) -> str:
     )
 
 
-GOAL_INTRO = intro("goal")
-
-
-def _quoted(text: str, limit: int = MAX_QUOTATION) -> str:
-    shown = printable(text[: limit + 1])
-    return shown if len(shown) <= limit else f"{shown[:limit]}…"
-
-
-def _problem(topic: Topic, text: str, fix: str = "") -> Problem:
-    return Problem(topic, printable(text), _quoted(fix))
+GOAL_INTRO = _intro("goal")
 
 
 def _read_it(program: str, *arguments: str) -> str:
     return f"Read it with: {program} read {shlex.join(arguments)}"
 
 
-def problems_of(source: Source, program: str) -> tuple[Problem, ...]:
-    """What is wrong with a source, for any thread. The first problem gives the notice its topic."""
-    match source:
-        case Current():
-            return source.remarks
-        case LastGood(fault=fault):
-            first = _unreadable(fault, "Any copy in this thread is the last good one.")
-        case Unreadable(fault=fault):
-            first = _unreadable(fault, "Any copy in this thread may be out of date.")
-        case OverLimit(name=name, limit=limit):
-            text = (
-                f"{name} is over the limit of {limit:,} bytes (`{_quoted(source.command)} --max-bytes N` raises it), "
-                "so it is not delivered and any copy in this thread is out of date."
-            )
-            first = _problem("too-large", f"{text} {_read_it(program, f'--goal={name}')}")
-        case Stopped(name=name, reason=reason):
-            text = f"The owner stopped the LoopX Goal in {name} ({_quoted(reason)}). It is no longer active work."
-            first = _problem("stopped", f"{text} {_read_it(program, f'--goal={name}')}")
-    return (first, *source.remarks)
-
-
-def _unreadable(fault: Fault, consequence: str) -> Problem:
-    return _problem("unreadable", f"{_quoted(fault.problem)}. {consequence}", fault.fix)
-
-
-def empty(name: str) -> Problem:
-    return _problem("empty", f"{name} is empty, so it sets no Goal now.", "restore its text, if that was an accident")
-
-
-def liveness_unknown(fault: Fault) -> Problem:
-    text = f"It is not known whether LoopX has stopped this Goal, because {_quoted(fault.problem)}."
-    return _problem("unreadable", text, fault.fix)
-
-
-_LOOPX_FIX = "check the Goal with `loopx status`; if LoopX is newer, upgrade loopx-context"
-
-
-def loopx_store_unread(reason: str) -> Problem:
-    text = (
-        f"LoopX's store cannot be read ({_quoted(reason)}). So the Goal's acceptance requirements are missing, "
-        "and its Todos are the file's, which may be out of date."
-    )
-    return _problem("unreadable", text, _LOOPX_FIX)
-
-
-def todos_left_out(name: str, limit: int) -> Problem:
-    text = (
-        f"The Todos of {name} are left out, since they would make it larger than {limit:,} bytes. "
-        "`loopx todo list` has them."
-    )
-    return _problem("damaged", text, "archive finished ones, or raise the limit with `goal add --max-bytes N`")
-
-
-def loopx_delegations_unread(reason: str) -> Problem:
-    text = f"Open delegations may be missing, since LoopX's inbox cannot be read in full ({_quoted(reason)})."
-    return _problem("unreadable", text, _LOOPX_FIX)
-
-
-def delivered_whole(name: str, damage: str) -> Problem:
-    return _problem(
-        "damaged", f"{name} is delivered whole, with LoopX's generated sections unfiltered, because {damage}."
-    )
-
-
-def stub(name: str, lost_revision: str | None, program: str) -> Problem:
-    loss = f"The text of {name} was lost, and LoopX replaced it with a stub that has only the Todos."
-    if lost_revision is None:
-        return _problem("stub", f"{loss} No earlier text was kept: restore it from a backup.")
-    command = f"{program} read --all --capture {lost_revision}"
-    return _problem("stub", f"{loss} The last good text still applies. Get it back with: {command}")
+def problems_of(entry: Entry, program: str) -> tuple[Problem, ...]:
+    """What is wrong with an entry, for any thread. The first problem gives the notice its topic."""
+    name, read_it = entry.name, _read_it(program, f"--goal={entry.name}")
+    if entry.stop_reason:
+        text = f"The owner stopped the LoopX Goal in {name} ({quoted(entry.stop_reason)}). It is no longer active work."
+        return (Problem.of("stopped", f"{text} {read_it}"), *entry.remarks)
+    if entry.file and entry.condition == "over-limit":
+        text = (
+            f"{name} is over the limit of {entry.file.limit:,} bytes (`{quoted(entry.file.command)} --max-bytes N` "
+            "raises it), so it is not delivered and any copy in this thread is out of date."
+        )
+        return (Problem.of("too-large", f"{text} {read_it}"), *entry.remarks)
+    if entry.fault:
+        copy = "may be out of date" if entry.text is None else "is the last good one"
+        text = f"{quoted(entry.fault.problem)}. Any copy in this thread {copy}."
+        return (Problem.of("unreadable", text, entry.fault.fix), *entry.remarks)
+    return entry.remarks
 
 
 _NOT_SENT = "so this thread has no complete, current copy."
@@ -150,21 +98,21 @@ _NOT_SENT = "so this thread has no complete, current copy."
 
 def too_large_for_model(name: str, revision: str, program: str) -> Problem:
     text = f"{name} is too large for this model's context or compaction limit, {_NOT_SENT}"
-    return _problem("too-large", f"{text} {_read_it(program, '--capture', revision)}")
+    return Problem.of("too-large", f"{text} {_read_it(program, '--capture', revision)}")
 
 
 def cut_by_codex(name: str, revision: str, program: str) -> Problem:
     text = f"Codex cut or altered {name} (`loopx-context doctor` tells why), {_NOT_SENT}"
-    return _problem("cut", f"{text} {_read_it(program, '--capture', revision)}")
+    return Problem.of("cut", f"{text} {_read_it(program, '--capture', revision)}")
 
 
 def unconfirmed(program: str) -> Problem:
     text = "This thread's transcript is unreadable or not up to date, so delivery cannot be confirmed."
-    return _problem("unconfirmed", f"{text} If in doubt, run: {program} read")
+    return Problem.of("unconfirmed", f"{text} If in doubt, run: {program} read")
 
 
 def withdrawn(name: str) -> Problem:
-    return _problem("withdrawn", f"{name} is no longer delivered to this thread.")
+    return Problem.of("withdrawn", f"{name} is no longer delivered to this thread.")
 
 
 def withdrawn_notice(name: str) -> str:
@@ -181,29 +129,7 @@ APPROVED_PLAN_ENDED = (
 
 
 def retired(plan: str) -> Problem:
-    return _problem("withdrawn", f"The plan {plan} was moved or deleted, so it is no longer delivered.")
-
-
-def about_the_project(fault: Fault) -> Problem:
-    return _problem("unreadable", f"{_quoted(fault.problem)}.", fault.fix)
-
-
-def choice_failed(reason: str) -> Problem:
-    text = f"This thread's own plan could not be found ({_quoted(reason)}), so any copy of it may be out of date."
-    return _problem("unreadable", text, "run `loopx-context doctor`")
-
-
-def plans_taken(plans: Sequence[str]) -> str:
-    if not plans:
-        return "This thread has no plan now."
-    return printable(f"This thread's {'plan is' if len(plans) == 1 else 'plans are'} now {', '.join(plans)}.")
-
-
-def copy_taken(plan: str, checkout: str) -> str:
-    return printable(f"This thread now follows the copy of {plan} in {checkout}.")
-
-
-APPROVED_PLAN_TAKEN = "The approved plan is now this thread's Goal, and comes back after each compaction."
+    return Problem.of("withdrawn", f"The plan {plan} was moved or deleted, so it is no longer delivered.")
 
 
 def index(plans: Sequence[str]) -> str:
@@ -223,7 +149,7 @@ def left_out(names: Sequence[str]) -> Problem:
         "This model has no room for these project rules or supporting files. Read them as needed: "
         f"{_listed(names, 2000)}"
     )
-    return _problem("too-large", text)
+    return Problem.of("too-large", text)
 
 
 NONE_LEFT_OUT = "No file is left out any more."
@@ -249,10 +175,6 @@ def notice(problems: Iterable[Problem]) -> str:
     return " ".join(problem.text for problem in problems)
 
 
-def warning(problem: Problem) -> str:
-    return f"{problem.text} To fix that, {problem.fix}." if problem.fix else problem.text
-
-
 def turned_back(names: Sequence[str]) -> str:
     return (
         f"This call did not run, because you chose it without the current text of {_listed(names, 400)}. That text "
@@ -261,7 +183,7 @@ def turned_back(names: Sequence[str]) -> str:
 
 
 def not_delivered(reason: str) -> str:
-    return f"The Goal was not delivered: {_quoted(reason, 2 * MAX_QUOTATION)}"
+    return f"The Goal was not delivered: {quoted(reason, 2 * MAX_QUOTATION)}"
 
 
 GAVE_UP = Problem(

@@ -11,6 +11,7 @@ import msgspec
 
 from loopx_context.codec import encode
 from loopx_context.codec.replay import Holdings
+from loopx_context.delivery import wording
 from loopx_context.loopx.views import view
 from loopx_context.plans import documents
 
@@ -61,7 +62,7 @@ class _Thread:
         self._holdings = Holdings()
 
     def send(self, text: bytes) -> RevisionCost:
-        document = documents.document(self._name, view(text).text)
+        document = wording.document(self._name, view(text).text)
         held = self._holdings.documents.get(self._name)
         if held and held.text == document.text:
             return RevisionCost("unchanged", 0)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from loopx_context.errors import ContextError
 from loopx_context.plans import files
+from loopx_context.plans.entry import File
 from loopx_context.system.encodings import to_utf8
 from loopx_context.system.reader import Reader
 
@@ -24,7 +25,7 @@ _OTHER_SPELLINGS = {".markdown": ".md", ".yml": ".yaml"}
 
 
 def from_file(path: Path, encoding: str | None = None) -> bytes:
-    return files.read(Reader(), files.File("/", str(path.absolute()), encoding, _LIMIT)).text
+    return files.read(Reader(), File("/", str(path.absolute()), encoding, _LIMIT))
 
 
 def with_one_edit(text: bytes) -> list[bytes]:

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import json
 import re
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from loopx_context.changes.chronicle import Protection
 from loopx_context.document.doc import Doc
 from loopx_context.document.outline import BELOW_ALL, Outline
 from loopx_context.document.rewording import FIRST_UNSPACED, words
 from loopx_context.document.vocabulary import entries
+
+if TYPE_CHECKING:
+    from loopx_context.plans.entry import Protection
 
 WHOLE = "standing rules"
 # By kind of section: the ways in which its heading can end.

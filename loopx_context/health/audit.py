@@ -9,22 +9,21 @@ from msgspec import Struct
 from loopx_context.codec import encode
 from loopx_context.codec.frame import Capture
 from loopx_context.codec.replay import Holdings, observe
+from loopx_context.codex import thread_files
+from loopx_context.codex.thread_files import MemoryFile
+from loopx_context.codex.thread_state import ThreadState
 from loopx_context.codex.transcript import records, stored, summary
 from loopx_context.codex.transcript.history import History
+from loopx_context.codex.transcript.replay import Transcripts
 from loopx_context.codex.transcript.summary import Summary
-from loopx_context.delivery.situation import Replayed
-from loopx_context.delivery.subject import Subject
-from loopx_context.delivery.survey import Surveyor
-from loopx_context.plans import documents
-from loopx_context.plans.audience import Thread
+from loopx_context.delivery import wording
 from loopx_context.store.state import State
-from loopx_context.store.thread_memory import MemoryFile
 
 
 class Audit(Struct, frozen=True):
     """Of one transcript, leaving out what it inherited."""
 
-    subject: Subject
+    thread: ThreadState
     arrived: list[Capture]
     resent_bytes: int  # What a full capture at the end of each turn would have cost.
     # For the latest turn in which the model worked: each set of revisions, by document, that it worked with.
@@ -32,7 +31,7 @@ class Audit(Struct, frozen=True):
     summary: Summary
 
 
-def audit(state: State, surveyor: Surveyor, thread: str, transcript: str) -> Audit:
+def audit(state: State, transcripts: Transcripts, thread: str, transcript: str) -> Audit:
     arrived: list[Capture] = []
     turn_ends: list[Holdings] = []  # The first is from before any turn.
     worked_with: list[dict[str, str]] = []
@@ -53,21 +52,22 @@ def audit(state: State, surveyor: Surveyor, thread: str, transcript: str) -> Aud
             if revisions not in worked_with[-1:]:
                 worked_with.append(revisions)
 
-    memory = MemoryFile(state, transcript).load(surveyor.reader)
+    memory = MemoryFile(state, transcript).load()
     with ExitStack() as exits:
         path = transcript
         with suppress(OSError):  # Then there is no transcript to check.
             path = transcript and exits.enter_context(stored.unpacked(transcript))
-        subject = surveyor.subject(Thread((thread,), subagent=memory.subagent), path, memory, watch)
+        known = ThreadState(lineage=(thread,), subagent=memory.subagent, memory=memory, transcript=path)
+        found = thread_files.with_transcript(known, transcripts, watch)
         told = summary.of(path)
-    if isinstance(subject.evidence, Replayed):
-        turn_ends.append(subject.evidence.history.holdings)
-    return Audit(subject, arrived, sum(map(_full_bytes, turn_ends[1:])), worked_with, told)
+    if found.history:
+        turn_ends.append(found.history.holdings)
+    return Audit(found, arrived, sum(map(_full_bytes, turn_ends[1:])), worked_with, told)
 
 
 def _full_bytes(holdings: Holdings) -> int:
     return sum(
-        len(encode.full(documents.document(name, held.text)).wire)
+        len(encode.full(wording.document(name, held.text)).wire)
         for name, held in holdings.documents.items()
-        if not documents.is_answer(name)
+        if not records.is_answer(name)
     )

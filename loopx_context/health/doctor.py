@@ -10,12 +10,12 @@ from loopx_context.codex.hooks import barriers, definitions
 from loopx_context.codex.hooks.definitions import ListedHook
 from loopx_context.codex.server import config
 from loopx_context.codex.server.rpc import Client
+from loopx_context.codex.thread_files import MemoryFile
 from loopx_context.errors import ContextError
 from loopx_context.health import hook_checks, project_checks
 from loopx_context.health.findings import DoctorReport, Finding, failed
 from loopx_context.plans import projects
 from loopx_context.store.state import State
-from loopx_context.store.thread_memory import MemoryFile
 
 
 def examine(state: State, directory: str, *, live: bool = False) -> DoctorReport:

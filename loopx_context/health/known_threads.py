@@ -9,11 +9,12 @@ from itertools import islice
 from msgspec import Struct
 
 from loopx_context.codex.home import codex_home
+from loopx_context.codex.thread_files import last_written
 from loopx_context.codex.transcript import replay, sessions
 from loopx_context.plans import projects
 from loopx_context.plans.registry import Project
-from loopx_context.store import journal, roster
-from loopx_context.store.journal import Entry
+from loopx_context.store import journal
+from loopx_context.store.journal import JournalLine
 from loopx_context.store.state import State
 
 _LATEST_TRANSCRIPTS = 100  # Of the whole Codex home.
@@ -23,7 +24,7 @@ class KnownThread(Struct):
     id: str
     root: str  # Its checkout.
     transcripts: list[str]  # A revert moves a thread to a new file. An ephemeral thread has "".
-    entries: list[Entry]
+    entries: list[JournalLine]
     time: float  # Of its latest record or delivery.
 
 
@@ -40,7 +41,7 @@ def of_project(state: State, project: Project) -> list[KnownThread]:
     for unserved in _unserved(state, roots, set(found)):
         found.setdefault(unserved.id, unserved)
     for known in found.values():
-        known.time = max(known.time, roster.last_written(known.transcripts[-1]))
+        known.time = max(known.time, last_written(known.transcripts[-1]))
     return sorted(found.values(), key=lambda known: known.time, reverse=True)
 
 

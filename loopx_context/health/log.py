@@ -8,18 +8,19 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from loopx_context.changes import comparison
+from loopx_context.changes import comparison, tracking
 from loopx_context.changes.chronicle import Author
 from loopx_context.codec.frame import Capture
+from loopx_context.codex import thread_files
 from loopx_context.codex.transcript import stored, summary
-from loopx_context.delivery.survey import Surveyor
 from loopx_context.health import known_threads
 from loopx_context.health.audit import audit
 from loopx_context.plans import projects
 from loopx_context.plans.documents import goal_name
 from loopx_context.plans.registry import Project
-from loopx_context.store import chronicles, journal, snapshots
+from loopx_context.store import journal
 from loopx_context.store.state import State
+from loopx_context.store.texts import find_snapshot
 
 
 class Delivery(Struct, frozen=True):
@@ -36,7 +37,7 @@ class Delivery(Struct, frozen=True):
     text: str | None  # Of a delta or a notice that arrived.
 
 
-class Edit(Struct, frozen=True):
+class LoggedRevision(Struct, frozen=True):
     """A revision of a Goal, however it was carried, and even if no thread has got it."""
 
     time: float
@@ -57,13 +58,13 @@ class LogReport(Struct, frozen=True):
     """Each list has the oldest first."""
 
     deliveries: list[Delivery]
-    revisions: list[Edit]
+    revisions: list[LoggedRevision]
     failed_turns: list[FailedTurn]
 
 
 def log(state: State, project: Project, thread: str | None, limit: int, since: float = 0.0) -> LogReport:
     """Of several tries at one capture, the last are the ones that arrived. So this goes from the newest back."""
-    surveyor = Surveyor(state)
+    transcripts = thread_files.transcripts(state)
     deliveries: list[Delivery] = []
     unclaimed: dict[str, dict[str, list[Capture]]] = {}  # By transcript, then by seal.
     for entry in reversed(journal.of_checkouts(state, projects.roots(project))):
@@ -73,7 +74,7 @@ def log(state: State, project: Project, thread: str | None, limit: int, since: f
             continue
         if entry.transcript not in unclaimed:
             unclaimed[entry.transcript] = defaultdict(list)
-            for capture in audit(state, surveyor, entry.thread, entry.transcript).arrived:
+            for capture in audit(state, transcripts, entry.thread, entry.transcript).arrived:
                 unclaimed[entry.transcript][capture.seal].append(capture)
         for sent in reversed(entry.sent):
             copies = unclaimed[entry.transcript][sent.seal]
@@ -102,23 +103,25 @@ def _failed_turns(state: State, project: Project, thread: str | None, limit: int
     return sorted(found, key=lambda turn: turn.time)[-limit:]
 
 
-def _edits(state: State, project: Project, names: set[str] | None, limit: int, since: float) -> list[Edit]:
+def _edits(state: State, project: Project, names: set[str] | None, limit: int, since: float) -> list[LoggedRevision]:
     steps = [
         (goal_name(chronicle.path), earlier, revision)
         for root in sorted(projects.roots(project))
-        for chronicle in chronicles.of_checkout(state, root)
+        for chronicle in tracking.of_checkout(state, root)
         for earlier, revision in pairwise(chronicle.revisions)
         if revision.time >= since and (names is None or goal_name(chronicle.path) in names)
     ]
     steps.sort(key=lambda step: step[2].time)
     return [
-        Edit(new.time, name, new.revision, new.author, new.thread, _what_changed(state, old.revision, new.revision))
+        LoggedRevision(
+            new.time, name, new.revision, new.author, new.thread, _what_changed(state, old.revision, new.revision)
+        )
         for name, old, new in steps[-limit:]
     ]
 
 
 def _what_changed(state: State, earlier: str, revision: str) -> str | None:
-    old, new = snapshots.find(state, earlier), snapshots.find(state, revision)
+    old, new = find_snapshot(state, earlier), find_snapshot(state, revision)
     if old is None or new is None:
         return None
     compared = comparison.compare(old.decode(), new.decode())
@@ -129,7 +132,7 @@ def _what_changed(state: State, earlier: str, revision: str) -> str | None:
     return "".join(f"{line}\n" for line in [*lines, *(f"tick: {line}" for line in compared.ticks)])
 
 
-def _delivery(entry: journal.Entry, sent: journal.Sent, arrived: Capture | None) -> Delivery:
+def _delivery(entry: journal.JournalLine, sent: journal.Sent, arrived: Capture | None) -> Delivery:
     return Delivery(
         time=entry.time,
         thread=entry.thread,

@@ -12,19 +12,19 @@ from loopx_context.changes import change_wording
 from loopx_context.codex.home import has_our_mcp_server
 from loopx_context.codex.server import config
 from loopx_context.codex.transcript.density import ESTIMATE
-from loopx_context.delivery import changes
+from loopx_context.delivery import changes, other_entries
 from loopx_context.delivery.decide import decide
-from loopx_context.delivery.survey import Surveyor
+from loopx_context.delivery.gather import overview
+from loopx_context.delivery.situation import Situation
 from loopx_context.errors import ContextError
 from loopx_context.health.findings import Finding, failed
-from loopx_context.plans import invitations
+from loopx_context.plans import binding, invitations
 from loopx_context.plans.documents import AGENDA
+from loopx_context.plans.entry import Problem
+from loopx_context.plans.finding import find_plans
 from loopx_context.plans.registry import Project
-from loopx_context.plans.shelf import Shelf
-from loopx_context.plans.sources import Problem, document_of
-from loopx_context.store import binding, journal
+from loopx_context.store import journal
 from loopx_context.store.state import State
-from loopx_context.system.deadline import Deadline
 from loopx_context.system.reader import Reader
 from loopx_context.work import agenda, copies, location
 
@@ -33,60 +33,60 @@ _RECENT_PROBLEMS = 5
 
 
 def examine(state: State, project: Project, settings: config.Config) -> list[Finding]:
-    surveyor = Surveyor(state)
+    reader = Reader()
+    situation = overview(state, project, reader=reader)
     return [
-        *_goals(state, surveyor, project, settings),
-        *_unapproved(state, surveyor, project),
+        *_goals(situation, project, settings),
+        *_unapproved(state, situation, project),
         *_rules(project),
         *_invitations(state, project),
         *_copy(state, project),
-        *_ledger(surveyor, project),
+        *_ledger(reader, project),
         *_binding(state, project),
         *_recent(state, project),
     ]
 
 
-def _goals(state: State, surveyor: Surveyor, project: Project, settings: config.Config) -> Iterator[Finding]:
+def _goals(situation: Situation, project: Project, settings: config.Config) -> Iterator[Finding]:
     if not project.has_documents:
         fix = "run `loopx-context init`"
         yield Finding("goals", "warning", f"no Goal is registered for {project.root}", fix)
         return
     if project.paused:
         yield Finding("goals", "warning", "delivery is paused in this project", "run `loopx-context goal resume`")
-    situation = surveyor.overview(project).situation
-    sizes = {source.name: len(found.text) for source in situation.sources if (found := document_of(source))}
-    for standing in decide(replace(situation, configured_window=None)).standings:
-        yield from (_finding(standing.name, problem) for problem in standing.problems)
-        if not standing.problems:
-            yield Finding("goals", "ok", f"{standing.name}, {sizes[standing.name]:,} bytes")
+    sizes = {entry.name: len(entry.text) for entry in situation.offered if entry.text is not None}
+    for holding in decide(replace(situation, configured_window=None)).holdings:
+        yield from (_finding(holding.name, problem) for problem in holding.problems)
+        if not holding.problems:
+            yield Finding("goals", "ok", f"{holding.name}, {sizes[holding.name]:,} bytes")
 
     limits = {
         "model_auto_compact_token_limit": settings.model_auto_compact_token_limit,
         "model_context_window": settings.model_context_window,
     }
     for setting, limit in limits.items():
-        standings = decide(replace(situation, configured_window=limit or None)).standings
-        if too_large := [each.name for each in standings if each.withheld == "too-large" and each.name in sizes]:
+        holdings = decide(replace(situation, configured_window=limit or None)).holdings
+        if too_large := [each.name for each in holdings if each.withheld == "too-large" and each.name in sizes]:
             tokens = int(sum(sizes.values()) / ESTIMATE)
             problem = f"about {tokens:,} tokens is too large for {setting} = {limit:,}"
             fix = f"shorten the Goals to a third of that limit, or raise {setting} in Codex's config.toml"
             yield Finding("goals", "problem", f"{problem}, which leaves no room for {', '.join(too_large)}", fix)
 
 
-def _unapproved(state: State, surveyor: Surveyor, project: Project) -> Iterator[Finding]:
-    for watched in changes.with_unapproved(state, project, surveyor.overview(project)):
-        if unapproved := watched.chronicle.unapproved:
-            label = changes.label(project, watched)
+def _unapproved(state: State, situation: Situation, project: Project) -> Iterator[Finding]:
+    for entry in changes.with_unapproved(state, project, situation):
+        if unapproved := entry.past.unapproved:
+            label = changes.label(project, entry)
             yield Finding("goals", "warning", change_wording.summary(label, unapproved), change_wording.way_out(label))
 
 
 def _rules(project: Project) -> Iterator[Finding]:
     for rule in project.rules:
-        shelf = Shelf(Reader(), replace(project, rules=(rule,)), Deadline())
-        faults = [*shelf.faults, *(pointed.fault for pointed in shelf.pointers if pointed.fault)]
+        found_plans = find_plans(replace(project, rules=(rule,)))
+        faults = [*found_plans.faults, *(pointed.fault for pointed in found_plans.pointers if pointed.fault)]
         yield from (failed("rules", fault.as_error()) for fault in faults)
         if not faults:
-            yield Finding("rules", "ok", f"{rule.id}, with {len(shelf.names)} to choose from")
+            yield Finding("rules", "ok", f"{rule.id}, with {len(found_plans.names)} to choose from")
 
 
 def _invitations(state: State, project: Project) -> Iterator[Finding]:
@@ -118,7 +118,7 @@ def _copy(state: State, project: Project) -> Iterator[Finding]:
         yield Finding("ledger", "ok", f"its copy outside the project was last changed on {_date(latest.time)}")
 
 
-def _ledger(surveyor: Surveyor, project: Project) -> Iterator[Finding]:
+def _ledger(reader: Reader, project: Project) -> Iterator[Finding]:
     if location.exists(project.root) != project.work:
         fault = (
             "this checkout has no ledger"
@@ -128,7 +128,7 @@ def _ledger(surveyor: Surveyor, project: Project) -> Iterator[Finding]:
         yield Finding("ledger", "warning", fault, "run `loopx-context work init`, if you want an agenda")
     if project.mcp and not has_our_mcp_server(Reader()):
         yield Finding("ledger", "warning", "Codex's config lacks our MCP server", "run `loopx-context work init --mcp`")
-    ledger = surveyor.ledger(project)
+    ledger = other_entries.ledger(reader, project)
     if isinstance(ledger, agenda.Contents):  # An unreadable one is a finding about the agenda.
         for damaged in ledger.damaged:
             fix = f"restore or delete its record in {location.FOLDER}"
@@ -149,7 +149,7 @@ def _binding(state: State, project: Project) -> Iterator[Finding]:
 def _recent(state: State, project: Project) -> Iterator[Finding]:
     recent = {
         entry.problem: entry.time
-        for entry in journal.entries(state)
+        for entry in journal.lines(state)
         if entry.problem and time.time() - entry.time < _RECENT_SECONDS
         if Reader().relative(os.path.realpath(entry.cwd), project.root) is not None
     }

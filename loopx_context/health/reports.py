@@ -7,19 +7,21 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from loopx_context.changes.chronicle import Watch
 from loopx_context.changes.diffs import ChangeReport
-from loopx_context.changes.watches import Watched
 from loopx_context.codec.frame import digest
 from loopx_context.delivery import wording
-from loopx_context.delivery.survey import Survey, Surveyor
+from loopx_context.delivery.gather import overview
+from loopx_context.delivery.situation import Situation
 from loopx_context.document import sections
+from loopx_context.document.doc import Doc
+from loopx_context.plans.documents import unparsable
+from loopx_context.plans.entry import Entry, Problem
+from loopx_context.plans.finding import find_plans
 from loopx_context.plans.registry import Goal, Project, Rule
-from loopx_context.plans.shelf import Shelf
-from loopx_context.plans.sources import Source, document_of
 from loopx_context.store.state import State
-from loopx_context.system.deadline import Deadline
 from loopx_context.system.reader import Reader
+
+_MAX_UNPARSABLE = 10
 
 
 class DocumentReport(Struct, frozen=True):
@@ -66,35 +68,41 @@ class RuleReport(Struct, frozen=True):
     problems: list[str]
 
 
-def of_survey(state: State, survey: Survey) -> list[DocumentReport]:
-    situation = survey.situation
-    return [_of_source(state, source, situation.watches.get(source.name)) for source in situation.sources]
+def of_situation(situation: Situation) -> list[DocumentReport]:
+    return [_of_text(entry.name, entry.text, _problems(entry, situation.program), entry) for entry in situation.offered]
 
 
-def _of_source(state: State, source: Source, watch: Watch | None) -> DocumentReport:
-    problems = [wording.warning(problem) for problem in wording.problems_of(source, state.command())]
-    return _of_text(source.name, document.text if (document := document_of(source)) else None, problems, watch)
+def _problems(entry: Entry, program: str) -> list[str]:
+    problems = [problem.warning for problem in wording.problems_of(entry, program)]
+    # A rule's plans are in that rule's report.
+    if (
+        entry.text
+        and entry.file
+        and not entry.file.rule_words
+        and (problem := Doc(entry.text.decode(), entry.file.path).problem)
+    ):
+        problems.append(f"{unparsable(entry.name, problem)}.")
+    return problems
 
 
-def of_watched(watched: Watched, label: str) -> DocumentReport:
-    return _of_text(label, watched.texts.get(watched.chronicle.latest.revision), [], watched.watch)
+def of_tracked(entry: Entry, label: str) -> DocumentReport:
+    return _of_text(label, entry.texts.get(entry.past.latest.revision), [], entry)
 
 
-def _of_text(name: str, text: bytes | None, problems: list[str], watch: Watch | None) -> DocumentReport:
+def _of_text(name: str, text: bytes | None, problems: list[str], entry: Entry) -> DocumentReport:
     report = DocumentReport(name, None, None, problems)
     if text is not None:
         report = replace(report, revision=digest(text), bytes=len(text))
-    if watch:
-        unapproved = [ChangeReport.of(change) for change in watch.chronicle.unapproved]
-        report = replace(report, unapproved=unapproved, draft=watch.chronicle.is_draft)
-    if watch and watch.protection and text:
-        clauses = sections.clauses(watch.chronicle.path, text.decode(), watch.protection)
+    if chronicle := entry.chronicle:
+        report = replace(report, unapproved=list(map(ChangeReport.of, chronicle.unapproved)), draft=chronicle.is_draft)
+    if entry.protection and text:
+        clauses = sections.clauses(entry.past.path, text.decode(), entry.protection)
         report = replace(report, protected=list(dict.fromkeys(filter(None, (clause.section for clause in clauses)))))
     return report
 
 
 def of_goal(state: State, project: Project, goal: Goal) -> GoalReport:
-    survey = Surveyor(state).overview(replace(project, goals=(goal,), rules=(), work=False))
+    situation = overview(state, replace(project, goals=(goal,), rules=(), work=False))
     return GoalReport(
         id=goal.id,
         project=project.root,
@@ -103,30 +111,37 @@ def of_goal(state: State, project: Project, goal: Goal) -> GoalReport:
         max_bytes=goal.max_bytes,
         subagents=goal.subagents,
         paused=project.paused,
-        documents=of_survey(state, survey),
+        documents=of_situation(situation),
         scope=goal.scope,
         when=goal.when,
         protected=goal.protected,
     )
 
 
-def of_rule(project: Project, rule: Rule) -> RuleReport:
-    shelf = Shelf(Reader(), replace(project, rules=(rule,)), Deadline())
-    [parts] = shelf.rules
-    plans = [PlanReport(plan, not shelf.is_unfinished(plan)) for plan in shelf.names if shelf.own_paths(plan)]
-    standing = [part.name for part in parts.standing()]
-    faults = [*shelf.faults, *(pointed.fault for pointed in shelf.pointers if pointed.fault)]
+def of_rule(project: Project, rule: Rule, reader: Reader | None = None) -> RuleReport:
+    found_plans = find_plans(replace(project, rules=(rule,)), reader)
+    [rule_files] = found_plans.rules
+    plans = [
+        PlanReport(plan, not found_plans.is_unfinished(plan))
+        for plan in found_plans.names
+        if found_plans.own_paths(plan)
+    ]
+    standing = [file.name for file in rule_files.standing()]
+    faults = [*found_plans.faults, *(pointed.fault for pointed in found_plans.pointers if pointed.fault)]
     beside = tuple(other for other in project.rules if other.id != rule.id and other.scope in (None, rule.scope))
-    with_others = Shelf(Reader(), replace(project, rules=(*beside, rule)), Deadline()) if beside else shelf
+    with_others = find_plans(replace(project, rules=(*beside, rule)), reader) if beside else found_plans
     return RuleReport(
         id=rule.id,
         project=project.root,
         layout=rule.layout,
-        patterns=parts.reach.plan_patterns,
+        patterns=rule_files.rule_paths.plan_patterns,
         scope=rule.scope,
         logs=rule.logs,
         plans=plans,
-        default=next((plan for plan in with_others.candidates({}).default if plan in shelf.names), None),
+        default=next((plan for plan in with_others.candidates({}).default if plan in found_plans.names), None),
         standing=standing,
-        problems=[wording.warning(wording.about_the_project(fault)) for fault in faults],
+        problems=[
+            *(Problem.of_fault(fault).warning for fault in faults),
+            *(f"{unparsable(*each)}." for each in list(found_plans.unparsable.items())[-_MAX_UNPARSABLE:]),
+        ],
     )

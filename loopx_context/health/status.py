@@ -8,27 +8,28 @@ from typing import Literal
 
 from msgspec import Struct
 
-from loopx_context.changes.chronicle import Watch
+from loopx_context.codex import thread_files
 from loopx_context.codex.home import codex_home
 from loopx_context.codex.hooks import barriers
+from loopx_context.codex.thread_state import Call, ThreadState
 from loopx_context.codex.transcript import summary
 from loopx_context.codex.transcript.summary import TurnEnd
-from loopx_context.delivery import changes
+from loopx_context.delivery import changes, other_entries, progress
 from loopx_context.delivery.decide import decide
-from loopx_context.delivery.situation import Call, Replayed, Standing
-from loopx_context.delivery.subject import Subject
-from loopx_context.delivery.survey import Survey, Surveyor
+from loopx_context.delivery.gather import gather, overview
+from loopx_context.delivery.situation import Holding, Situation
 from loopx_context.health import known_threads, reports
 from loopx_context.health.audit import Audit, audit
 from loopx_context.health.known_threads import KnownThread
 from loopx_context.health.reports import DocumentReport, RuleReport
-from loopx_context.plans import progress, projects
+from loopx_context.plans import binding, projects
+from loopx_context.plans.binding import Binding, Verdict
 from loopx_context.plans.documents import APPROVED_PLAN, is_goal
+from loopx_context.plans.entry import Entry
 from loopx_context.plans.registry import Project
-from loopx_context.plans.sources import Stopped
-from loopx_context.store import binding, runs
-from loopx_context.store.binding import Binding, Verdict
 from loopx_context.store.state import State
+from loopx_context.system.reader import Reader
+from loopx_context.threads import runs
 from loopx_context.work import agenda, returns
 
 Role = Literal["working", "parked", "earlier", "reviewer", "subagent", "thread"]
@@ -69,6 +70,7 @@ class Progress(Struct, frozen=True):
     plan: str
     tasks_done: int
     tasks_open: int
+    tasks_blocked: int  # These are among the open ones.
 
 
 class InboxReport(Struct, frozen=True):
@@ -92,25 +94,25 @@ class StatusReport(Struct, frozen=True):
 
 
 def status(state: State, project: Project, limit: int) -> StatusReport:
-    surveyor = Surveyor(state)
-    overview = surveyor.overview(project)
-    goals = reports.of_survey(state, overview)
-    for watched in changes.with_unapproved(state, project, overview):
-        if watched not in overview.watched:
-            goals.append(reports.of_watched(watched, changes.label(project, watched)))
+    reader = Reader()
+    situation = overview(state, project, reader=reader)
+    goals = reports.of_situation(situation)
+    for entry in changes.with_unapproved(state, project, situation):
+        if entry not in situation.tracked:
+            goals.append(reports.of_tracked(entry, changes.label(project, entry)))
     bindings = binding.of_project(state, projects.roots(project))
-    reporter = _ThreadReporter(state, surveyor, project, bindings)
+    reporter = _ThreadReporter(state, reader, project, bindings)
     all_threads = map(reporter.report, known_threads.of_project(state, project))
     threads = list(islice(all_threads, limit))
     by_plan = {
         name: tasks
-        for survey in (*reporter.surveys[::-1], overview)
-        for name, tasks in progress.by_plan(survey).items()
+        for each in (*reporter.situations[::-1], situation)
+        for name, tasks in progress.by_plan(each).items()
     }
-    rules = [reports.of_rule(project, rule) for rule in project.rules]
+    rules = [reports.of_rule(project, rule, reader) for rule in project.rules]
     unfinished = [each.plan for rule in rules for each in rule.plans if not each.finished]
     for plan in [plan for plan in unfinished[-_MAX_OTHER_PLANS:] if plan not in by_plan]:
-        by_plan |= progress.by_plan(surveyor.overview(project, plan=plan))
+        by_plan |= progress.by_plan(overview(state, project, plan=plan, reader=reader))
     daemon = barriers.in_the_daemon()
     return StatusReport(
         project=project.root,
@@ -118,14 +120,16 @@ def status(state: State, project: Project, limit: int) -> StatusReport:
         goals=goals,
         threads=threads,
         rules=rules,
-        progress=[Progress(name, tasks.done, tasks.open) for name, tasks in by_plan.items() if tasks.total],
+        progress=[
+            Progress(name, tasks.done, tasks.open, tasks.blocked) for name, tasks in by_plan.items() if tasks.total
+        ],
         last_review=max(
             (each for found in bindings for each in found.verdicts), key=lambda each: each.time, default=None
         ),
-        last_run=runs.last(state, project.root),
+        last_run=state.load(runs.LAST_RUNS.at(project.root)),
         problems=[str(daemon)] if daemon else [],
         check_failure=_check(chain(threads, all_threads)),
-        inbox=_inbox(surveyor.ledger(project)) if project.work else None,
+        inbox=_inbox(other_entries.ledger(reader, project)) if project.work else None,
     )
 
 
@@ -147,90 +151,94 @@ def _check(threads: Iterable[ThreadReport]) -> str | None:
 
 
 class _ThreadReporter:
-    def __init__(self, state: State, surveyor: Surveyor, project: Project, bindings: list[Binding]) -> None:
-        self._state, self._surveyor, self._project, self._bindings = state, surveyor, project, bindings
+    def __init__(self, state: State, reader: Reader, project: Project, bindings: list[Binding]) -> None:
+        self._state, self._reader, self._project, self._bindings = state, reader, project, bindings
         self._names = summary.names(codex_home())
-        self.surveys: list[Survey] = []
+        self._transcripts = thread_files.transcripts(state)
+        self.situations: list[Situation] = []
 
     def report(self, known: KnownThread) -> ThreadReport:
         # All its files have cost bytes, and the last one tells what it holds.
-        audits = [audit(self._state, self._surveyor, known.id, path) for path in known.transcripts]
-        subject, summaries = audits[-1].subject, [each.summary for each in audits]
+        audits = [audit(self._state, self._transcripts, known.id, path) for path in known.transcripts]
+        thread, summaries = audits[-1].thread, [each.summary for each in audits]
         project = self._project if known.root == self._project.root else projects.find(self._state, known.root)
-        folder = subject.history.folder or subject.memory.folder
-        survey = self._surveyor.survey(project, Call("inspection"), subject, folder)
-        self.surveys.append(survey)
-        standings = decide(survey.situation).standings
+        folder = thread.known_history.folder or thread.memory.folder
+        situation = gather(
+            self._state, project, Call("inspection"), thread, folder, reader=self._reader, transcripts=self._transcripts
+        )
+        self.situations.append(situation)
+        holdings = decide(situation).holdings
         reasons = {sent.goal: sent.reason for entry in known.entries for sent in entry.sent if sent.kind != "notice"}
         arrived = [capture for each in audits for capture in each.arrived]
         bytes_sent = sum(len(capture.wire) for capture in arrived)
         title = self._names.get(known.id) or next(filter(None, (each.first_prompt for each in summaries)), "")
-        role = self._role(known.id, subject)
+        role = self._role(thread)
         return ThreadReport(
             thread=known.id,
             time=known.time,
             paused=known.id in project.paused_threads,
             working=role in ("working", "parked"),
-            goals=[_held(standing, subject, reasons.get(standing.name, "unchanged")) for standing in standings],
+            goals=[_held(holding, thread, reasons.get(holding.name, "unchanged")) for holding in holdings],
             deliveries=len(arrived),
             bytes_sent=bytes_sent,
             bytes_saved=max(0, sum(each.resent_bytes for each in audits) - bytes_sent),
             checkout=project.root,
-            plans=list(survey.plans.choice.plans),
-            approved_plan=survey.plans.choice.approved is not None,
+            plans=list(situation.plans.choice.plans),
+            approved_plan=situation.plans.choice.approved is not None,
             title=" ".join(title.split())[:_TITLE_LENGTH] or None,
             role=role,
             compactions=sum(each.compactions for each in summaries),
             last_turn=next((turn for each in summaries[::-1] for turn in each.turns[::-1]), None),
             input_tokens=sum(each.input_tokens for each in summaries),
             cached_input_tokens=sum(each.cached_input_tokens for each in summaries),
-            lacked=_lacked(audits[-1], survey),
+            lacked=_lacked(audits[-1], situation),
         )
 
-    def _role(self, thread: str, subject: Subject) -> Role:
+    def _role(self, thread: ThreadState) -> Role:
         for each in self._bindings:
-            if each.working == thread:
+            if each.working == thread.id:
                 return "parked" if each.parked else "working"
-            if thread in (*each.reviews, *(verdict.thread for verdict in each.verdicts)):
+            if thread.id in (*each.reviews, *(verdict.thread for verdict in each.verdicts)):
                 return "reviewer"
-            if any(link.thread == thread for link in each.lineage):
+            if any(link.thread == thread.id for link in each.lineage):
                 return "earlier"  # It was the working thread once.
-        return "subagent" if subject.thread.is_helper or subject.thread.subagent else "thread"
+        return "subagent" if thread.is_helper or thread.subagent else "thread"
 
 
-def _lacked(audited: Audit, survey: Survey) -> list[str]:
+def _lacked(audited: Audit, situation: Situation) -> list[str]:
     """An edit since that turn is no fault of the thread's, and nor is a plan that it took in the middle of the turn."""
     found = []
-    for source in survey.situation.sources if audited.worked_with else ():
-        if not is_goal(source.name) or isinstance(source, Stopped):
+    for entry in situation.offered if audited.worked_with else ():
+        if not is_goal(entry.name) or entry.condition == "stopped":
             continue
-        held = [revisions.get(source.name) for revisions in audited.worked_with]
+        held = [revisions.get(entry.name) for revisions in audited.worked_with]
         from_first_held = list(dropwhile(lambda revision: revision is None, held))
-        came_later = source.name not in {goal.path for goal in survey.project.goals}
-        if source.name == APPROVED_PLAN and not from_first_held:
+        came_later = entry.name not in {goal.path for goal in situation.project.goals}
+        if entry.name == APPROVED_PLAN and not from_first_held:
             continue  # The model had it from its own words, and a compaction has only come since.
         if came_later and from_first_held:
             held = from_first_held
         was_missing = None in held
-        if was_missing or _was_outdated(held[-1], survey.situation.watches.get(source.name), audited):
-            found.append(source.name)
+        if was_missing or _was_outdated(held[-1], entry, audited):
+            found.append(entry.name)
     return found
 
 
-def _was_outdated(revision: str | None, watch: Watch | None, audited: Audit) -> bool:
+def _was_outdated(revision: str | None, entry: Entry, audited: Audit) -> bool:
     """Whether the file had moved on from `revision` before the thread's latest turn began."""
-    places = {each.revision: index for index, each in enumerate(watch.chronicle.revisions)} if watch else {}
-    if not watch or revision not in places:
+    revisions = entry.chronicle.revisions if entry.chronicle else ()
+    places = {each.revision: index for index, each in enumerate(revisions)}
+    if revision not in places:
         return False
-    later = watch.chronicle.revisions[places[revision] + 1 :]
+    later = revisions[places[revision] + 1 :]
     return any(each.time < audited.summary.last_work_began for each in later)
 
 
-def _held(standing: Standing, subject: Subject, last_delivery: str) -> HeldReport:
-    if not isinstance(subject.evidence, Replayed):
-        return HeldReport(standing.name, "unknown", None, "cold")
-    if standing.withheld:
-        return HeldReport(standing.name, standing.holds, standing.revision, standing.withheld, withheld=True)
-    if standing.revision:
-        return HeldReport(standing.name, standing.holds, standing.revision, last_delivery)
-    return HeldReport(standing.name, "none", None, subject.evidence.history.loss)
+def _held(holding: Holding, thread: ThreadState, last_delivery: str) -> HeldReport:
+    if thread.history is None:
+        return HeldReport(holding.name, "unknown", None, "cold")
+    if holding.withheld:
+        return HeldReport(holding.name, holding.holds, holding.revision, holding.withheld, withheld=True)
+    if holding.revision:
+        return HeldReport(holding.name, holding.holds, holding.revision, last_delivery)
+    return HeldReport(holding.name, "none", None, thread.history.loss)

@@ -8,19 +8,19 @@ from collections import Counter
 
 from msgspec import Struct
 
-from loopx_context.delivery import wording
-from loopx_context.delivery.budget import first_that_fit
-from loopx_context.errors import cause
+from loopx_context.errors import cause, quoted
 from loopx_context.loopx import authority, manager_inbox
 from loopx_context.loopx.authority import Contract, Head, Outcome
+from loopx_context.loopx.discovery import LoopxGoal
 from loopx_context.loopx.manager_inbox import Delegation, Delegations
 from loopx_context.plans import documents
-from loopx_context.plans.sources import Current, Problem
-from loopx_context.store.loopx_goals import LoopxGoal
+from loopx_context.plans.entry import Entry, Problem
 from loopx_context.system.deadline import Deadline
 from loopx_context.system.reader import Reader
+from loopx_context.work.budget import first_that_fit
 
 DELEGATIONS_BUDGET = 32_000  # Bytes.
+_FIX = "check the Goal with `loopx status`; if LoopX is newer, upgrade loopx-context"
 
 
 class Stored(Struct, frozen=True):
@@ -37,15 +37,20 @@ def read(reader: Reader, goal: LoopxGoal, deadline: Deadline) -> Stored:
             head = authority.head(reader, runtime, goal.id, deadline)
         except authority.FAILURES as error:
             reader.is_repeatable &= not deadline.passed and not isinstance(error, OSError)
-            problems.append(wording.loopx_store_unread(cause(error)))
+            text = (
+                f"LoopX's store cannot be read ({quoted(cause(error))}). So the Goal's acceptance requirements are "
+                "missing, and its Todos are the file's, which may be out of date."
+            )
+            problems.append(Problem.of("unreadable", text, _FIX))
     delegations = manager_inbox.read(reader, runtime, goal.id, deadline)
     if delegations.problem:
-        problems.append(wording.loopx_delegations_unread(delegations.problem))
+        why = f"LoopX's inbox cannot be read in full ({quoted(delegations.problem)})"
+        problems.append(Problem.of("unreadable", f"Open delegations may be missing, since {why}.", _FIX))
     return Stored(head, delegations, tuple(problems))
 
 
-def source(stored: Stored, goal: LoopxGoal, bound_agent: str) -> Current | None:
-    """For the threads that LoopX has bound to `bound_agent`, or to none if that is empty. None with nothing to say."""
+def entry(stored: Stored, goal: LoopxGoal, bound_agent: str) -> Entry | None:
+    """The document for a thread that LoopX has bound to `bound_agent`, or to none. None with nothing to say."""
     head = stored.head
     outcomes = head.goal_outcomes.outcomes if head and head.goal_outcomes else []
     agent = bound_agent or (goal.agents[0] if len(goal.agents) == 1 else None)
@@ -60,7 +65,7 @@ def source(stored: Stored, goal: LoopxGoal, bound_agent: str) -> Current | None:
         return None
     parts += [f"Incomplete: {problem.text}\n" for problem in stored.problems]
     title = f"# LoopX Goal {_line(goal.id)}{f', for agent {_line(agent)}' if agent else ''}\n"
-    return Current(documents.document(documents.ASSIGNMENTS, "\n".join([title, *parts]).encode(errors="replace")))
+    return Entry(documents.ASSIGNMENTS, "\n".join([title, *parts]).encode(errors="replace"))
 
 
 def _line(text: str) -> str:

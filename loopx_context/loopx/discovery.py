@@ -12,7 +12,6 @@ from loopx_context.errors import ContextError, cause
 from loopx_context.gate import ABSENT
 from loopx_context.plans import files
 from loopx_context.plans.projects import LOOPX_REGISTRY
-from loopx_context.store.loopx_goals import LoopxGoal
 from loopx_context.system.deadline import Deadline
 from loopx_context.system.reader import Reader
 
@@ -23,6 +22,17 @@ _MAX_REASON = 1000
 _GLOBAL_REGISTRIES = ("~/.loopx/registry.global.json", "~/.codex/loopx/registry.global.json")
 _STATE_FILES = (".loopx/goals/{}/ACTIVE_GOAL_STATE.md", ".codex/goals/{}/ACTIVE_GOAL_STATE.md")
 _ENVELOPES = ("loopx_project_registry_envelope_v1", "loopx_project_registry_envelope_v2")
+
+
+class LoopxGoal(Struct, frozen=True):
+    id: str
+    paths: tuple[str, ...]  # From the project's root: the Goal file, then its goal documents.
+    stop_reason: str | None = None
+    threads: tuple[str, ...] = ()  # Those that LoopX has bound to it.
+    thread_agents: tuple[tuple[str, str], ...] = ()  # Each of those that is bound to an agent, with that agent.
+    agents: tuple[str, ...] = ()  # All that are registered.
+    runtime: str | None = None  # The folder with LoopX's stores, if the registry names it.
+    has_store: bool = False  # It was created with one.
 
 
 class _Authority(Struct):

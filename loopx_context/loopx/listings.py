@@ -2,45 +2,55 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 from msgspec import Struct
 
-from loopx_context.errors import ContextError
-from loopx_context.plans.audience import LoopxChoice
+from loopx_context.errors import ContextError, Fault
+from loopx_context.loopx import discovery
+from loopx_context.loopx.discovery import LoopxGoal
 from loopx_context.plans.registry import LoopxLink
-from loopx_context.plans.sources import Fault
-from loopx_context.store import loopx_goals
-from loopx_context.store.loopx_goals import LoopxGoal
 from loopx_context.store.state import State
+from loopx_context.store.table import Table, Write
 from loopx_context.system.deadline import Deadline
 from loopx_context.system.reader import Reader
 
 
-class Listing(Struct, frozen=True):
+class _LastListed(Struct):
+    """What LoopX's registry last said, so that a stop and a thread's binding still hold while it is unreadable."""
+
+    format: Literal[1]
+    goals: tuple[LoopxGoal, ...]
+
+
+_LAST_LISTED = Table("loopx/{}.json", _LastListed)
+
+
+class LoopxListing(Struct, frozen=True):
     goals: tuple[LoopxGoal, ...]  # First the one for unbound threads, then those that threads are bound to.
     faults: dict[str, Fault] = {}  # By Goal: why the registry does not vouch for it.
-    is_news: bool = False  # It differs from what is stored.
     every_path: tuple[str, ...] | None = None  # That the registry names for this project, if it can be read.
+    writes: tuple[Write, ...] = ()
 
-    @property
-    def choice(self) -> LoopxChoice:
-        bound = {thread: goal.id for goal in reversed(self.goals) for thread in goal.threads}
-        agents = {thread: agent for goal in reversed(self.goals) for thread, agent in goal.thread_agents}
-        return LoopxChoice(self.goals[0].id, bound, agents)
+    def bound_to(self, threads: tuple[str, ...]) -> tuple[LoopxGoal, str]:
+        """The Goal and the agent of the first of `threads` that LoopX has bound. An empty name stands for no agent."""
+        bound = (
+            (goal, dict(goal.thread_agents).get(id, "")) for id in threads for goal in self.goals if id in goal.threads
+        )
+        return next(bound, (self.goals[0], ""))
 
 
-def listing(state: State, reader: Reader, link: LoopxLink, registered_path: str, deadline: Deadline) -> Listing:
-    from loopx_context.loopx import discovery  # Slow to import, and most projects do not use LoopX.
-
-    stored = loopx_goals.load(state, reader, link)
+def read(state: State, reader: Reader, link: LoopxLink, registered_path: str, deadline: Deadline) -> LoopxListing:
+    row = _LAST_LISTED.at(link.root, link.goal)
+    stored = last.goals if (last := state.load(row, reader)) else ()
     remembered = stored or (LoopxGoal(link.goal, (registered_path,)),)
     try:
         listed = discovery.discover(reader, link.root, link.registry, deadline)
     except ContextError as error:
-        return Listing(remembered, {goal.id: Fault.of(error) for goal in remembered})
-
+        return LoopxListing(remembered, {goal.id: Fault.of(error) for goal in remembered})
     if not listed:
         fault = Fault("loopx_goal_gone", "LoopX's registry is missing, or lists no Goal", "restore it")
-        return Listing(remembered, {goal.id: fault for goal in remembered})
+        return LoopxListing(remembered, {goal.id: fault for goal in remembered})
 
     faults = {}
     default = next((goal for goal in listed if goal.id == link.goal), None)
@@ -51,4 +61,5 @@ def listing(state: State, reader: Reader, link: LoopxLink, registered_path: str,
         problem = f"LoopX's registry no longer lists the Goal {link.goal}"
         faults[default.id] = Fault("loopx_goal_gone", problem, "run `loopx-context init` to choose another")
     goals = (default, *(goal for goal in listed if goal.threads and goal.id != default.id))
-    return Listing(goals, faults, goals != stored, tuple(path for goal in listed for path in goal.paths))
+    writes = () if goals == stored else (Write(row, _LastListed(1, goals), is_durable=True),)
+    return LoopxListing(goals, faults, tuple(path for goal in listed for path in goal.paths), writes)

@@ -3,7 +3,7 @@
 A rule offers many plans, and a thread needs only its own. A wrong plan is worse than none, so only the thread's own
 prompts and tool calls move it, and never what another thread does.
 
-| Cue                                | The thread's plans become                                            |
+| Event                              | The thread's plans become                                            |
 |------------------------------------|----------------------------------------------------------------------|
 | `goal use` or `--plan` chooses     | exactly that one. Only a rename changes that                         |
 | its first prompt names none        | the pointer's, else the only unfinished one; if that is unfinished   |
@@ -23,26 +23,10 @@ from typing import assert_never
 from msgspec import Struct
 from msgspec.structs import replace
 
-from loopx_context.codex.transcript.plan_mode import Approval
+from loopx_context.plans.thread_plans import Choice
 
 MAX_PLANS = 5  # For one thread. Its first stays, and then the latest.
 MAX_ON_OFFER = 12
-
-
-class Choice(Struct, frozen=True, omit_defaults=True):
-    plans: tuple[str, ...] = ()
-    decided: bool = False  # False until its first prompt.
-    pinned: bool = False
-    helper: bool = False  # A subagent or reviewer, whose prompts are not the user's.
-    copies: dict[str, str] = {}  # By plan or Goal: the checkout whose copy it works on, if that is not its own.
-    approved: Approval | None = None  # From Plan mode.
-    objective: str = ""  # The digest of its /goal objective, which Codex records again and again.
-    on_offer: tuple[str, ...] = ()  # What the index lists, while it has no plan.
-    first_seen: dict[str, float] = {}  # When it first saw each candidate, and each pointer at its present value.
-    binding: str | None = None  # The file of the binding that `deliver` last served it through.
-
-    def inherited(self, *, helper: bool) -> "Choice":
-        return replace(self, helper=helper, decided=self.decided or helper, on_offer=() if helper else self.on_offer)
 
 
 class Candidates(Struct, frozen=True):
@@ -99,23 +83,23 @@ class Renamed(Struct, frozen=True):
     new: str
 
 
-Cue = Chosen | Prompted | Created | Edited | PointerMoved | Renamed
+PlanEvent = Chosen | Prompted | Created | Edited | PointerMoved | Renamed
 
 
-def choose(choice: Choice, cues: Iterable[Cue], candidates: Candidates) -> Choice:
-    for cue in cues:
-        choice = _follow(choice, cue, candidates)
+def choose(choice: Choice, events: Iterable[PlanEvent], candidates: Candidates) -> Choice:
+    for event in events:
+        choice = _follow(choice, event, candidates)
     return choice
 
 
-def _follow(choice: Choice, cue: Cue, candidates: Candidates) -> Choice:
-    match cue:
+def _follow(choice: Choice, event: PlanEvent, candidates: Candidates) -> Choice:
+    match event:
         case Chosen(plan=plan):
             return replace(choice, plans=(plan,), decided=True, pinned=True)
         case Renamed(old=old, new=new):
             return replace(choice, plans=tuple(dict.fromkeys(new if plan == old else plan for plan in choice.plans)))
-        case Edited(plan=plan) if cue.is_plain_goal or plan in choice.plans:
-            return _with_copy(choice, plan, cue.checkout)
+        case Edited(plan=plan) if event.is_plain_goal or plan in choice.plans:
+            return _with_copy(choice, plan, event.checkout)
         case _ if choice.pinned:
             return choice
         case Prompted() if choice.helper:
@@ -125,19 +109,19 @@ def _follow(choice: Choice, cue: Cue, candidates: Candidates) -> Choice:
         case Prompted() if choice.decided:
             return choice
         case Prompted():
-            default = () if choice.approved or cue.names_one_to_write else choice.plans or candidates.default
+            default = () if choice.approved or event.names_one_to_write else choice.plans or candidates.default
             return replace(choice, plans=default, decided=True)
         case Created(plan=plan):
-            return _with_copy(_beside(choice, (plan,), candidates), plan, cue.checkout)
+            return _with_copy(_beside(choice, (plan,), candidates), plan, event.checkout)
         case PointerMoved(plan=plan):
             moved = replace(choice, plans=(plan,) if plan else (), decided=True)
-            return _with_copy(moved, plan, cue.checkout) if plan else moved
+            return _with_copy(moved, plan, event.checkout) if plan else moved
         case Edited(plan=plan):
             if any(own in candidates.unfinished for own in choice.plans) or plan in candidates.named_only:
                 return choice
-            return _with_copy(replace(choice, plans=(plan,), decided=True), plan, cue.checkout)
+            return _with_copy(replace(choice, plans=(plan,), decided=True), plan, event.checkout)
         case _:
-            assert_never(cue)
+            assert_never(event)
 
 
 def _beside(choice: Choice, new: tuple[str, ...], candidates: Candidates) -> Choice:

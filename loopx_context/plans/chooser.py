@@ -9,22 +9,19 @@ from msgspec.structs import replace
 
 from loopx_context import gate
 from loopx_context.codec.frame import digest
+from loopx_context.codex.thread_state import Call, ThreadState
 from loopx_context.codex.transcript import activity as transcript_activity
 from loopx_context.codex.transcript.records import Activity, Command, Prompt
-from loopx_context.delivery import wording
-from loopx_context.delivery.situation import Call, Planning
-from loopx_context.delivery.subject import Subject
-from loopx_context.errors import ContextError
+from loopx_context.errors import ContextError, Fault
 from loopx_context.plans import files, mentions, patterns
-from loopx_context.plans.choice import MAX_ON_OFFER, Candidates, Choice, Chosen, Cue, Prompted, Renamed, choose
-from loopx_context.plans.cues import Cues, pointer_key
+from loopx_context.plans.choice import MAX_ON_OFFER, Candidates, Chosen, PlanEvent, Prompted, Renamed, choose
+from loopx_context.plans.entry import File, Problem
+from loopx_context.plans.finding import find_plans
+from loopx_context.plans.plan_events import PlanEvents, pointer_key
 from loopx_context.plans.registry import Project
-from loopx_context.plans.selection import Part, Selection
-from loopx_context.plans.shelf import Shelf
-from loopx_context.plans.sources import Fault
-from loopx_context.store import last_good
-from loopx_context.store.choices import Earlier, Record
+from loopx_context.plans.thread_plans import Choice, ChoiceRecord, EarlierChoice, ThreadPlans
 from loopx_context.store.state import State
+from loopx_context.store.texts import LAST_GOOD
 from loopx_context.system.deadline import Deadline
 from loopx_context.system.reader import Reader
 
@@ -36,28 +33,28 @@ class Chooser:
     def __init__(self, state: State, reader: Reader, project: Project, others: list[str], deadline: Deadline) -> None:
         self._state, self._reader, self._project, self._others = state, reader, project, others
         self._deadline = deadline.at_most(_SECONDS)
-        self._shelf = Shelf(reader, project, self._deadline)
-        self._cues = Cues(self._shelf, others)
+        self._found = find_plans(project, reader, self._deadline)
+        self._events = PlanEvents(self._found, others)
 
     def _candidates(self, choice: Choice) -> Candidates:
-        return self._shelf.candidates({plan: choice.copies.get(plan) for plan in choice.plans})
+        return self._found.candidates({plan: choice.copies.get(plan) for plan in choice.plans})
 
-    def _after(self, record: Record, cues: list[Cue], when: float) -> Record:
+    def _after(self, record: ChoiceRecord, events: list[PlanEvent], when: float) -> ChoiceRecord:
         old = record.choice
-        new = choose(old, cues, self._candidates(old)) if cues else old
+        new = choose(old, events, self._candidates(old)) if events else old
         if (new.plans, new.copies) == (old.plans, old.copies):
             return replace(record, choice=new)
-        return replace(record, choice=new, earlier=(*record.earlier, Earlier(when, replace(old, first_seen={}))))
+        return replace(record, choice=new, earlier=(*record.earlier, EarlierChoice(when, replace(old, first_seen={}))))
 
-    def _after_activity(self, record: Record, activity: Activity) -> Record:
+    def _after_activity(self, record: ChoiceRecord, activity: Activity) -> ChoiceRecord:
         if isinstance(activity, Prompt) and activity.is_objective:
             objective = digest(activity.text.encode(errors="replace"))
             if objective == record.choice.objective:
                 return record
             record = replace(record, choice=replace(record.choice, objective=objective))
-        return self._after(record, self._cues.of(activity, record.choice), activity.time)
+        return self._after(record, self._events.of(activity, record.choice), activity.time)
 
-    def catch_up(self, record: Record, end: int | None = None, until: float = float("inf")) -> Record:
+    def catch_up(self, record: ChoiceRecord, end: int | None = None, until: float = float("inf")) -> ChoiceRecord:
         """`record`, after what its transcript shows up to the offset `end` and the time `until`."""
         try:
             end = os.path.getsize(record.transcript or "") if end is None else end
@@ -73,13 +70,13 @@ class Chooser:
                 record = self._after_activity(record, activity)
         return replace(record, offset=end)
 
-    def advance(self, record: Record, call: Call, subject: Subject, *, is_first: bool) -> Record:
+    def advance(self, record: ChoiceRecord, call: Call, thread: ThreadState, *, is_first: bool) -> ChoiceRecord:
         """With `is_first`, nothing is known of the thread but what its transcript shows."""
-        now, start, scan = time.time(), record.choice, subject.scan
+        now, start, scan = time.time(), record.choice, thread.scan
         copies = {plan: place for plan, place in start.copies.items() if place in self._others}
         record = replace(record, choice=replace(start, copies=copies))
         if is_first:
-            record = replace(record, choice=self._at_first_sight(record.choice, subject))
+            record = replace(record, choice=self._at_first_sight(record.choice, thread))
         record = self._after(record, self._renames(record.choice), now)
         end = scan.offset if scan else None
         if (
@@ -107,21 +104,21 @@ class Chooser:
         return replace(record, choice=choice)
 
     def _seen(self, first_seen: dict[str, float], now: float) -> dict[str, float]:
-        keys = [*self._shelf.names, *map(pointer_key, self._shelf.pointers)]
+        keys = [*self._found.names, *map(pointer_key, self._found.pointers)]
         return {key: first_seen.get(key, now) for key in keys}
 
-    def _at_first_sight(self, choice: Choice, subject: Subject) -> Choice:
+    def _at_first_sight(self, choice: Choice, thread: ThreadState) -> Choice:
         """No candidate is new to it. And where our record of it was lost, the plans that it holds are its own."""
         choice = replace(choice, first_seen=self._seen({}, 0.0))
-        held = [self._shelf.plan_with(name) or name for name in subject.in_force]
-        plans = tuple(dict.fromkeys(plan for plan in held if plan in (*self._shelf.names, *self._shelf.named_only)))
+        held = [self._found.plan_with(name) or name for name in thread.in_force]
+        plans = tuple(dict.fromkeys(plan for plan in held if plan in (*self._found.names, *self._found.named_only)))
         return replace(choice, plans=plans, decided=True) if plans else choice
 
-    def _renames(self, choice: Choice) -> list[Cue]:
+    def _renames(self, choice: Choice) -> list[PlanEvent]:
         """A plan that has gone is the one that has appeared with the same text."""
-        appeared = [name for name in self._shelf.names if name not in choice.first_seen]
-        gone = [plan for plan in choice.plans if plan in choice.first_seen and plan not in self._shelf.names]
-        found: list[Cue] = []
+        appeared = [name for name in self._found.names if name not in choice.first_seen]
+        gone = [plan for plan in choice.plans if plan in choice.first_seen and plan not in self._found.names]
+        found: list[PlanEvent] = []
         for old in gone:
             same = [new for new in appeared if self._has_the_text_of(old, new)]
             if len(same) == 1:
@@ -129,58 +126,54 @@ class Chooser:
         return found
 
     def _has_the_text_of(self, old: str, new: str) -> bool:
-        rule, reader = self._shelf.rule_of(new), Reader()
+        rule, reader = self._found.rule_of(new), Reader()
         try:
-            parts = rule.unrecorded().of_plan(new) if rule else []
-            own = [part.file for part in parts if patterns.is_within(part.file.path, new)]
-            texts = {old + file.path.removeprefix(new): (file.root, files.read(reader, file).text) for file in own}
+            files_of_plan = rule.unrecorded().of_plan(new) if rule else []
+            own = [file for file in files_of_plan if patterns.is_within(file.path, new)]
+            texts = {old + file.path.removeprefix(new): (file.root, files.read(reader, file)) for file in own}
         except ContextError:
             return False
-        kept = [last_good.is_kept(self._state, reader, root, path, text) for path, (root, text) in texts.items()]
+        kept = [self._state.load(LAST_GOOD.at(root, path)) == text for path, (root, text) in texts.items()]
         return bool(kept) and all(kept)
 
-    def select(self, choice: Choice, call: Call, subject: Subject) -> Selection:
-        shelf = self._shelf
+    def with_files(self, plans: ThreadPlans, call: Call, thread: ThreadState) -> ThreadPlans:
+        """`plans` with the files that its choice comes to."""
+        found_plans, choice = self._found, plans.choice
         is_ready = choice.decided or call.is_command  # Before that, a standing document could take a plan's room.
-        parts: list[Part] = []
+        wanted: list[File] = []
         faults: list[Fault] = []
-        gone = []
+        gone = {}
         for plan in choice.plans:
-            if plan in shelf.named_only or not (rule := shelf.rule_of(plan, choice.copies.get(plan))):
+            if plan in found_plans.named_only or not (rule := found_plans.rule_of(plan, choice.copies.get(plan))):
                 continue
             try:
-                parts += rule.of_plan(plan, subject.in_force)
-                had = tuple(name for name in sorted(subject.ever_held) if shelf.plan_with(name) == plan)
+                wanted += rule.of_plan(plan, thread.in_force)
+                had = tuple(name for name in sorted(thread.ever_held) if found_plans.plan_with(name) == plan)
                 if had and not (rule.has(plan) and rule.own_paths(plan)):
-                    gone.append((plan, had))
+                    gone[plan] = had
             except ContextError as error:
                 faults.append(Fault.of(error))
-        for rule in shelf.rules if is_ready else []:
+        for rule in found_plans.rules if is_ready else []:
             try:
-                parts += rule.standing()
+                wanted += rule.standing()
             except ContextError as error:
                 faults.append(Fault.of(error))
 
         candidates = self._candidates(choice)
         has_plan = any(plan in candidates for plan in choice.plans)
         if is_ready and not (has_plan or gone or choice.approved):
-            faults += [pointed.fault for pointed in shelf.pointers if pointed.fault]
+            faults += [pointed.fault for pointed in found_plans.pointers if pointed.fault]
         plain = [goal.path for goal in self._project.goals]
-        own = [part.file.path for part in parts if part.file.role != "standing"]
-        self._watch_copies([*plain, *own, *shelf.fixed_folders, *shelf.pointer_files])
-        planning = Planning(
+        own = [file.path for file in wanted if file.role != "standing"]
+        self._watch_copies([*plain, *own, *found_plans.fixed_folders, *found_plans.pointer_files])
+        dropped = frozenset(name for name in thread.ever_held if name not in plain or name in found_plans.named_only)
+        return replace(
+            plans,
+            files=tuple(wanted),
             index=() if has_plan or choice.approved else tuple(plan for plan in choice.on_offer if plan in candidates),
-            dropped=frozenset(name for name in subject.ever_held if name not in plain or name in shelf.named_only),
-            problems=tuple(map(wording.about_the_project, [*shelf.faults, *faults] if is_ready else [])),
-        )
-        if not self._project.rules:
-            planning = replace(planning, dropped=planning.dropped.intersection(shelf.named_only))
-        copies = tuple((path, choice.copies[path]) for path in plain if path in choice.copies)
-        return Selection(
-            parts=tuple(parts),
-            copies=copies,
-            planning=planning,
-            gone=tuple(gone),
+            dropped=dropped if self._project.rules else dropped.intersection(found_plans.named_only),
+            gone=gone,
+            problems=tuple(map(Problem.of_fault, [*found_plans.faults, *faults] if is_ready else [])),
             trigger_words=self._trigger_words(choice),
             awaits_a_prompt=not choice.decided,
         )
@@ -192,12 +185,18 @@ class Chooser:
                 self._reader.look(gate.stamp, f"{checkout}/{path}")
 
     def _trigger_words(self, choice: Choice) -> tuple[str, ...]:
-        shelf = self._shelf
-        words = [f"{os.path.basename(other)}/{folder}" for other in self._others for folder in shelf.fixed_folders]
+        found_plans = self._found
+        words = [
+            f"{os.path.basename(other)}/{folder}" for other in self._others for folder in found_plans.fixed_folders
+        ]
         if not choice.pinned:
             words += [
-                mentions.last_name(plan) for plan in (*shelf.names, *shelf.named_only) if plan not in choice.plans
+                mentions.last_name(plan)
+                for plan in (*found_plans.names, *found_plans.named_only)
+                if plan not in choice.plans
             ]
-            words += [pointer.command or "" for rule in shelf.rules if (pointer := rule.reach.layout.pointer)]
-            words += [os.path.basename(file) for file in shelf.pointer_files if not file.endswith(".md")]
+            words += [
+                pointer.command or "" for rule in found_plans.rules if (pointer := rule.rule_paths.layout.pointer)
+            ]
+            words += [os.path.basename(file) for file in found_plans.pointer_files if not file.endswith(".md")]
         return tuple(dict.fromkeys(filter(None, words)))

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import re
+from typing import Literal
 
-from loopx_context.codec.encode import Document
 from loopx_context.codec.replay import Holdings
-from loopx_context.codex.transcript.records import ANSWER_PREFIX as ANSWER_PREFIX
-from loopx_context.codex.transcript.records import is_answer as is_answer
-from loopx_context.delivery import wording
-from loopx_context.delivery.wording import Role
+from loopx_context.codex.transcript.records import is_answer
 from loopx_context.errors import CaptureError, ContextError
+
+Role = Literal["goal", "one-of-several", "plan", "spec", "design", "tasks", "supporting", "standing", "log"]
 
 AGENDA = "agenda"
 APPROVED_PLAN = "loopx:approved-plan"
@@ -46,24 +45,6 @@ def is_goal(name: str) -> bool:
     return name not in (AGENDA, ASSIGNMENTS) and not is_answer(name)
 
 
-def is_blank(text: bytes) -> bool:
-    return not text.strip()
-
-
-def document(name: str, text: bytes, role: Role = "goal", elsewhere: str | None = None) -> Document:
-    """`text` with the introduction that fits it."""
-    if name == AGENDA:
-        return Document(name, text, wording.AGENDA_INTRO, is_list=True)
-    if is_answer(name):
-        return Document(name, text, wording.ANSWER_INTRO)
-    if name == ASSIGNMENTS:
-        return Document(name, text, wording.ASSIGNMENTS_INTRO)
-    if name == APPROVED_PLAN:
-        return Document(name, text, wording.APPROVED_PLAN_INTRO)
-    intro = wording.EMPTY_GOAL_INTRO if is_blank(text) else wording.intro(role, elsewhere)
-    return Document(name, text, intro, gives_way=role in ("standing", "supporting", "log"))
-
-
 def choose(names: list[str], wanted: str | None) -> str:
     """`wanted`, or else the only Goal among `names`."""
     if wanted is not None and wanted in names:
@@ -81,3 +62,8 @@ def held_text(holdings: Holdings, wanted: str | None, loss: str = "cold") -> tup
         raise CaptureError(f"the input leaves the model with no complete document (reason: {loss})")
     name = choose(list(holdings.documents), wanted)
     return name, holdings.documents[name].text
+
+
+def unparsable(name: str, problem: str) -> str:
+    """What the user is told about a plan that the parser has a `problem` with."""
+    return f"{name} cannot count as finished, because {problem}"

@@ -4,56 +4,15 @@ from __future__ import annotations
 
 import os
 import shlex
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
-from msgspec import Struct
-
-from loopx_context.changes.chronicle import Protection
-from loopx_context.delivery.wording import Role
 from loopx_context.errors import ContextError, cause
-from loopx_context.plans.sources import Fault
-from loopx_context.system.deadline import Deadline
+from loopx_context.plans.entry import File
 from loopx_context.system.encodings import to_utf8
 from loopx_context.system.reader import NotRegular, Reader
 
-SETTLE_SECONDS = 0.8
 LOOPX_FOLDERS = (".loopx/", ".codex/goals/")
 _UTF32_GROWTH = 4
-_MAX_LOOPX_FILE_BYTES = 32 << 20
-
-
-class File(Struct, frozen=True):
-    """`path` is relative to `root`. `limit` is on its size as UTF-8."""
-
-    root: str
-    path: str
-    encoding: str | None
-    limit: int
-    accepted: frozenset[str] | None = None  # The paths that the user has seen registered. None allows any.
-    link_may_move: bool = False  # To another .md file beside an accepted one.
-    role: Role = "goal"
-    elsewhere: bool = False  # `root` is not the thread's own checkout.
-    named_by_loopx: bool = False
-    is_loopx_state: bool = False  # It is the Goal file that LoopX itself writes.
-    rule_words: tuple[str, ...] = ()  # Of the rule that delivers it.
-    protection: Protection | None = None
-    draft_of: str | None = None  # The plan that a rule found it in. Nothing is protected until work on that begins.
-
-    @property
-    def whole_limit(self) -> int:
-        """In LoopX's file, `limit` is on the view, which leaves the history out."""
-        return max(self.limit, _MAX_LOOPX_FILE_BYTES) if self.is_loopx_state else self.limit
-
-    @property
-    def command(self) -> str:
-        """The one that changes its settings. `goal add` would send a rule's file to every thread."""
-        return shlex.join(["goal", "follow", *self.rule_words] if self.rule_words else ["goal", "add", self.path])
-
-
-class Text(Struct, frozen=True):
-    text: bytes  # UTF-8, with no BOM.
-    saved: bytes  # As it is on the disk.
 
 
 def target(reader: Reader, root: str, path: str) -> str:
@@ -84,12 +43,18 @@ def read_bytes(reader: Reader, root: str, path: str, limit: int, check: Callable
         raise ContextError("unreadable", f"{path} cannot be read ({cause(error)})", "make it readable") from None
 
 
-def read(reader: Reader, file: File) -> Text:
+def read(reader: Reader, file: File) -> bytes:
+    """The file's text as UTF-8, with no BOM."""
+    return read_with_bytes(reader, file)[1]
+
+
+def read_with_bytes(reader: Reader, file: File) -> tuple[bytes, bytes]:
+    """The file's bytes as they are on the disk, and its text."""
     longest = _UTF32_GROWTH * (file.whole_limit + 1)
     saved = read_bytes(reader, file.root, file.path, longest, lambda inside: _require_accepted(file, inside))
     if len(saved) > longest or len(text := to_utf8(saved, file.path, file.encoding, file.command)) > file.whole_limit:
         raise too_large(file)
-    return Text(text, saved)
+    return saved, text
 
 
 def too_large(file: File) -> ContextError:
@@ -116,38 +81,3 @@ def _require_accepted(file: File, inside: str) -> None:
         problem = f"LoopX's registry now names {inside}, which you have not registered"
     command = "goal add" if file.named_by_loopx else f"goal add {shlex.quote(file.path)}"
     raise ContextError("not_registered", problem, f"undo that change, or accept it with `loopx-context {command}`")
-
-
-def read_settled(
-    reader: Reader, files: Sequence[File], may_be_unfinished: Callable[[File, Text | Fault], bool], deadline: Deadline
-) -> list[Text | Fault]:
-    """Read each file, and give saves that are under way a moment to finish. All files share that one wait."""
-
-    def attempt(file: File) -> Text | Fault:
-        if deadline.passed:
-            reader.is_repeatable = False
-            return Fault("timeout", f"there was no time left to read {file.path}", "run `loopx-context doctor`")
-        try:
-            return read(reader, file)
-        except ContextError as error:
-            return Fault.of(error)
-
-    results = [attempt(file) for file in files]
-    wait = deadline.sparing(1).at_most(2 * SETTLE_SECONDS)
-    pending = list(range(len(files)))
-    while pending := [i for i in pending if may_be_unfinished(files[i], results[i]) and _just_changed(files[i])]:
-        if wait.passed:
-            break
-        time.sleep(0.02)
-        for index in pending:
-            results[index] = attempt(files[index])
-    return results
-
-
-def _just_changed(file: File) -> bool:
-    path = os.path.realpath(os.path.join(file.root, file.path))
-    try:
-        changed = os.stat(path if os.path.exists(path) else os.path.dirname(path)).st_mtime
-    except OSError:
-        return False
-    return abs(time.time() - changed) < SETTLE_SECONDS

@@ -7,17 +7,14 @@ import posixpath
 
 from msgspec.structs import replace
 
-from loopx_context.delivery import commit
-from loopx_context.delivery.survey import Surveyor
 from loopx_context.errors import ContextError
 from loopx_context.plans import mentions, patterns, registry
+from loopx_context.plans.finding import find_plans
 from loopx_context.plans.layouts import LAYOUTS
 from loopx_context.plans.registry import Project, Rule
-from loopx_context.plans.rules import Reach
-from loopx_context.plans.shelf import Shelf
+from loopx_context.plans.rules import RulePaths
 from loopx_context.plans.tree import Tree
 from loopx_context.store.state import State
-from loopx_context.system.deadline import Deadline
 from loopx_context.system.reader import Reader
 
 _USUAL_PATTERNS = ("docs/plans/*.md", "plans/*.md")
@@ -55,8 +52,8 @@ def _folders_upwards(start: str) -> list[str]:
 
 
 def _has_layout(project: Project, name: str, folder: str) -> bool:
-    tree, reach = Tree(Reader(), project.root, project.main), Reach.of(None, name, folder)
-    return any(tree.find(reach.placed(sign)) for sign in reach.layout.signs)
+    tree, rule_paths = Tree(Reader(), project.root, project.main), RulePaths.of(None, name, folder)
+    return any(tree.find(rule_paths.placed(sign)) for sign in rule_paths.layout.signs)
 
 
 def layout_rule(project: Project, name: str, start: str) -> Rule:
@@ -76,16 +73,12 @@ def recognised(project: Project, start: str) -> list[Rule]:
 def usual_folders(project: Project) -> list[Rule]:
     """Rules for the places where people keep plans without any tool."""
     rules = [Rule(pattern=pattern) for pattern in _USUAL_PATTERNS]
-    return [rule for rule in rules if shelf_of(replace(project, rules=(rule,))).names]
-
-
-def shelf_of(project: Project) -> Shelf:
-    return Shelf(Reader(), project, Deadline())
+    return [rule for rule in rules if find_plans(replace(project, rules=(rule,))).names]
 
 
 def add(state: State, project: Project, rule: Rule) -> Project:
     """Register `rule`, or replace the one with its id."""
-    for fault in shelf_of(replace(project, rules=(rule,))).faults:
+    for fault in find_plans(replace(project, rules=(rule,))).faults:
         if fault.code == "too_many_plans":
             raise fault.as_error()
 
@@ -98,11 +91,11 @@ def add(state: State, project: Project, rule: Rule) -> Project:
 
 def plan_named(project: Project, typed: str) -> str:
     """The candidate that the user means: by its path, that of one of its documents, or its last name."""
-    shelf = shelf_of(project)
-    known = (*shelf.names, *shelf.named_only)
+    found_plans = find_plans(project)
+    known = (*found_plans.names, *found_plans.named_only)
     folder, name = os.path.split(os.path.abspath(typed))
     path = Reader().relative(os.path.join(os.path.realpath(folder), name), project.root) or typed
-    for plan in (path, shelf.plan_with(path), *mentions.named(f"@{typed}", known, [project.root])[:1]):
+    for plan in (path, found_plans.plan_with(path), *mentions.named(f"@{typed}", known, [project.root])[:1]):
         if plan in known:
             return plan
     if any(goal.path == path for goal in project.goals):
@@ -111,10 +104,3 @@ def plan_named(project: Project, typed: str) -> str:
     shown = ", ".join(known[-_PLANS_SHOWN:])
     fix = f"choose one such as {shown}" if known else "add a rule with `loopx-context goal follow`"
     raise ContextError("unknown_plan", f"{typed} is not one of this project's plans", fix, candidates=list(known))
-
-
-def use(state: State, project: Project, thread: str, plan: str) -> None:
-    surveyor = Surveyor(state)
-    if not commit.keep_choice(state, surveyor.reader, surveyor.overview(project, thread, plan=plan)):
-        fix = "run this outside Codex's sandbox, or name the plan in a prompt"
-        raise ContextError("system", f"the choice cannot be stored in {state.home}", fix)

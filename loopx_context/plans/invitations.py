@@ -7,25 +7,37 @@ import shlex
 
 from loopx_context import gate
 from loopx_context.codec.frame import digest
-from loopx_context.errors import ContextError
+from loopx_context.errors import ContextError, Fault, printable
 from loopx_context.plans import files
+from loopx_context.plans.entry import File
 from loopx_context.plans.registry import Project, Registry
-from loopx_context.plans.sources import Fault
 from loopx_context.store.state import State
+from loopx_context.store.table import TextTable, Write
 from loopx_context.system.reader import Reader
 
 SHARED_FILE = ".loopx-context.toml"
 _MAX_SHARED_BYTES = 64 << 10
+_TOLD = TextTable("told/{}")  # Empty files, by project and subject.
 
 
 def read_shared(reader: Reader, root: str) -> bytes:
-    file = files.File(root, SHARED_FILE, None, _MAX_SHARED_BYTES, frozenset([SHARED_FILE]))
-    return files.read(reader, file).text
+    file = File(root, SHARED_FILE, None, _MAX_SHARED_BYTES, frozenset([SHARED_FILE]))
+    return files.read(reader, file)
 
 
 def shared_digest(text: bytes) -> str:
     """git may change the line ends in a checkout."""
     return digest(text.replace(b"\r\n", b"\n"))
+
+
+def untold(state: State, reader: Reader, project: Project) -> tuple[Write, ...]:
+    """For each invitation that the user has not had: the write that notes it as told, with the invitation as news."""
+    rows = {_TOLD.at(project.origin, about): fault for about, fault in pending(state, reader, project).items()}
+    return tuple(
+        Write(row, b"", news=(f"{printable(str(fault.as_error()))}.",))
+        for row, fault in rows.items()
+        if not state.has(row, reader)
+    )
 
 
 def pending(state: State, reader: Reader, project: Project) -> dict[str, Fault]:

@@ -9,7 +9,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from loopx_context.delivery.wording import Role
+from loopx_context.plans.documents import Role
 
 SignOfDone = Literal[
     "tasks",  # Its front matter says that it is done; or it has tasks, and all are done.

@@ -9,13 +9,12 @@ import re
 from msgspec import Struct
 
 from loopx_context.document.doc import Doc
-from loopx_context.errors import ContextError
+from loopx_context.errors import ContextError, Fault
 from loopx_context.gate import ABSENT
 from loopx_context.plans import files, patterns, rules
-from loopx_context.plans.files import File
+from loopx_context.plans.entry import File
 from loopx_context.plans.layouts import Pointer
-from loopx_context.plans.rules import Reach
-from loopx_context.plans.sources import Fault
+from loopx_context.plans.rules import RulePaths
 from loopx_context.plans.tree import Tree
 
 _MAX_BYTES = 1 << 20
@@ -30,44 +29,55 @@ class Pointed(Struct, frozen=True):
     is_borrowed: bool = False  # It is the main checkout's, since this worktree has none.
 
 
-def read(tree: Tree, reach: Reach) -> Pointed | None:
+def read(tree: Tree, rule_paths: RulePaths) -> Pointed | None:
     """None where the project has no pointer."""
-    pointer = reach.layout.pointer
+    pointer = rule_paths.layout.pointer
     if pointer is None:
         return None
-    file = posixpath.join(reach.folder, pointer.file)
+    file = posixpath.join(rule_paths.folder, pointer.file)
     try:
-        file, names = _in_active_folder(tree, reach, pointer)
+        file, names = _in_active_folder(tree, rule_paths, pointer)
         value = _value(tree, file, pointer.key)
         if value is None:
             return None
-        return Pointed(file, _plan(tree, reach, names, _padded(value, pointer)), is_borrowed=_is_borrowed(tree, file))
+        return Pointed(
+            file, _plan(tree, rule_paths, names, _padded(value, pointer)), is_borrowed=_is_borrowed(tree, file)
+        )
     except ContextError as error:
         problem = f"The active plan cannot be taken from {file}, because {error.problem}"
         return Pointed(file, fault=Fault("bad_pointer", problem, FIX), is_borrowed=_is_borrowed(tree, file))
 
 
-def in_prompt(tree: Tree, reach: Reach, prompt: str) -> list[str]:
+def in_prompt(tree: Tree, rule_paths: RulePaths, prompt: str) -> list[str]:
     """The plan that one of the tool's own commands in `prompt` names."""
-    pointer = reach.layout.pointer
+    pointer = rule_paths.layout.pointer
     found = re.search(rf"[$/][\w:-]+{pointer.command}(\d[\d.]*)", prompt) if pointer and pointer.command else None
     if not pointer or not found:
         return []
     try:
-        return [_plan(tree, reach, _in_active_folder(tree, reach, pointer)[1], _padded(found[1].rstrip("."), pointer))]
+        return [
+            _plan(
+                tree,
+                rule_paths,
+                _in_active_folder(tree, rule_paths, pointer)[1],
+                _padded(found[1].rstrip("."), pointer),
+            )
+        ]
     except ContextError:
         return []
 
 
-def _in_active_folder(tree: Tree, reach: Reach, pointer: Pointer) -> tuple[str, str]:
+def _in_active_folder(tree: Tree, rule_paths: RulePaths, pointer: Pointer) -> tuple[str, str]:
     """The pointer's file and pattern. In the workstream "app", .planning/ becomes .planning/workstreams/app/."""
-    name = _value(tree, posixpath.join(reach.folder, pointer.folder.file), None) if pointer.folder else None
+    name = _value(tree, posixpath.join(rule_paths.folder, pointer.folder.file), None) if pointer.folder else None
     if not pointer.folder or not name:
-        return posixpath.join(reach.folder, pointer.file), pointer.names
+        return posixpath.join(rule_paths.folder, pointer.file), pointer.names
     if not re.fullmatch(r"\w[\w .-]{0,200}", name):
         raise ContextError("bad_pointer", f"{pointer.folder.file} does not contain a valid folder name")
     usual, active = posixpath.dirname(pointer.file), pointer.folder.names.format(name)
-    return posixpath.join(reach.folder, pointer.file.replace(usual, active, 1)), pointer.names.replace(usual, active, 1)
+    return posixpath.join(rule_paths.folder, pointer.file.replace(usual, active, 1)), pointer.names.replace(
+        usual, active, 1
+    )
 
 
 def _is_borrowed(tree: Tree, file: str) -> bool:
@@ -78,7 +88,7 @@ def _value(tree: Tree, file: str, key: str | None) -> str | None:
     root = tree.checkout_with(file)
     if tree.reader.entry(f"{root}/{file}") == ABSENT:
         return None
-    text = files.read(tree.reader, File(root, file, None, _MAX_BYTES, frozenset([file]))).text.decode()
+    text = files.read(tree.reader, File(root, file, None, _MAX_BYTES, frozenset([file]))).decode()
     if key is None:
         return text.strip()
     if not file.endswith(".json"):
@@ -98,17 +108,19 @@ def _padded(value: str, pointer: Pointer) -> str:
     return whole.zfill(pointer.digits) + dot + fraction
 
 
-def _plan(tree: Tree, reach: Reach, names: str, value: str) -> str:
+def _plan(tree: Tree, rule_paths: RulePaths, names: str, value: str) -> str:
     if not value or len(value) > _MAX_VALUE or not value.isprintable():
         raise ContextError("bad_pointer", "it does not contain a valid path")
     if patterns.has_wildcard(names):
-        plan = next(iter(tree.find(reach.placed(names.format(patterns.literal(value).replace("/", ""))))), "")
+        plan = next(iter(tree.find(rule_paths.placed(names.format(patterns.literal(value).replace("/", ""))))), "")
         if not plan:
             raise ContextError("bad_pointer", f"there is no {names.format(value)} yet")
     else:
-        plan = _from_root(tree, posixpath.join(reach.folder, names.format(value)))
-    if not reach.is_plan(rules.file_of(plan, reach.layout)):
-        raise ContextError("bad_pointer", f"it names {value}, which does not match {', '.join(reach.layout.plans)}")
+        plan = _from_root(tree, posixpath.join(rule_paths.folder, names.format(value)))
+    if not rule_paths.is_plan(rules.file_of(plan, rule_paths.layout)):
+        raise ContextError(
+            "bad_pointer", f"it names {value}, which does not match {', '.join(rule_paths.layout.plans)}"
+        )
     return plan
 
 

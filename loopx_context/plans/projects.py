@@ -76,8 +76,8 @@ def in_scope(project: Project, folder: str, reader: Reader, chosen: tuple[str, .
     place = reader.relative(reader.resolve(folder), project.root) or ""
 
     def has_a_chosen_plan(rule: Rule) -> bool:
-        reach = rules.Reach.of(rule.pattern, rule.layout, rule.folder)
-        return any(reach.is_plan(rules.file_of(plan, reach.layout)) for plan in chosen)
+        rule_paths = rules.RulePaths.of(rule.pattern, rule.layout, rule.folder)
+        return any(rule_paths.is_plan(rules.file_of(plan, rule_paths.layout)) for plan in chosen)
 
     return replace(
         project,
@@ -88,6 +88,12 @@ def in_scope(project: Project, folder: str, reader: Reader, chosen: tuple[str, .
             rule for rule in project.rules if patterns.is_within(place, rule.scope or "") or has_a_chosen_plan(rule)
         ),
     )
+
+
+def path_in(root: str, typed: str) -> str | None:
+    """A path as the user typed it, from the project's root. It still ends in the link, if it names one."""
+    folder, name = os.path.split(os.path.abspath(typed))
+    return Reader().relative(os.path.join(os.path.realpath(folder), name), root)
 
 
 def roots(project: Project) -> set[str]:

@@ -8,17 +8,19 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from loopx_context.changes import tracking
 from loopx_context.delivery import commit
-from loopx_context.delivery.survey import Surveyor
+from loopx_context.delivery.decide import decide
+from loopx_context.delivery.gather import overview
 from loopx_context.errors import ContextError
 from loopx_context.loopx import discovery, listings, views
-from loopx_context.plans import catalog, files, projects, registry
-from loopx_context.plans.files import File
+from loopx_context.loopx.discovery import LoopxGoal
+from loopx_context.plans import files, projects, reading, registry
+from loopx_context.plans.entry import File
 from loopx_context.plans.registry import Goal, LoopxLink, Project
 from loopx_context.plans.tree import Tree
-from loopx_context.store import accepted, chronicles, last_good
-from loopx_context.store.loopx_goals import LoopxGoal
 from loopx_context.store.state import State
+from loopx_context.store.texts import LAST_GOOD
 from loopx_context.system.deadline import Deadline
 from loopx_context.system.reader import Reader
 
@@ -68,15 +70,9 @@ def loopx_goal(root: str, listed: LoopxGoal, *, pinned: bool) -> Goal:
     return Goal(listed.paths[0], loopx=LoopxLink(root, listed.id, pinned, _named_registry()))
 
 
-def path_in(root: str, typed: str) -> str | None:
-    """A path as the user typed it, from the project's root. It still ends in the link, if it names one."""
-    folder, name = os.path.split(os.path.abspath(typed))
-    return Reader().relative(os.path.join(os.path.realpath(folder), name), root)
-
-
 def file_goal(root: str, typed: str) -> Goal:
     """The Goal for a path as the user typed it. A LoopX Goal file is followed through LoopX's registry."""
-    path = path_in(root, typed)
+    path = projects.path_in(root, typed)
     if path is None:
         fix = "move it into the project, or run this command in its own project"
         raise ContextError("outside_project", f"{typed} is outside the project {root}", fix)
@@ -104,7 +100,7 @@ def require_readable(project: Project, goal: Goal) -> None:
         fix = "name its files, or follow the plans in it with `loopx-context goal follow`"
         raise ContextError("not_a_file", f"{goal.path} is a folder, not a regular file", fix)
     file = File(root, goal.path, goal.encoding, goal.max_bytes, is_loopx_state=goal.loopx is not None)
-    text = files.read(Reader(), file).text
+    text = files.read(Reader(), file)
     if goal.loopx and len(views.view(text, is_loopx_file=True).text) > file.limit:
         raise files.too_large(file)
 
@@ -113,9 +109,9 @@ def add(state: State, project: Project, goal: Goal) -> list[str]:
     """Register `goal`, or replace its entry. Returns each path that it leads to now, all of which are accepted."""
     require_readable(project, goal)
     reader = Reader()
-    listing = listings.listing(state, reader, goal.loopx, goal.path, Deadline()) if goal.loopx else None
-    paths = catalog.reachable(reader, project, goal, listing)
-    accepted.save(state, project, goal, paths)
+    listing = listings.read(state, reader, goal.loopx, goal.path, Deadline()) if goal.loopx else None
+    paths = reading.reachable(reader, project, goal, (listing and listing.every_path) or ())
+    state.save(reading.accepted_row(project, goal), reading.Accepted(1, sorted(paths)))
 
     def change(current: Project) -> Project:
         kept = [other for other in current.goals if not _takes_place_of(goal, other)]
@@ -123,15 +119,14 @@ def add(state: State, project: Project, goal: Goal) -> list[str]:
         return replace(current, goals=(*kept[:place], goal, *kept[place:]))
 
     registry.update(state, project, change)
-    survey = Surveyor(state).overview(replace(project, goals=(goal,), rules=(), work=False))
-    commit.keep_chronicles(state, survey, can_warn=False)
-    commit.keep_survey(state, survey)  # With its first good text.
+    situation = overview(state, replace(project, goals=(goal,), rules=(), work=False))
+    commit.after_sending(state, situation, decide(situation))  # This keeps its first text, which counts as approved.
     return paths
 
 
 def remove(state: State, project: Project, wanted: str) -> str:
     """Unregister the Goal or rule with this id or path, and tell its id."""
-    path = path_in(project.root, wanted)
+    path = projects.path_in(project.root, wanted)
     ids = [entry.id for entry in project.goals] + [rule.id for rule in project.rules]
     matches = [id for id in (wanted, f"loopx:{wanted}", path or "") if id in ids]
     matches += [goal.id for goal in project.goals if goal.path == path]
@@ -146,6 +141,6 @@ def remove(state: State, project: Project, wanted: str) -> str:
     registry.update(state, project, change)
     for goal in project.goals:
         if goal.id == removed:
-            last_good.forget(state, project.root, goal.path)
-            chronicles.forget(state, project.root, goal.path)
+            state.remove(LAST_GOOD.at(project.root, goal.path))
+            tracking.forget(state, project.root, goal.path)
     return removed

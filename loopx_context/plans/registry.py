@@ -12,11 +12,10 @@ from msgspec.structs import replace
 
 from loopx_context.errors import ContextError, cause
 from loopx_context.gate import FOLDER, REGISTRY
-from loopx_context.store import json_files
 from loopx_context.store.state import State, check_format
+from loopx_context.store.table import DAMAGE, FORMAT, OtherFormat, Table
 from loopx_context.system.reader import Reader
 
-FORMAT = 1
 DEFAULT_MAX_BYTES = 256 * 1024
 
 
@@ -108,7 +107,7 @@ class Project(Struct, frozen=True):
         return bool(self.goals or self.rules or self.work)
 
 
-class _Entry(Struct, frozen=True):
+class _Registered(Struct, frozen=True):
     goals: tuple[Goal, ...] = ()
     paused: bool = False
     paused_threads: tuple[str, ...] = ()
@@ -126,6 +125,9 @@ class _File(Struct):
     paused_threads: object = ()  # Those that belong to no registered project.
 
 
+_REGISTRY = Table(REGISTRY, _File, indent=2).named()
+
+
 class Registry:
     """Each entry is checked only when it is used, so a damaged one stops no other project."""
 
@@ -135,20 +137,21 @@ class Registry:
         self.plan_mode: bool | None = None  # None until `install` has chosen.
         self.paused_threads: tuple[str, ...] = ()
         try:
-            content = json_files.decode(reader.read(self._path), _File)
-            check_format(content.format, FORMAT, self._path)
+            content = _REGISTRY.table.decode(reader.read(self._path))  # Its stamp would not do: people edit it by hand.
             self.entries = msgspec.convert(content.projects, dict[str, object])
             self.plan_mode = msgspec.convert(content.plan_mode, bool | None)
             self.paused_threads = msgspec.convert(content.paused_threads, tuple[str, ...])
         except (FileNotFoundError, NotADirectoryError):
             pass
-        except (OSError, *json_files.DAMAGE) as error:
+        except OtherFormat as error:
+            check_format(error.args[0], FORMAT, self._path)
+        except (OSError, *DAMAGE) as error:
             raise self._damaged(error) from None
 
-    def entry(self, root: str) -> _Entry:
+    def entry(self, root: str) -> _Registered:
         try:
-            return msgspec.convert(self.entries.get(root, {}), _Entry)
-        except json_files.DAMAGE as error:
+            return msgspec.convert(self.entries.get(root, {}), _Registered)
+        except DAMAGE as error:
             raise self._damaged(error) from None
 
     def project(self, root: str, origin: str, *, is_of_bare_clone: bool = False) -> Project:
@@ -186,7 +189,7 @@ def _changing(state: State) -> Iterator[Registry]:
         registry = Registry(state, Reader())
         yield registry
         content = _File(FORMAT, registry.entries, registry.plan_mode, registry.paused_threads)
-        state.write(REGISTRY, json_files.encode(content, indent=2))
+        state.save(_REGISTRY, content)
 
 
 def projects(state: State) -> list[Project]:

@@ -7,8 +7,8 @@ import re
 
 from msgspec import Struct
 
-from loopx_context.delivery.wording import Role
 from loopx_context.plans import documents, layouts, patterns
+from loopx_context.plans.documents import Role
 from loopx_context.plans.layouts import Layout
 
 TEXT_SUFFIXES = (".md", ".markdown", ".mdx", ".txt", ".rst", ".org", ".json", ".yaml", ".yml", ".graphql", ".proto")
@@ -18,14 +18,14 @@ _NOT_A_PLAN = re.compile(rf"{_ARCHIVE.pattern}|(_?template|readme|index|agents|p
 _DATE = re.compile(r"^\d{4}-\d\d-\d\d-")
 
 
-class Reach(Struct, frozen=True):
+class RulePaths(Struct, frozen=True):
     """A layout, in a folder of the project."""
 
     layout: Layout
     folder: str = ""
 
     @classmethod
-    def of(cls, pattern: str | None, layout: str | None, folder: str = "") -> Reach:
+    def of(cls, pattern: str | None, layout: str | None, folder: str = "") -> RulePaths:
         if layout is None:
             return cls(layouts.of_pattern(pattern or ""), folder)
         of_a_later_release = Layout(title=layout, plans=(), documents={})

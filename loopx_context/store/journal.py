@@ -1,19 +1,15 @@
 """A bounded log of deliveries and problems, for `status`, `log` and `doctor`. It never decides what is sent."""
 
-from __future__ import annotations
-
-import os
-from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from loopx_context.store import json_files
-from loopx_context.store.state import State
-from loopx_context.system.files import read_file
+from loopx_context.store.table import Table
 
-FORMAT = 1
+if TYPE_CHECKING:
+    from loopx_context.store.state import State
+
 MAX_BYTES = 1 << 20
-_FILE, _OLDER = "journal.jsonl", "journal.old.jsonl"
 
 
 class Sent(Struct, frozen=True):
@@ -25,7 +21,7 @@ class Sent(Struct, frozen=True):
     seal: str
 
 
-class Entry(Struct, frozen=True, omit_defaults=True):
+class JournalLine(Struct, frozen=True, omit_defaults=True):
     """A delivery to a thread of the project at `root`, or a `problem` that a hook reported in the folder `cwd`."""
 
     format: int
@@ -39,28 +35,20 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     problem: str | None = None
 
 
-def append(state: State, entry: Entry) -> None:
-    with suppress(OSError):
-        path = state.prepare(_FILE)
-        with open(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "ab", buffering=0) as file:
-            file.write(json_files.encode(entry))
-            if file.tell() > MAX_BYTES:
-                os.replace(path, state.path(_OLDER))
+_JOURNAL = Table("{}.jsonl", JournalLine)
+_LATEST, _OLDER = _JOURNAL.named("journal"), _JOURNAL.named("journal.old")
 
 
-def entries(state: State) -> list[Entry]:
-    """Oldest first."""
-    lines: list[bytes] = []
-    for name in (_OLDER, _FILE):
-        with suppress(OSError):
-            lines += read_file(state.path(name)).splitlines()
-    found = []
-    for line in lines:
-        with suppress(*json_files.DAMAGE):  # Torn by a full disk.
-            found.append(json_files.decode(line, Entry))
-    return found
+def append(state: "State", line: JournalLine) -> None:
+    if state.append(_LATEST, line) > MAX_BYTES:
+        state.rename(_LATEST.file, _OLDER.file)
 
 
-def of_checkouts(state: State, roots: set[str]) -> list[Entry]:
-    """The deliveries in these checkouts of a project, oldest first."""
-    return [entry for entry in entries(state) if entry.root in roots]
+def lines(state: "State") -> list[JournalLine]:
+    """All of them, the oldest first."""
+    return state.lines(_OLDER) + state.lines(_LATEST)
+
+
+def of_checkouts(state: "State", roots: set[str]) -> list[JournalLine]:
+    """The deliveries in these checkouts of a project, the oldest first."""
+    return [line for line in lines(state) if line.root in roots]

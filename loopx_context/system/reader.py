@@ -7,7 +7,7 @@ import os
 import time
 import unicodedata
 from collections.abc import Callable, Hashable
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 from loopx_context import gate
 from loopx_context.system.files import open_below
@@ -16,6 +16,7 @@ T = TypeVar("T")
 Look = tuple[str, tuple[Hashable, ...], object]  # A name in gate.LOOKS, its arguments, and what it saw.
 
 _MAX_LINKS = 40
+_NO_LIMIT = 1 << 30
 _CLOCK_GRAIN_NS = 50_000_000
 
 
@@ -32,6 +33,13 @@ class Reader:
         self._seen: dict[tuple[str, tuple[Hashable, ...]], object] = {}
         # False once the result rests on something that the gate cannot check, such as a file in mid-change.
         self.is_repeatable = True
+        self._results: dict[Hashable, Any] = {}
+
+    def once(self, subject: Hashable, read: Callable[[], T]) -> T:
+        """What `read` gives. It runs only once for `subject`, however many threads a command asks about."""
+        if subject not in self._results:
+            self._results[subject] = read()
+        return cast(T, self._results[subject])
 
     @property
     def looks(self) -> list[Look]:
@@ -48,9 +56,9 @@ class Reader:
         if self._seen.setdefault((look.__name__, arguments), seen) != seen:
             self.is_repeatable = False
 
-    def update(self, look: Callable[..., object], arguments: tuple[Hashable, ...], seen: object) -> None:
+    def look_again(self, look: Callable[..., object], *arguments: Hashable) -> None:
         """Replace what a look saw, after a write of our own that changes no decision."""
-        self._seen[look.__name__, arguments] = seen
+        self._seen[look.__name__, arguments] = look(*arguments)
 
     def distrust_if_recent(self, changed_ns: int) -> None:
         """For a stamp of another program's file: a second write within one tick of the clock could leave the same."""
@@ -116,14 +124,17 @@ class Reader:
             self.variable("HOME")
         return os.path.expanduser(path)
 
-    def read(self, path: str, limit: int = 1 << 30) -> bytes:
+    def read(self, path: str, limit: int = _NO_LIMIT) -> bytes:
         """Up to `limit` bytes of a regular file. Raises OSError, and never waits for a pipe."""
         return self._read(path, limit, lambda: os.open(path, os.O_RDONLY | os.O_NONBLOCK))
 
-    def read_own(self, path: str, limit: int = 1 << 30) -> bytes:
+    def read_own(self, path: str) -> bytes:
         """As `read`, for a file that only we write, and always by replacing it. Its stamp is enough for the gate."""
         self.look(gate.stamp, path)
-        return Reader().read(path, limit)
+        data = gate.read(path, _NO_LIMIT)
+        if isinstance(data, str):
+            raise NotRegular(data)
+        return data
 
     def read_below(self, root: str, name: str, limit: int) -> bytes:
         """As `read`, for a resolved name under `root`. It fails if a link has been put in the way since."""

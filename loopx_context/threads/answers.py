@@ -7,10 +7,10 @@ import time
 from loopx_context.codex.server import thread_api, turns
 from loopx_context.codex.server.rpc import Refused
 from loopx_context.codex.server.turns import Turn
+from loopx_context.codex.transcript.records import ANSWER_PREFIX
 from loopx_context.errors import ContextError
-from loopx_context.plans.documents import ANSWER_PREFIX
-from loopx_context.store import runs
-from loopx_context.store.binding import Answer, Verdict
+from loopx_context.plans.binding import Answer, Verdict
+from loopx_context.threads import runs
 from loopx_context.threads.session import Session
 from loopx_context.threads.update import read_thread
 
@@ -27,7 +27,7 @@ def keep(session: Session, review: str, review_turns: list[Turn]) -> None:
     binding = session.binding
     texts = {turn.id: turn.answer for turn in review_turns}
     completed = {turn.id for turn in review_turns if turn.status == "completed"}
-    printed = runs.printed(session.state, review)  # Codex records a message only once it is whole.
+    printed = session.state.load(runs.PRINTED.at(review))  # Codex records a message only once it is whole.
     if printed and printed.turn not in completed and len(printed.answer) > len(texts.get(printed.turn, "")):
         texts[printed.turn] = printed.answer
     for turn, text in texts.items():
@@ -39,7 +39,7 @@ def keep(session: Session, review: str, review_turns: list[Turn]) -> None:
             binding.verdicts = [*binding.verdicts, verdict][-_MAX_VERDICTS:]
     binding.reviews.remove(review)
     session.save()
-    runs.forget_printed(session.state, review)
+    session.state.remove(runs.PRINTED.at(review))
 
 
 def settle(session: Session) -> None:
@@ -66,7 +66,7 @@ def turns_of(session: Session, review: str) -> list[Turn]:
 
 def _answers_read(session: Session, thread: str) -> frozenset[str]:
     try:
-        return read_thread(session.state, thread_api.read(session.client, thread)).history.answers_read
+        return read_thread(session.state, thread_api.read(session.client, thread)).known_history.answers_read
     except ContextError as error:
         if error.code == "unknown_thread":
             return frozenset()

@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from loopx_context.codec.delta import render
+from loopx_context.codec.frame import digest
 from loopx_context.delivery import lookup
 from loopx_context.errors import ContextError
 from loopx_context.plans import projects
@@ -111,18 +112,18 @@ class Caller(Struct, frozen=True):
 
 def require_current(state: State, root: str, thread: str | None, revision: str) -> None:
     project = projects.find(state, root)
-    sources = lookup.unlimited(state, replace(project, work=False), thread)
-    if not sources:
+    entries = lookup.unlimited(state, replace(project, work=False), thread)
+    if not entries:
         raise ContextError("no_goal", f"no Goal is registered for {project.root}", "leave out --goal-revision")
-    documents = lookup.readable(sources)
-    if any(document.revision == revision for document in documents):
+    texts = {digest(entry.text): entry.text for entry in entries if entry.text is not None}
+    if revision in texts:
         return
-    if any(document.revision.startswith(revision) for document in documents):
+    if any(each.startswith(revision) for each in texts):
         raise ContextError("usage", f"{revision} is only the start of a revision", "give all 16 digits")
-    current = ", ".join(document.revision for document in documents) or "unreadable"
+    current = ", ".join(texts) or "unreadable"
     changes = f"No text of revision {revision} is kept to compare with.\n"
-    if documents and (old := _kept_text(state, revision)) is not None:
-        by_revision = {document.revision: _changes(old, document.text) for document in documents}
+    if texts and (old := _kept_text(state, revision)) is not None:
+        by_revision = {each: _changes(old, text) for each, text in texts.items()}
         current = min(by_revision, key=lambda candidate: len(by_revision[candidate]))  # The Goal that it was.
         changes = by_revision[current]
     problem = (

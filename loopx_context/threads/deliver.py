@@ -14,8 +14,8 @@ from loopx_context.codex.server.settings import Settings
 from loopx_context.codex.server.turns import Listener
 from loopx_context.codex.utf8 import is_utf8
 from loopx_context.errors import ContextError
+from loopx_context.plans.binding import Checkpoint
 from loopx_context.plans.registry import Project
-from loopx_context.store.binding import Checkpoint
 from loopx_context.store.state import State
 from loopx_context.threads import answers, parking
 from loopx_context.threads.reports import Continuation, Delivery

@@ -11,7 +11,7 @@ from loopx_context.codex.server.rpc import Refused
 from loopx_context.codex.server.settings import SANDBOX_MODES, Settings
 from loopx_context.codex.transcript import stored
 from loopx_context.errors import ContextError
-from loopx_context.store.binding import Checkpoint
+from loopx_context.plans.binding import Checkpoint
 from loopx_context.threads.session import Handle, Session, busy
 from loopx_context.threads.update import read_thread
 
@@ -50,7 +50,7 @@ def checkpoint(session: Session, found: Handle, flags: Settings) -> Checkpoint:
     path = found.thread.transcript
     length, digest = _measure(path)
     settings = session.settings_of(found.thread, flags)
-    lineage = list(read_thread(session.state, found.thread).thread.lineage)
+    lineage = list(read_thread(session.state, found.thread).lineage)
     current = session.config_at(settings.cwd)
     if settings.provider != (current.model_provider or "openai"):
         # A client can define a provider for one thread alone. Codex forgets it, and then cannot resume the thread.

@@ -7,15 +7,17 @@ import time
 from msgspec.structs import replace
 
 from loopx_context.changes import approval, protection
-from loopx_context.changes.chronicle import Change, Protection
-from loopx_context.changes.watches import Watched
-from loopx_context.delivery import commit
-from loopx_context.delivery.survey import Survey, Surveyor
+from loopx_context.changes.chronicle import Change, storing
+from loopx_context.delivery import progress
+from loopx_context.delivery.gather import overview
+from loopx_context.delivery.situation import Situation
 from loopx_context.document import sections
 from loopx_context.document.doc import Doc
 from loopx_context.document.tasks import Counts
 from loopx_context.errors import ContextError
-from loopx_context.plans import progress, projects
+from loopx_context.plans import projects
+from loopx_context.plans.documents import unparsable
+from loopx_context.plans.entry import Entry, Protection
 from loopx_context.store.state import State
 
 
@@ -23,7 +25,7 @@ class PlanWatch:
     def __init__(self, state: State) -> None:
         self._state = state
         self._thread, self._folder = "", ""
-        self._texts: dict[str, str] = {}  # By name. A document that has gone, as into an archive, keeps its last text.
+        self._docs: dict[str, Doc] = {}  # By name. A document that has gone, as into an archive, keeps its last text.
         self._texts_at_last_turn: dict[str, str] = {}
         self._present: set[str] = set()
         self._seen_up_to: dict[str, float] = {}  # By name: the time of the latest revision that we have seen.
@@ -32,58 +34,68 @@ class PlanWatch:
 
     @property
     def tasks(self) -> Counts:
-        return progress.count(self._texts)
+        return progress.count(self._docs.values())
+
+    @property
+    def is_finished(self) -> bool:
+        return self.tasks.all_done and not any(doc.problem for doc in self._docs.values())
+
+    @property
+    def _texts(self) -> dict[str, str]:
+        return {name: doc.text for name, doc in self._docs.items()}
 
     def begin_turn(self, thread: str, folder: str) -> None:
         """To run a plan ends its time as a draft."""
         self._thread, self._folder = thread, folder
-        survey = self._survey()
-        if progress.count(progress.task_texts(survey)).total:
-            for watched in survey.watched:
-                if watched.chronicle.is_draft:
-                    commit.keep_chronicle(self._state, watched, approval.approved(watched.chronicle, time.time()))
+        situation = self._situation()
+        if progress.count(progress.task_docs(situation).values()).total:
+            for entry in situation.tracked:
+                if entry.past.is_draft:
+                    self._state.apply(storing(entry, approval.approved(entry.past, time.time())))
         self.refresh()
-        self._texts_at_last_turn = dict(self._texts)
+        self._texts_at_last_turn = self._texts
 
     def has_changed_in_this_turn(self) -> bool:
         self.refresh()
         return self._texts != self._texts_at_last_turn
 
-    def _survey(self) -> Survey:
-        project = projects.find(self._state, self._folder)
-        return Surveyor(self._state).overview(project, self._thread, folder=self._folder)
+    def _situation(self) -> Situation:
+        return overview(self._state, projects.find(self._state, self._folder), self._thread, folder=self._folder)
 
     def refresh(self) -> None:
         if not self._thread:
             return
-        survey = self._survey()
-        texts = progress.task_texts(survey)
+        situation = self._situation()
+        docs = progress.task_docs(situation)
         self.unapproved = dict(self._unrecorded)
-        for watched in survey.watched:
-            chronicle = watched.chronicle
-            names = [name for name in texts if progress.file_of(name) == watched.name]
-            deleted = [change for name in names for change in self._unnoticed_deletions(watched, name, texts[name])]
-            if deleted and not watched.file.protection:
-                self.unapproved[watched.name] = self._unrecorded[watched.name] = deleted
+        for entry in situation.tracked:
+            assert entry.file
+            chronicle, file = entry.past, entry.file
+            names = [name for name, doc in docs.items() if doc.path == file.path]
+            deleted = [change for name in names for change in self._unnoticed_deletions(entry, name, docs[name].text)]
+            if deleted and not file.protection:
+                self.unapproved[file.name] = self._unrecorded[file.name] = deleted
             else:
                 chronicle = replace(chronicle, changes=(*chronicle.changes, *deleted))
-            commit.keep_chronicle(self._state, watched, chronicle)
+            if chronicle != entry.stored_chronicle:
+                self._state.apply(storing(entry, chronicle))
             if chronicle.unapproved:
-                self.unapproved[watched.name] = chronicle.unapproved
-        self._present = set(texts)
-        self._texts |= texts
+                self.unapproved[file.name] = chronicle.unapproved
+        self._present = set(docs)
+        self._docs |= docs
 
-    def _unnoticed_deletions(self, watched: Watched, name: str, text: str) -> list[Change]:
+    def _unnoticed_deletions(self, entry: Entry, name: str, text: str) -> list[Change]:
         """Open tasks that went during a tool call, and raised nothing. With nobody there, that was the agent."""
-        chronicle, path, earlier = watched.chronicle, watched.file.path, self._texts.get(name, text)
+        assert entry.file
+        chronicle, path, earlier = entry.past, entry.file.path, self._texts.get(name, text)
         new_revisions = [each for each in chronicle.revisions if each.time > self._seen_up_to.get(name, 0)]
         self._seen_up_to[name] = chronicle.latest.time
-        suspects = {"unknown"} if watched.file.protection else {"unknown", "agent", "probably-agent"}
+        suspects = {"unknown"} if entry.file.protection else {"unknown", "agent", "probably-agent"}
         if earlier == text or suspects.isdisjoint(each.author for each in new_revisions):
             return []
         was_open = {task.text for task in Doc(earlier, path).tasks if not task.is_done}
         known = {*chronicle.agents_tasks, *(sections.gist(change.before or "") for change in chronicle.unapproved)}
-        covered = watched.file.protection or Protection()
+        covered = entry.file.protection or Protection()
         edits = protection.task_changes(path, earlier, text, covered) + protection.section_changes(
             path, earlier, text, covered
         )
@@ -102,11 +114,7 @@ class PlanWatch:
         ]
 
     def require_tasks(self) -> None:
-        gone = [
-            name
-            for name, text in self._texts.items()
-            if name not in self._present and progress.count({name: text}).open
-        ]
+        gone = [name for name, doc in self._docs.items() if name not in self._present and doc.counts.open]
         if gone:
             problem = f"{gone[0]} has open tasks, but is no longer this thread's plan"
             raise ContextError("no_plan", problem, "put it back, or choose a plan with --plan")
@@ -114,6 +122,9 @@ class PlanWatch:
             raise ContextError(
                 "no_plan", f"thread {self._thread} has no plan to work through", "choose one with --plan"
             )
+        for name, doc in self._docs.items():
+            if doc.problem and not self.tasks.open:
+                raise ContextError("no_tasks", unparsable(name, doc.problem), "correct the file")
         if not self.tasks.total:
             problem = f"{', '.join(self._texts)} has no tasks, so nothing would show when it is done"
             raise ContextError("no_tasks", problem, "write them as `- [ ] ...`, outside code fences")

@@ -8,8 +8,9 @@ from typing import Literal
 import msgspec
 from msgspec import UNSET, UnsetType
 
-from loopx_context.plans.goal_files import Reading
-from loopx_context.store.binding import Link
+from loopx_context.loopx import views
+from loopx_context.plans.binding import Link
+from loopx_context.plans.entry import Entry
 
 Continuation = Literal["started", "resumed", "forked"]
 CaptureKind = Literal["full", "delta", "reuse"]
@@ -94,12 +95,14 @@ class Provenance(msgspec.Struct, frozen=True):
     excluded_todo_regions: list[ExcludedRegion]
 
 
-def receipt(reading: Reading) -> Provenance:
+def provenance(entry: Entry) -> Provenance:
+    """Which file a text came from, and what was left out. No model is sent this."""
+    view = views.view(entry.file_text or b"", is_loopx_file=entry.file is not None and entry.file.is_loopx_state)
     excluded = [
         ExcludedRegion(region.role, region.start, region.end, _sha256(region.source.encode()))
-        for region in (reading.view.regions if reading.view else ())
+        for region in view.regions
     ]
-    return Provenance(_sha256(reading.saved or b""), full_source=not excluded, excluded_todo_regions=excluded)
+    return Provenance(_sha256(entry.saved or b""), full_source=not excluded, excluded_todo_regions=excluded)
 
 
 def _sha256(data: bytes) -> str:

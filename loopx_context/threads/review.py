@@ -8,11 +8,11 @@ from loopx_context.codex.server import config, recorded
 from loopx_context.codex.server.settings import Overrides, Settings, merged
 from loopx_context.codex.server.turns import Listener, Turn
 from loopx_context.errors import ContextError
+from loopx_context.plans.binding import Checkpoint
 from loopx_context.plans.registry import Project
-from loopx_context.store import runs
-from loopx_context.store.binding import Checkpoint
 from loopx_context.store.state import State
-from loopx_context.threads import answers, parking
+from loopx_context.store.table import Write
+from loopx_context.threads import answers, parking, runs
 from loopx_context.threads.deliver import Order, check
 from loopx_context.threads.reports import Review
 from loopx_context.threads.session import Session
@@ -41,7 +41,7 @@ def review(state: State, project: Project, order: Order, listener: Listener, *, 
         session.save()
 
         def keep_printed(turn: Turn) -> None:
-            runs.note_printed(state, handle.thread.id, turn.id, turn.answer)
+            state.apply(Write(runs.PRINTED.at(handle.thread.id), runs.Printed(1, turn.id, turn.answer)))
 
         turn = run_turn(session, handle, prompt, parked.lineage, on_progress=keep_printed, approve=None)
         answers.keep(session, handle.thread.id, [turn])

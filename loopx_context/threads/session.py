@@ -22,10 +22,10 @@ from loopx_context.codex.transcript import sessions, stored
 from loopx_context.codex.transcript.activity import UNATTENDED_PROMPT
 from loopx_context.codex.utf8 import require_utf8
 from loopx_context.errors import ContextError
-from loopx_context.plans import projects
+from loopx_context.plans import binding, projects
 from loopx_context.plans.registry import Project
-from loopx_context.store import binding
-from loopx_context.store.state import State, binding_file
+from loopx_context.plans.thread_plans import binding_file
+from loopx_context.store.state import State
 from loopx_context.system.deadline import Deadline
 
 _BUSY_PATIENCE = 10.0

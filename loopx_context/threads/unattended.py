@@ -16,13 +16,13 @@ from loopx_context.codex.server.turns import Listener, Turn
 from loopx_context.errors import ContextError
 from loopx_context.plans import projects
 from loopx_context.plans.registry import Project
-from loopx_context.store import runs
-from loopx_context.store.runs import Run
-from loopx_context.store.state import State, key
-from loopx_context.threads import deliver, review
+from loopx_context.store.state import State
+from loopx_context.store.table import Write, key
+from loopx_context.threads import deliver, review, runs
 from loopx_context.threads.deliver import Order
 from loopx_context.threads.plan_watch import PlanWatch
 from loopx_context.threads.reports import Delivery
+from loopx_context.threads.runs import Run
 from loopx_context.threads.working_tree import WorkingTree
 
 T = TypeVar("T")
@@ -74,8 +74,8 @@ class UnattendedRun:
         progress: Callable[[str], None],
     ) -> None:
         self._state, self._project, self._limits, self._progress = state, project, limits, progress
-        self._key = (project.root, order.plan, order.thread)
-        command, killed = key(order.prompt or "", str(order.new)), runs.load(state, *self._key)
+        self._row = runs.RUNS.at(project.root, order.plan or "", order.thread or "")
+        command, killed = key(order.prompt or "", str(order.new)), state.load(self._row)
         # The plan may have been mended since, so the turns before the kill do not count towards a stall.
         self._run = replace(killed, idle_turns=0) if killed and killed.command == command else Run(command)
         self._order = replace(
@@ -119,8 +119,8 @@ class UnattendedRun:
 
     def _note_end(self, outcome: str, reason: str) -> None:
         ended = runs.Ended(time.time(), outcome, reason, self._turns, self._run.thread, self._answer[-_VERDICT_LENGTH:])
-        runs.note_end(self._state, self._project.root, ended)
-        runs.forget(self._state, *self._key)
+        self._state.apply(Write(runs.LAST_RUNS.at(self._project.root), ended))
+        self._state.remove(self._row)
 
     @property
     def _turns(self) -> int:
@@ -165,7 +165,7 @@ class UnattendedRun:
             raise _Ended("unapproved", change_wording.warning(name, changes))
 
     def _stop_if_done(self) -> None:
-        if self._plan.tasks.all_done:
+        if self._plan.is_finished:
             raise _Ended("done", "No task is open.")
 
     def _note_last_words(self, turn: Turn) -> None:
@@ -220,7 +220,7 @@ class UnattendedRun:
 
     def _save(self, **changes: object) -> None:
         self._run = replace(self._run, **changes)
-        runs.save(self._state, *self._key, self._run)
+        self._state.save(self._row, self._run)
 
     def _warn(self, warning: str) -> None:
         if warning not in self._warnings:

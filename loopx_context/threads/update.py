@@ -9,26 +9,26 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from loopx_context.codec import frame
-from loopx_context.codex.memory import Memory
+from loopx_context.codex import thread_files
 from loopx_context.codex.server import thread_api
 from loopx_context.codex.server.rpc import Refused
 from loopx_context.codex.server.thread_api import Injected, Thread
 from loopx_context.codex.server.turns import Turn
+from loopx_context.codex.thread_files import MemoryFile
+from loopx_context.codex.thread_state import Call, ThreadState
 from loopx_context.codex.transcript import stored
 from loopx_context.codex.transcript.history import History
 from loopx_context.codex.transcript.records import Prompt
+from loopx_context.codex.transcript.replay import Transcripts
 from loopx_context.delivery import commit
 from loopx_context.delivery.decide import decide
-from loopx_context.delivery.situation import Call, Replayed, Unread
-from loopx_context.delivery.subject import Subject
-from loopx_context.delivery.survey import Surveyor
+from loopx_context.delivery.gather import gather
 from loopx_context.errors import ContextError
-from loopx_context.plans import audience, projects
-from loopx_context.store import roster
-from loopx_context.store.binding import Answer
-from loopx_context.store.state import State, binding_file
-from loopx_context.store.thread_memory import MemoryFile
-from loopx_context.threads.reports import SentAnswer, SentCapture, SentNotice, receipt
+from loopx_context.plans import projects
+from loopx_context.plans.binding import Answer
+from loopx_context.plans.thread_plans import binding_file
+from loopx_context.store.state import State
+from loopx_context.threads.reports import SentAnswer, SentCapture, SentNotice, provenance
 from loopx_context.threads.session import Handle, Session
 
 _CONFIRM_PATIENCE = 5.0
@@ -41,19 +41,19 @@ class UnknownOutcome(ContextError):
         self.reason = reason
 
 
-def read_thread(
-    state: State, thread: Thread, surveyor: Surveyor | None = None, memory: Memory | None = None
-) -> Subject:
-    surveyor = surveyor or Surveyor(state)
-    memory = memory or MemoryFile(state, thread.transcript).load(surveyor.reader)
-    known = audience.Thread((thread.id,))
+def read_thread(state: State, thread: Thread, transcripts: Transcripts | None = None) -> ThreadState:
+    known = ThreadState(
+        lineage=(thread.id,), memory=MemoryFile(state, thread.transcript).load(), transcript=thread.transcript
+    )
     if not stored.find(thread.transcript):  # Codex creates the file with the first item.
-        return Subject(known, Replayed(History()), memory)
+        return replace(known, history=History())
     with stored.unpacked(thread.transcript) as path:
-        subject = surveyor.subject(known, path, memory)
-    if isinstance(subject.evidence, Unread):
+        found = thread_files.with_transcript(
+            replace(known, transcript=path), transcripts or thread_files.transcripts(state)
+        )
+    if found.history is None:
         raise ContextError("system", f"the transcript {thread.transcript} cannot be read", "check its permissions")
-    return subject
+    return replace(found, transcript=thread.transcript)
 
 
 class Update:
@@ -71,7 +71,9 @@ class Update:
     ) -> None:
         """`owners` is the lineage of the thread that a reviewer works for. `prompt` is that of the turn to come."""
         activity = None if prompt is None else Prompt(prompt, time.time())
-        self._call = Call("deliver", activity=activity, plan=session.plan)
+        binding = binding_file(session.project.root, session.plan)
+        self._call = Call("deliver", activity=activity, plan=session.plan, binding=binding)
+        self._transcripts = thread_files.transcripts(session.state)
         self._session = session
         self._handle = handle
         self._wanted_answers = answers
@@ -82,25 +84,19 @@ class Update:
             self._prepare(owners)  # Both the thread and the Goal may have changed during that turn.
 
     def _prepare(self, owners: Sequence[str]) -> None:
-        session, thread = self._session, self._handle.thread
-        self._surveyor = Surveyor(session.state)
-        subject = read_thread(session.state, thread, self._surveyor)
-        subject = replace(subject, thread=replace(subject.thread, owners=(*subject.thread.owners, *owners)))
-        project = projects.find(session.state, session.directory(thread.cwd))  # It may be another worktree's.
-        survey = self._surveyor.survey(project, self._call, subject, session.directory(thread.cwd))
-        # The thread's hooks look for review answers in the binding that its choice names.
-        binding = binding_file(session.project.root, session.plan)
-        choice = replace(survey.plans.choice, binding=None if binding == binding_file(project.root) else binding)
-        record = replace(survey.plans.record, choice=choice, transcript=thread.transcript)
-        self._survey = replace(survey, plans=replace(survey.plans, record=record))
+        session, cwd = self._session, self._handle.thread.cwd
+        thread = read_thread(session.state, self._handle.thread, self._transcripts)
+        thread = replace(thread, owners=(*thread.owners, *owners))
+        # The server knows the config with all its layers.
+        window = None if thread.known_history.window else session.config_at(cwd).model_context_window
+        folder = session.directory(cwd)
+        project = projects.find(session.state, folder)  # It may be another worktree's.
+        call = replace(self._call, window=window)
+        self._situation = gather(session.state, project, call, thread, folder, transcripts=self._transcripts)
         if not self._in_our_turn:
-            self._survey.require_goals()
-        self._situation = self._survey.situation
-        if not subject.history.window:  # The server knows the config with all its layers.
-            window = session.config_at(thread.cwd).model_context_window
-            self._situation = replace(self._situation, configured_window=window)
+            self._situation.require_goals()
         self._decision = decide(self._situation)
-        self._answers = self._answers_missing(subject.history)
+        self._answers = self._answers_missing(thread.known_history)
 
     def _answers_missing(self, history: History) -> list[Answer]:
         arrived = history.answers_read | history.answers_unread
@@ -108,7 +104,7 @@ class Update:
 
     @property
     def plans(self) -> list[str]:
-        return list(self._survey.plans.choice.plans)
+        return list(self._situation.plans.choice.plans)
 
     @property
     def items(self) -> list[Injected]:
@@ -119,7 +115,7 @@ class Update:
 
     def send(self) -> None:
         session, thread = self._session, self._handle.thread
-        if not commit.keep_choice(session.state, self._surveyor.reader, self._survey) and self.plans:
+        if not commit.apply(session.state, self._decision.writes_before).is_complete and self.plans:
             problem = f"the plan of thread {thread.id} cannot be stored in {session.state.home}"
             raise ContextError("system", problem, "make that folder writable, and run this again")
         if items := self.items:
@@ -131,19 +127,18 @@ class Update:
                 raise UnknownOutcome(thread.id, error.problem, session.deliver_command()) from None
             if not self._in_our_turn:  # Codex then stores it only before its next request.
                 self._confirm()
-        news = commit.keep_chronicles(session.state, self._survey, can_warn=True)
-        commit.keep_survey(session.state, self._survey)
-        roster.add(session.state, self._survey.project.origin, thread.transcript, thread.id)
-        commit.log_delivery(session.state, self._survey, self._decision, thread.transcript, "deliver")
+        news = commit.after_sending(session.state, self._situation, self._decision)
         for warning in (*self._decision.warnings, *news):
             session.warn(warning)
 
     def _confirm(self) -> None:
         deadline = time.monotonic() + _CONFIRM_PATIENCE
         while True:
-            subject = read_thread(self._session.state, self._handle.thread, self._surveyor, self._situation.memory)
-            still_needed = decide(replace(self._situation, evidence=subject.evidence)).captures
-            if not still_needed and not self._answers_missing(subject.history):
+            thread = read_thread(self._session.state, self._handle.thread, self._transcripts)
+            still_needed = decide(
+                replace(self._situation, thread=replace(thread, memory=self._situation.thread.memory))
+            ).captures
+            if not still_needed and not self._answers_missing(thread.known_history):
                 return
             if time.monotonic() > deadline:
                 raise UnknownOutcome(
@@ -152,7 +147,11 @@ class Update:
             time.sleep(0.05)
 
     def sent_captures(self) -> list[SentCapture]:
-        receipts = {reading.source.name: receipt(reading) for reading in self._survey.catalog.readings if reading.saved}
+        receipts = {
+            entry.name: provenance(entry)
+            for entry in self._situation.entries
+            if entry.file and entry.saved and not entry.file.tag
+        }
         return [
             SentCapture(
                 goal=step.name,

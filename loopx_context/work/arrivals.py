@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
-from functools import partial
 
 from loopx_context.codec.replay import Holdings, observe
+from loopx_context.codex import thread_files
 from loopx_context.codex.home import codex_home
 from loopx_context.codex.transcript import records, sessions, stored
 from loopx_context.codex.transcript.history import History
 from loopx_context.codex.transcript.replay import Transcripts
 from loopx_context.plans.documents import AGENDA
-from loopx_context.store import cache, journal
+from loopx_context.store import journal
 from loopx_context.store.state import State
 from loopx_context.work import agenda
 from loopx_context.work.inbox import Arrivals
@@ -26,7 +26,7 @@ def of(state: State, root: str, request: Request) -> Arrivals:
     forks = set()
     for transcript, thread in _transcripts(state, root, request).items():
         with suppress(OSError), stored.unpacked(transcript) as path:
-            transcripts = Transcripts(recall=partial(cache.scan, state))
+            transcripts = thread_files.transcripts(state)
             if thread == request.sender or request.sender in transcripts.replay(path).lineage:
                 delivered |= _results_in(transcripts, path, request.id)
                 forks.add(thread)

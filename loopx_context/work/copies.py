@@ -12,20 +12,17 @@ from msgspec.structs import replace
 from loopx_context import gate
 from loopx_context.codec.frame import digest
 from loopx_context.errors import ContextError
-from loopx_context.store.state import State, check_format, key
-from loopx_context.system.files import read_file, remove_file
+from loopx_context.store import table as state_table
+from loopx_context.store.state import State
+from loopx_context.store.table import DAMAGE, FORMAT, Row, key
 from loopx_context.work import location, records, returns, store
 from loopx_context.work.records import Request, Store, Table, Todo, Unavailable
 
-_FORMAT = 1
 _SHAPES: tuple[type[Request] | type[Todo], ...] = (Request, Todo)
 
 
-class _Versioned(msgspec.Struct, frozen=True):
+class Copy(msgspec.Struct, frozen=True):
     format: int
-
-
-class Copy(_Versioned, frozen=True):
     time: float
     store: store.Kind
     stamps: str  # A digest of the stamps that the ledger's files had.
@@ -36,27 +33,21 @@ class Copy(_Versioned, frozen=True):
         return sum(map(len, self.tables.values()))
 
 
-def _latest_file(root: str) -> str:
-    return f"ledgers/{key(root)}.json"
+# By project. Lost records wait in a file of their own, since the next copy of the ledger no longer has them.
+_LATEST = state_table.Table("ledgers/{}.json", Copy)
+_LOST = state_table.Table("ledgers/{}-lost.json", Copy)
 
 
-def _lost_file(root: str) -> str:
-    """Where lost records wait, since the next copy of the ledger no longer has them."""
-    return f"ledgers/{key(root)}-lost.json"
-
-
-def _load(state: State, name: str) -> Copy | None:
-    """One of a newer format raises, so that it is not overwritten."""
+def _load(state: State, row: Row[Copy]) -> Copy | None:
+    """The copy, if it can be read. One of a newer format raises, so that it is not overwritten."""
     try:
-        data = read_file(state.path(name))
-        check_format(msgspec.json.decode(data, type=_Versioned).format, _FORMAT, state.path(name))
-        return msgspec.json.decode(data, type=Copy)
-    except (OSError, ValueError, msgspec.DecodeError):
+        return state.read(row)
+    except (OSError, *DAMAGE):
         return None
 
 
 def latest(state: State, root: str) -> Copy | None:
-    return _load(state, _latest_file(root))
+    return _load(state, _LATEST.at(root))
 
 
 def refresh(state: State, root: str, seconds: float = 10.0) -> None:
@@ -72,10 +63,10 @@ def refresh(state: State, root: str, seconds: float = 10.0) -> None:
             return
         with store.reading(root, seconds) as ledger:
             tables = {shape.table: _intact_records(ledger, shape, earlier) for shape in _SHAPES}
-        copy = Copy(_FORMAT, time.time(), store.kind_of(root), stamps, tables)
+        copy = Copy(FORMAT, time.time(), store.kind_of(root), stamps, tables)
         if earlier and (vanished := _unfinished(_without(earlier, copy.tables))).size:
-            set_aside(state, root, _merged(_load(state, _lost_file(root)), vanished))
-        state.write(_latest_file(root), msgspec.json.encode(copy))
+            set_aside(state, root, _merged(_load(state, _LOST.at(root)), vanished))
+        state.save(_LATEST.at(root), copy)
 
 
 def _intact_records(ledger: Store, shape: type[Request] | type[Todo], earlier: Copy | None) -> dict[str, str]:
@@ -125,7 +116,7 @@ def _merged(older: Copy | None, newer: Copy) -> Copy:
 
 def lost(state: State, root: str) -> Copy | None:
     """The records that have vanished from the ledger, or with it, and are neither restored nor given up."""
-    found, newest = _load(state, _lost_file(root)), latest(state, root)
+    found, newest = _load(state, _LOST.at(root)), latest(state, root)
     if not location.exists(root):
         found = _merged(found, newest) if newest and newest.size else found
     elif found or newest:
@@ -141,11 +132,11 @@ def lost(state: State, root: str) -> Copy | None:
 
 
 def set_aside(state: State, root: str, copy: Copy) -> None:
-    state.write(_lost_file(root), msgspec.json.encode(copy))
+    state.save(_LOST.at(root), copy)
 
 
 def forget_lost(state: State, root: str) -> None:
-    remove_file(state.path(_lost_file(root)))
+    state.remove(_LOST.at(root))
 
 
 def restore(root: str, copy: Copy) -> int:

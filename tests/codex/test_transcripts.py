@@ -88,8 +88,10 @@ def test_a_scan_that_runs_out_of_time_goes_on_where_it_stopped(path, monkeypatch
     path.write_bytes(as_lines([developer(FULL), *[output] * 3000, developer(DELTA)]))
     kept = [None]
     for _ in range(4):
+        transcripts = Transcripts(Deadline(0), lambda *_: kept[-1])
         with pytest.raises(OutOfTime):
-            Transcripts(Deadline(0), lambda *_: kept[-1], kept.append).replay(str(path))
+            transcripts.replay(str(path))
+        kept.extend(transcripts.progress.values())
     offsets = [scan.offset for scan in kept[1:]]
     assert offsets == sorted(set(offsets))
     assert texts(Transcripts(Deadline(0), lambda *_: kept[-1]).replay(str(path))) == [NEW]

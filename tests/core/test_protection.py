@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from owning import MEMORY, OWNED, SCHEMA, TASK, WEAKENED
 
 from loopx_context.changes import approval, change_wording, prompt_approval
-from loopx_context.changes.chronicle import Change, Protection, Revision
+from loopx_context.changes.chronicle import Change, Revision
 from loopx_context.codex import unified_diff
 from loopx_context.document import sections
+from loopx_context.plans.entry import Protection
 from loopx_context.system import commands
 
 

@@ -11,8 +11,8 @@ import pytest
 from support import LARGE, PLAN, editing, eventually, warnings
 
 from loopx_context.codex.hooks import definitions
+from loopx_context.codex.thread_files import MemoryFile
 from loopx_context.demo.loopback import shell
-from loopx_context.store.thread_memory import MemoryFile
 
 
 @pytest.mark.parametrize("event", ["SessionStart", "PostToolUse"])

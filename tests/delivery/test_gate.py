@@ -16,10 +16,10 @@ from support import PLAN, tree
 from loopx_context import gate
 from loopx_context.codex.hooks import definitions
 from loopx_context.delivery import changes, hook_call
-from loopx_context.plans import files, projects, register, registry
+from loopx_context.plans import binding, projects, reading, register, registry
 from loopx_context.plans.registry import Goal
-from loopx_context.store import binding, choices
-from loopx_context.system.reader import Reader
+from loopx_context.plans.thread_plans import CHOICES
+from loopx_context.store.state import State
 from loopx_context.work import inbox, store
 
 EVENTS = [
@@ -72,8 +72,8 @@ class Changes:
         self._thread.complete({"type": "FileChange", "changes": {str(self._plan): {"type": "add", "content": text}}})
 
     def approve(self):
-        for watched in changes.find(self._desk.state, self._project(), None):
-            changes.approve(self._desk.state, watched)
+        for entry in changes.find(self._desk.state, self._project(), None):
+            changes.approve(self._desk.state, entry)
 
     def install_or_remove_the_stop_hook(self):
         hooks = {"Stop": [definitions.handlers(self._desk.state)["Stop"]]} if self._rng.random() < 0.7 else {}
@@ -193,7 +193,7 @@ def full_run(desk, stdin):
 
 
 def choice(desk, thread):
-    record = choices.load(desk.state, Reader(), thread.id)
+    record = desk.state.load(CHOICES.at(thread.id))
     return record and record.choice
 
 
@@ -201,8 +201,15 @@ def assert_nothing_to_do(desk, thread, stdin, story):
     caches, memories, chosen = tree(desk.state.path("cache")), tree(desk.state.path("threads")), choice(desk, thread)
     chronicles = tree(desk.state.path("chronicles"))
     with pytest.MonkeyPatch.context() as patched:  # The next call must meet what the gate alone would have left.
-        stored = []
-        patched.setattr(choices, "replace", lambda *arguments: stored.append(arguments[-1].choice) or True)
+        stored, apply = [], State.apply
+
+        def apply_all_but_the_choice(state, write):
+            if write.row.table is not CHOICES:
+                return apply(state, write)
+            stored.append(write.record.choice)
+            return True
+
+        patched.setattr(State, "apply", apply_all_but_the_choice)
         assert full_run(desk, stdin) == b"", story
     assert tree(desk.state.path("threads")) == memories, story
     assert tree(desk.state.path("chronicles")) == chronicles, story
@@ -229,7 +236,7 @@ def test_whenever_the_gate_is_silent_the_full_decision_is_empty(desk, monkeypatc
     monkeypatch.chdir(folder)
     monkeypatch.setenv("HOME", str(desk.home))
     monkeypatch.setenv("CODEX_HOME", str(desk.home / ".codex"))
-    monkeypatch.setattr(files, "SETTLE_SECONDS", 0)
+    monkeypatch.setattr(reading, "SETTLE_SECONDS", 0)
     rng, thread = random.Random(seed), desk.thread(folder)
     world, story, answers = Changes(desk, thread, rng), [], Counter()
 
@@ -241,7 +248,7 @@ def test_whenever_the_gate_is_silent_the_full_decision_is_empty(desk, monkeypatc
                 thread.turn = "turn"
                 thread.append("event_msg", {"type": "task_started", "turn_id": "turn"})
             stdin = thread.stdin(**fields, **({"transcript_path": None} if ephemeral else {}))
-            is_silent = gate.nothing_changed(desk.state.home, stdin)
+            is_silent = gate.why_look_again(desk.state.home, stdin) is None
             answers[is_silent] += 1
             story.append(fields)
             if is_silent:
@@ -272,5 +279,22 @@ def test_a_call_with_nothing_to_do_imports_only_the_gate(desk, registered):
 
 def test_a_state_directory_that_cannot_be_searched_is_not_taken_for_an_empty_one(desk, thread):
     (loop := desk.root / "loop").symlink_to("loop")
-    assert not gate.nothing_changed(str(loop), thread.stdin())
-    assert gate.nothing_changed(str(desk.root / "absent"), thread.stdin())
+    assert gate.why_look_again(str(loop), thread.stdin())
+    assert gate.why_look_again(str(desk.root / "absent"), thread.stdin()) is None
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (lambda desk, thread: desk.edit(), "/PLAN.md has changed (content)"),
+        (lambda desk, thread: thread.compact(), 'the transcript has "compacted"'),
+        (lambda desk, thread: setattr(thread, "turn", "unrecorded"), "the transcript lacks this turn"),
+        (lambda desk, thread: desk.ok("goal", "pause"), "/registry.json has changed (content)"),
+    ],
+)
+def test_the_gate_says_why_it_let_a_call_through(desk, thread, change, reason):
+    thread.hook()
+    thread.hook()
+    change(desk, thread)
+    thread.hook()
+    assert Path(desk.state.path("cache/last-miss")).read_text().endswith(f"{reason}\n")

@@ -7,7 +7,7 @@ from loopx_samples import HEAD, STATE_FILE, TAIL, envelope, goal_file, registry,
 
 from loopx_context import ContextError
 from loopx_context.loopx import discovery, todo_regions
-from loopx_context.store.loopx_goals import LoopxGoal
+from loopx_context.loopx.discovery import LoopxGoal
 from loopx_context.system.reader import Reader
 
 

@@ -10,11 +10,9 @@ import pytest
 from support import PLAN, warnings
 
 from loopx_context import capture
-from loopx_context.plans import catalog, files, projects, register
+from loopx_context.delivery.gather import overview
+from loopx_context.plans import projects, reading, register
 from loopx_context.plans.registry import Goal
-from loopx_context.plans.sources import Current, LastGood
-from loopx_context.system.deadline import Deadline
-from loopx_context.system.reader import Reader
 
 
 def link_outside(path):
@@ -83,11 +81,11 @@ def test_a_save_that_is_under_way_does_not_withdraw_the_tail(desk, monkeypatch, 
     desk.register(whole)
     path = desk.project / "PLAN.md"
     path.unlink() if kept is None else path.write_bytes(whole[:kept])
-    monkeypatch.setattr(files.time, "sleep", lambda _: path.write_bytes(whole + b"more"))
-    monkeypatch.setattr(files, "SETTLE_SECONDS", 30)
+    monkeypatch.setattr(time, "sleep", lambda _: path.write_bytes(whole + b"more"))
+    monkeypatch.setattr(reading, "SETTLE_SECONDS", 30)
     project = projects.find(desk.state, str(desk.project))
-    [offer] = catalog.read(desk.state, Reader(), project, Deadline()).offers
-    assert offer.source.document.text == whole + b"more"
+    [entry] = overview(desk.state, project).offered
+    assert entry.text == whole + b"more"
 
 
 def test_a_hook_waits_for_a_slow_save_but_accepts_a_real_cut(desk):
@@ -124,9 +122,9 @@ def test_goals_that_are_missing_together_share_one_wait(desk, monkeypatch):
 
     monkeypatch.setattr(time, "sleep", a_build_writes_meanwhile)
     monkeypatch.setattr(time, "monotonic", lambda: sum(waited))
-    offers = catalog.read(desk.state, Reader(), projects.find(desk.state, str(desk.project)), Deadline()).offers
-    assert [type(offer.source) for offer in offers] == [LastGood] * 15 + [Current]
-    assert sum(waited) == pytest.approx(2 * files.SETTLE_SECONDS, abs=0.05)
+    entries = overview(desk.state, projects.find(desk.state, str(desk.project))).offered
+    assert [entry.condition for entry in entries] == ["last-good"] * 15 + ["current"]
+    assert sum(waited) == pytest.approx(2 * reading.SETTLE_SECONDS, abs=0.05)
 
 
 def test_a_missing_goal_stops_deliver_before_a_turn_and_gives_the_way_out(lab):

@@ -7,9 +7,8 @@ import posix
 import pytest
 from support import PLAN
 
-from loopx_context.plans import catalog, files, projects
-from loopx_context.system.deadline import Deadline
-from loopx_context.system.reader import Reader
+from loopx_context.delivery.gather import overview
+from loopx_context.plans import projects, reading
 
 
 def point(link, target):
@@ -44,7 +43,7 @@ def test_a_swap_for_a_link_at_any_moment_gains_nothing(desk, monkeypatch, swappe
     desk.write("A secret.\n", "../denied/docs/PLAN.md")
     project = projects.find(desk.state, str(desk.project))
     place, aside = desk.project / swapped, desk.project / "aside"
-    monkeypatch.setattr(files, "SETTLE_SECONDS", 0)
+    monkeypatch.setattr(reading, "SETTLE_SECONDS", 0)
     calls_left = 0
 
     def counting(function):
@@ -64,11 +63,11 @@ def test_a_swap_for_a_link_at_any_moment_gains_nothing(desk, monkeypatch, swappe
     kinds = set()
     for moment in itertools.count(1):
         calls_left = moment
-        [offer] = catalog.read(desk.state, Reader(), project, Deadline()).offers
-        assert offer.source.document.text.decode() == PLAN
-        kinds.add(type(offer.source).__name__)
+        [entry] = overview(desk.state, project).offered
+        assert entry.text.decode() == PLAN
+        kinds.add(entry.condition)
         if calls_left > 0:
             break
         os.unlink(place)
         os.rename(aside, place)
-    assert kinds == {"Current", "LastGood"}
+    assert kinds == {"current", "last-good"}

@@ -17,7 +17,7 @@ from planning import (
     pointer,
 )
 
-from loopx_context.plans.shelf import MAX_CANDIDATES
+from loopx_context.plans.finding import MAX_CANDIDATES
 
 
 @pytest.mark.parametrize("target", ["../../.env", "../../notes.md", "../../../outside.md", "archive/old.md"])

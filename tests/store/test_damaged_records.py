@@ -1,6 +1,7 @@
 """Our own records, damaged: a clear error, and never a wrong reading."""
 
 import json
+from pathlib import Path
 
 import pytest
 from damage import damaged
@@ -25,7 +26,7 @@ def state(tmp_path_factory):
 @given(damaged(REGISTRY))
 @example(REGISTRY.encode())
 def test_a_damaged_registry_is_named_or_read_as_it_stands(state, data):
-    state.write("registry.json", data, durable=False)
+    Path(state.prepare("registry.json")).write_bytes(data)
     try:
         project = projects.find(state, "/project")
     except ContextError as error:
@@ -43,7 +44,7 @@ def test_a_damaged_entry_stops_no_other_project(state, entry):
     except ValueError:
         other = None
     content = {"format": 1, "projects": {"/other": other, "/project": ENTRY}}
-    state.write("registry.json", json.dumps(content).encode(), durable=False)
+    Path(state.prepare("registry.json")).write_bytes(json.dumps(content).encode())
     assert [goal.id for goal in projects.find(state, "/project").goals] == ["loopx:g"]
 
 

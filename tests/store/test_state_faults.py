@@ -12,9 +12,9 @@ import pytest
 from support import PLAN, tree
 
 from loopx_context.codex.hooks import definitions
-from loopx_context.delivery import hook_call
+from loopx_context.delivery import commit, hook_call
 from loopx_context.plans import projects, registry
-from loopx_context.store import journal, prune
+from loopx_context.store import journal, state
 
 # File modes do not stop root, so the writes fail where our code asks the system for them.
 UNWRITABLE = {
@@ -62,16 +62,16 @@ def test_an_unwritable_state_directory_does_not_stop_delivery(desk, thread, monk
 
 def test_pruning_keeps_its_bounds_and_the_last_good_text(desk, thread, monkeypatch):
     for number in range(5):
-        desk.state.write(f"cache/filler-{number}", b"x" * 1000)
+        Path(desk.state.prepare(f"cache/filler-{number}")).write_bytes(b"x" * 1000)
     for path in Path(desk.state.home).glob("[sl]*/*"):
         os.utime(path, (0, 0))
-    monkeypatch.setattr(prune, "MAX_BYTES", 2500)
-    prune.now_and_then(desk.state)
+    monkeypatch.setattr(state, "MAX_BYTES", 2500)
+    commit.prune_now_and_then(desk.state)
     assert (os.listdir(desk.state.path("snapshots")), len(os.listdir(desk.state.path("cache")))) == ([], 2)
     (desk.project / "PLAN.md").unlink()
     assert desk.ok("read", "--all")["text"] == PLAN
     for _ in range(400):
-        journal.append(desk.state, journal.Entry(1, 0.0, problem="x" * 10_000))
+        journal.append(desk.state, journal.JournalLine(1, 0.0, problem="x" * 10_000))
     assert (
         journal.MAX_BYTES
         < sum(path.stat().st_size for path in Path(desk.state.home).glob("journal*"))
@@ -82,7 +82,7 @@ def test_pruning_keeps_its_bounds_and_the_last_good_text(desk, thread, monkeypat
 @pytest.mark.parametrize("content", ["{broken", json.dumps({"format": 2, "projects": {}})])
 def test_an_unreadable_registry_is_reported_once_and_never_overwritten(desk, content):
     desk.register()
-    desk.state.write("registry.json", content.encode())
+    Path(desk.state.prepare("registry.json")).write_bytes(content.encode())
     assert "registry.json" in desk.error("goal", "add", "PLAN.md")["message"]
     thread = desk.thread()
     assert (thread.hook(), thread.hook(), len(thread.warnings)) == ("", "", 1)

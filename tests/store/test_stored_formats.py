@@ -8,10 +8,9 @@ import pytest
 from support import ROOT
 
 from loopx_context.errors import ContextError
-from loopx_context.plans import registry
-from loopx_context.store import binding, journal, last_good, snapshots
+from loopx_context.plans import binding, registry
+from loopx_context.store import journal, texts
 from loopx_context.store.state import State
-from loopx_context.system.reader import Reader
 
 STORED = ROOT / "tests/stored/format-1"
 TEXT = "# Plan\n\n- Café first.\n".encode()
@@ -31,8 +30,8 @@ def test_the_registry(state):
 
 
 def test_snapshots_and_the_journal(state):
-    [sent] = journal.entries(state)[0].sent
-    assert snapshots.load(state, sent.revision) == last_good.load(state, Reader(), "/project", "PLAN.md") == TEXT
+    [sent] = journal.lines(state)[0].sent
+    assert texts.find_snapshot(state, sent.revision) == state.load(texts.LAST_GOOD.at("/project", "PLAN.md")) == TEXT
 
 
 def test_a_parked_binding(state):

@@ -6,8 +6,8 @@ import re
 
 import msgspec
 
+from loopx_context.codex.thread_state import Call, Occasion
 from loopx_context.codex.transcript.records import Activity, Command, Patch, Prompt
-from loopx_context.delivery.situation import Call, Occasion
 
 SESSION_START = "SessionStart"
 PROMPT = "UserPromptSubmit"
@@ -33,7 +33,7 @@ PLAIN_OPENING = "From loopx-context:\n"
 PLAIN_CLOSING = "End of loopx-context."
 
 _USUAL_COMMAND_SECONDS = 10.0  # A hook is not told when a command started.
-_PATCHED_FILE = re.compile(r"^\*\*\* (Add File|Update File|Move to): (.+)$", re.MULTILINE)
+_PATCHED_FILE = r"(?m)^\*\*\* (Add File|Update File|Move to): (.+)$"
 
 
 class Event(msgspec.Struct, frozen=True):
@@ -53,8 +53,7 @@ class Event(msgspec.Struct, frozen=True):
     def thread(self) -> str:
         return self.agent_id or self.session_id or ""
 
-    @property
-    def call(self) -> Call:
+    def call(self, now: float) -> Call:
         follows_compaction = self.name == SESSION_START and self.source == "compact"
         return Call(
             "recovery" if follows_compaction else OCCASIONS[self.name],
@@ -62,9 +61,12 @@ class Event(msgspec.Struct, frozen=True):
             subagent=bool(self.agent_id),
             manual_compaction=self.trigger == "manual",
             asks_for_new_context=self.name == TOOL and self.tool_name == NEW_CONTEXT_TOOL,
+            activity=self._activity(now),
+            carrier=self.name,
+            caller=(self.session_id, self.agent_id),
         )
 
-    def activity(self, now: float) -> Activity | None:
+    def _activity(self, now: float) -> Activity | None:
         if self.prompt is not None:
             return Prompt(self.prompt, now)
         text = self.tool_input.get("command") if isinstance(self.tool_input, dict) else None
@@ -72,7 +74,7 @@ class Event(msgspec.Struct, frozen=True):
             return None
         if self.tool_name != "apply_patch":
             return Command(text, self.cwd or "", now - _USUAL_COMMAND_SECONDS, now)
-        changes = [(kind, os.path.join(self.cwd or "", path)) for kind, path in _PATCHED_FILE.findall(text)]
+        changes = [(kind, os.path.join(self.cwd or "", path)) for kind, path in re.findall(_PATCHED_FILE, text)]
         added = tuple(path for kind, path in changes if kind != "Update File")
         return Patch(tuple(path for _, path in changes), added, now)
 

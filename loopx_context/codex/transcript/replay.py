@@ -75,17 +75,18 @@ class OutOfTime(Exception):
 class Transcripts:
     """Replays transcripts, and reads no part of one twice.
 
-    `recall(path, end)` gives a scan that an earlier run has left. `on_progress` is given one after each long stretch.
+    `recall(path, end)` gives a scan that an earlier run has left. `progress` has the latest scan of each long file, by
+    the same two values, so that a call which runs out of time can leave it for the next.
     """
 
     def __init__(
         self,
         deadline: Deadline | None = None,
         recall: Callable[[str, int | None], Scan | None] | None = None,
-        on_progress: Callable[[Scan], None] | None = None,
     ) -> None:
         self._deadline = deadline or Deadline()
-        self._recall, self._on_progress = recall, on_progress
+        self._recall = recall
+        self.progress: dict[tuple[str, int | None], Scan] = {}
         self._scans: dict[tuple[str, int | None], Scan] = {}
         self._homes: dict[str, Sessions] = {}
 
@@ -121,8 +122,7 @@ class Transcripts:
             scan = _take_in(scan, scanner, watcher)
             if scanner.finished:
                 return replace(scan, compaction_is_being_written=end is None and parse.COMPACTION_WORD in scanner.tail)
-            if self._on_progress:
-                self._on_progress(scan)
+            self.progress[scan.path, scan.end] = scan
             if self._deadline.passed:
                 raise OutOfTime
 

@@ -6,14 +6,13 @@ import posixpath
 
 from msgspec.structs import replace
 
-from loopx_context.errors import ContextError
+from loopx_context.errors import ContextError, Fault
 from loopx_context.gate import ABSENT, LINK
 from loopx_context.plans import patterns, pointers, rules
 from loopx_context.plans.choice import Candidates
-from loopx_context.plans.parts import RuleFiles
 from loopx_context.plans.pointers import Pointed
 from loopx_context.plans.registry import Project
-from loopx_context.plans.sources import Fault
+from loopx_context.plans.rule_files import RuleFiles
 from loopx_context.plans.tree import Tree
 from loopx_context.system.deadline import Deadline
 from loopx_context.system.reader import Reader
@@ -21,7 +20,7 @@ from loopx_context.system.reader import Reader
 MAX_CANDIDATES = 1000  # For each rule.
 
 
-class Shelf:
+class FoundPlans:
     """`project` has only the rules and Goals that are in scope."""
 
     def __init__(self, reader: Reader, project: Project, deadline: Deadline) -> None:
@@ -31,6 +30,7 @@ class Shelf:
         self._listing_faults: list[Fault] = []
         self._kinds: dict[str, str] = {}
         self._unfinished: dict[str, bool] = {}
+        self.unparsable: dict[str, str] = {}  # By file, of the plans that were asked about: the parser's problem.
         for rule in self.rules:
             try:
                 self._kinds |= _within_limit(rule)
@@ -42,9 +42,9 @@ class Shelf:
     def __contains__(self, plan: str) -> bool:
         return plan in self._kinds
 
-    def in_checkout(self, checkout: str) -> Shelf:
+    def in_checkout(self, checkout: str) -> FoundPlans:
         """Another checkout's own files. The gate does not look at them again."""
-        return Shelf(Reader(), replace(self.project, root=checkout, main=None), self._deadline)
+        return FoundPlans(Reader(), replace(self.project, root=checkout, main=None), self._deadline)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -63,13 +63,15 @@ class Shelf:
     def rule_of(self, plan: str, checkout: str | None = None) -> RuleFiles | None:
         """The rule whose pattern matches `plan`, whether or not that exists."""
         candidates = self.rules_in(checkout) if checkout else self.rules
-        return next((each for each in candidates if each.reach.is_plan(rules.file_of(plan, each.reach.layout))), None)
+        return next(
+            (each for each in candidates if each.rule_paths.is_plan(rules.file_of(plan, each.rule_paths.layout))), None
+        )
 
     def plan_with(self, document: str) -> str | None:
         """The plan that has this document among its own."""
         for rule in self.rules:
-            path = rules.file_of(document, rule.reach.layout)
-            if plan := rule.reach.plan_of(path):
+            path = rules.file_of(document, rule.rule_paths.layout)
+            if plan := rule.rule_paths.plan_of(path):
                 return document if path != document else plan
         return None
 
@@ -93,7 +95,7 @@ class Shelf:
             return True  # So that no other plan passes for the only unfinished one.
         if plan not in self._unfinished:
             try:
-                self._unfinished[plan] = rule.unrecorded().is_unfinished(plan)
+                self._unfinished[plan] = rule.unrecorded().is_unfinished(plan, self.unparsable)
             except ContextError:
                 self._unfinished[plan] = True
         return self._unfinished[plan]
@@ -102,8 +104,8 @@ class Shelf:
         """`own` has a thread's plans, each with its checkout. They count even where a rule is over its limit."""
         present = [plan for plan, place in own.items() if (rule := self.rule_of(plan, place)) and rule.has(plan)]
         # A package's own layout comes before that of the repository around it.
-        depth = max((len(rule.reach.folder) for rule in self.rules), default=0)
-        outer = [rule for rule in self.rules if len(rule.reach.folder) < depth]
+        depth = max((len(rule.rule_paths.folder) for rule in self.rules), default=0)
+        outer = [rule for rule in self.rules if len(rule.rule_paths.folder) < depth]
         pointers_here = [pointed for rule, pointed in self._pointers if rule not in outer]
         targets = {None if pointed.fault else pointed.plan for pointed in pointers_here}
         around = {name for name in self._kinds if outer and self.rule_of(name) in outer}
@@ -117,7 +119,7 @@ class Shelf:
         )
 
     def _pointed(self, rule: RuleFiles) -> Pointed | None:
-        pointed = pointers.read(rule.tree, rule.reach)
+        pointed = pointers.read(rule.tree, rule.rule_paths)
         if pointed and pointed.plan and not rule.has(pointed.plan):
             problem = f"The active plan cannot be taken from {pointed.file}, because {pointed.plan} does not exist"
             pointed = Pointed(
@@ -134,22 +136,28 @@ class Shelf:
 
     @property
     def pointer_files(self) -> list[str]:
-        found = [(rule.reach.folder, rule.reach.layout.pointer) for rule in self.rules]
+        found = [(rule.rule_paths.folder, rule.rule_paths.layout.pointer) for rule in self.rules]
         return [posixpath.join(folder, pointer.file) for folder, pointer in found if pointer]
 
     @property
     def fixed_folders(self) -> list[str]:
-        return [patterns.fixed_start(pattern) for rule in self.rules for pattern in rule.reach.plan_patterns]
+        return [patterns.fixed_start(pattern) for rule in self.rules for pattern in rule.rule_paths.plan_patterns]
+
+
+def find_plans(project: Project, reader: Reader | None = None, deadline: Deadline | None = None) -> FoundPlans:
+    """The plans that the project's rules offer. One reader looks for them once."""
+    reader = reader or Reader()
+    return reader.once(("plans", project), lambda: FoundPlans(reader, project, deadline or Deadline()))
 
 
 class _Unfinished:
     """Reads a plan only when it is asked about."""
 
-    def __init__(self, shelf: Shelf, checkouts: dict[str, str | None]) -> None:
-        self._shelf, self._checkouts = shelf, checkouts
+    def __init__(self, found_plans: FoundPlans, checkouts: dict[str, str | None]) -> None:
+        self._found, self._checkouts = found_plans, checkouts
 
     def __contains__(self, plan: object) -> bool:
-        return isinstance(plan, str) and self._shelf.is_unfinished(plan, self._checkouts.get(plan))
+        return isinstance(plan, str) and self._found.is_unfinished(plan, self._checkouts.get(plan))
 
 
 def _within_limit(rule: RuleFiles) -> dict[str, str]:

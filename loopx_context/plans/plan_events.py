@@ -1,4 +1,4 @@
-"""From a thread's prompts and tool calls to the cues that move its plan.
+"""From a thread's prompts and tool calls to the events that move its plan.
 
 A patch says which files it wrote. A shell command does not, and other threads work in the same folder meanwhile. So a
 command counts only if the file changed while it ran, and it also gives some sign that it was the cause.
@@ -12,9 +12,10 @@ import re
 from loopx_context import gate
 from loopx_context.codex.transcript.records import Activity, Command, Patch, Prompt
 from loopx_context.plans import mentions, patterns, pointers
-from loopx_context.plans.choice import Choice, Created, Cue, Edited, PointerMoved, Prompted
+from loopx_context.plans.choice import Created, Edited, PlanEvent, PointerMoved, Prompted
+from loopx_context.plans.finding import FoundPlans
 from loopx_context.plans.pointers import Pointed
-from loopx_context.plans.shelf import Shelf
+from loopx_context.plans.thread_plans import Choice
 from loopx_context.system import commands
 
 _CLOCK_SLACK = 0.05  # A file's clock is coarser than the transcript's.
@@ -28,16 +29,16 @@ def pointer_key(pointed: Pointed) -> str:
     return f"{pointed.file} -> {pointed.plan}"
 
 
-class Cues:
+class PlanEvents:
     """`others` are the project's other checkouts."""
 
-    def __init__(self, shelf: Shelf, others: list[str]) -> None:
-        self._shelf, self._root, self._others = shelf, shelf.project.root, others
+    def __init__(self, found_plans: FoundPlans, others: list[str]) -> None:
+        self._found, self._root, self._others = found_plans, found_plans.project.root, others
         self._checkouts = sorted([self._root, *others], key=len, reverse=True)  # One can lie within another.
-        self._plain = [goal.path for goal in shelf.project.goals if goal.when == "always" and not goal.loopx]
-        self._shelves = {self._root: shelf}
+        self._plain = [goal.path for goal in found_plans.project.goals if goal.when == "always" and not goal.loopx]
+        self._by_checkout = {self._root: found_plans}
 
-    def of(self, activity: Activity, choice: Choice) -> list[Cue]:
+    def of(self, activity: Activity, choice: Choice) -> list[PlanEvent]:
         match activity:
             case Prompt():
                 return self._of_prompt(activity, choice)
@@ -46,10 +47,10 @@ class Cues:
             case Command():
                 return self._of_command(activity, choice)
 
-    def _shelf_in(self, checkout: str) -> Shelf:
-        if checkout not in self._shelves:
-            self._shelves[checkout] = self._shelf.in_checkout(checkout)
-        return self._shelves[checkout]
+    def _found_in(self, checkout: str) -> FoundPlans:
+        if checkout not in self._by_checkout:
+            self._by_checkout[checkout] = self._found.in_checkout(checkout)
+        return self._by_checkout[checkout]
 
     def _place(self, path: str) -> tuple[str, str]:
         """The checkout that `path` lies in, and the path from there. Both are empty for a path elsewhere."""
@@ -61,19 +62,21 @@ class Cues:
     def _other(self, checkout: str) -> str | None:
         return None if checkout == self._root else checkout
 
-    def _of_prompt(self, prompt: Prompt, choice: Choice) -> list[Cue]:
-        shelf, text = self._shelf, prompt.text
-        named = [*mentions.named(text, (*shelf.names, *shelf.named_only), [self._root])]
-        named += [plan for rule in shelf.rules for plan in pointers.in_prompt(rule.tree, rule.reach, text)]
-        plans = [plan for plan in named if self._was_there(plan, prompt, choice) and shelf.own_paths(plan)]
-        copies: list[Cue] = []
+    def _of_prompt(self, prompt: Prompt, choice: Choice) -> list[PlanEvent]:
+        found_plans, text = self._found, prompt.text
+        named = [*mentions.named(text, (*found_plans.names, *found_plans.named_only), [self._root])]
+        named += [plan for rule in found_plans.rules for plan in pointers.in_prompt(rule.tree, rule.rule_paths, text)]
+        plans = [plan for plan in named if self._was_there(plan, prompt, choice) and found_plans.own_paths(plan)]
+        copies: list[PlanEvent] = []
         for other in self._others:
             start = f"{os.path.basename(other)}/"
-            for plan in self._shelf_in(other).names if start in text else ():
+            for plan in self._found_in(other).names if start in text else ():
                 if commands.has_name(text, start + plan):
                     plans.append(plan)
                     copies.append(Edited(plan, other))
-        names_one_to_write = any(shelf.rule_of(path) for path in _PATH.findall(text)[:100] if path not in shelf.names)
+        names_one_to_write = any(
+            found_plans.rule_of(path) for path in _PATH.findall(text)[:100] if path not in found_plans.names
+        )
         return [Prompted(tuple(plans), names_one_to_write), *([] if choice.helper else copies)]
 
     def _was_there(self, plan: str, prompt: Prompt, choice: Choice) -> bool:
@@ -82,75 +85,75 @@ class Cues:
         since = min(choice.first_seen.get(plan, float("inf")), stamp[0] / 1e9 if stamp else 0)
         return since <= prompt.time + _CLOCK_SLACK or plan in prompt.text
 
-    def _of_patch(self, patch: Patch, choice: Choice) -> list[Cue]:
-        shelf, started = self._shelf, patch.time - _PATCH_SECONDS
+    def _of_patch(self, patch: Patch, choice: Choice) -> list[PlanEvent]:
+        found_plans, started = self._found, patch.time - _PATCH_SECONDS
         written = [place for place in map(self._place, patch.written) if place[0]]
         added = {self._place(path) for path in patch.added}
-        cues: list[Cue] = []
+        events: list[PlanEvent] = []
         for checkout, path in written:
             other = self._other(checkout)
-            if path in self._plain or path in shelf.named_only:
-                cues.append(Edited(path, other, is_plain_goal=path in self._plain))
-            tags = [name for name in shelf.names if name.startswith(f"{path}#")]
-            for plan in tags or filter(None, [shelf.plan_with(path)]):
+            if path in self._plain or path in found_plans.named_only:
+                events.append(Edited(path, other, is_plain_goal=path in self._plain))
+            tags = [name for name in found_plans.names if name.startswith(f"{path}#")]
+            for plan in tags or filter(None, [found_plans.plan_with(path)]):
                 # Where one file has several plans, the patch does not tell which of them it changed.
-                own = {(checkout, each) for each in shelf.own_paths(plan, other)} if len(tags) <= 1 else set()
+                own = {(checkout, each) for each in found_plans.own_paths(plan, other)} if len(tags) <= 1 else set()
                 added_all_its_files = bool(own) and own <= added
                 if added_all_its_files or (not other and _is_new(plan, choice, started)):
-                    cues.append(Created(plan, other))
+                    events.append(Created(plan, other))
                 elif (checkout, path) in own:
-                    cues.append(Edited(plan, other))
+                    events.append(Edited(plan, other))
         for checkout in dict.fromkeys(checkout for checkout, _ in written):
-            for pointed in self._shelf_in(checkout).pointers:
+            for pointed in self._found_in(checkout).pointers:
                 if (checkout, pointed.file) in written and _has_moved(pointed, choice, started, by_name=True):
-                    cues.append(PointerMoved(pointed.plan, self._other(checkout)))
-        return cues
+                    events.append(PointerMoved(pointed.plan, self._other(checkout)))
+        return events
 
-    def _of_command(self, command: Command, choice: Choice) -> list[Cue]:
+    def _of_command(self, command: Command, choice: Choice) -> list[PlanEvent]:
         writing = commands.writing_part(command.text)
         if not writing:
             return []
         ran_in, _ = self._place(command.folder)
         visited = [each for each in self._checkouts if each == ran_in or os.path.basename(each) in command.text]
-        return [cue for checkout in visited for cue in self._of_command_in(checkout, command, writing, choice)]
+        return [event for checkout in visited for event in self._of_command_in(checkout, command, writing, choice)]
 
-    def _of_command_in(self, checkout: str, command: Command, writing: str, choice: Choice) -> list[Cue]:
-        shelf, other = self._shelf_in(checkout), self._other(checkout)
+    def _of_command_in(self, checkout: str, command: Command, writing: str, choice: Choice) -> list[PlanEvent]:
+        found_plans, other = self._found_in(checkout), self._other(checkout)
         hints = f"{command.folder}\n{command.text}"
-        is_the_tool = any(word in writing for rule in shelf.rules for word in rule.reach.layout.commands)
+        is_the_tool = any(word in writing for rule in found_plans.rules for word in rule.rule_paths.layout.commands)
         is_short = command.time - command.started < _SHORT_SCRIPT_SECONDS
 
         def is_named(plan: str) -> bool:
             if mentions.last_name(plan) not in hints:
                 return False
-            names = [plan.rpartition("/")[2].rpartition("#")[2], *map(os.path.basename, shelf.own_paths(plan))]
+            names = [plan.rpartition("/")[2].rpartition("#")[2], *map(os.path.basename, found_plans.own_paths(plan))]
             return any(commands.has_name(writing, name) for name in names)
 
         def may_have_made(plan: str) -> bool:
             return is_the_tool or (is_short and commands.gives_a_script(writing, mentions.last_name(plan)))
 
         def has_changed(plan: str) -> bool:
-            return any(_changed_during(f"{checkout}/{path}", command) for path in (plan, *shelf.own_paths(plan)))
+            return any(_changed_during(f"{checkout}/{path}", command) for path in (plan, *found_plans.own_paths(plan)))
 
-        cues: list[Cue] = []
-        for plan in (*self._plain, *shelf.named_only, *shelf.names):
-            is_new = plan in shelf and _is_new(plan, choice, command.started)
+        events: list[PlanEvent] = []
+        for plan in (*self._plain, *found_plans.named_only, *found_plans.names):
+            is_new = plan in found_plans and _is_new(plan, choice, command.started)
             # The shell may have made up the name, as in docs/plans/$(date +%F).md.
             if (
                 is_new
                 and (is_named(plan) or may_have_made(plan) or _builds_a_name(plan, command))
                 and has_changed(plan)
             ):
-                cues.append(Created(plan, other))
+                events.append(Created(plan, other))
             elif is_named(plan) and has_changed(plan):
-                cues.append(Edited(plan, other, is_plain_goal=plan in self._plain))
-        for pointed in shelf.pointers:
+                events.append(Edited(plan, other, is_plain_goal=plan in self._plain))
+        for pointed in found_plans.pointers:
             by_name = commands.has_name(writing, os.path.basename(pointed.file))
             has_sign = by_name or may_have_made(pointed.plan or "")
             has_moved = _has_moved(pointed, choice, command.started, by_name=by_name)
             if has_sign and has_moved and _changed_during(f"{checkout}/{pointed.file}", command):
-                cues.append(PointerMoved(pointed.plan, other))
-        return cues
+                events.append(PointerMoved(pointed.plan, other))
+        return events
 
 
 def _builds_a_name(plan: str, command: Command) -> bool:

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import time
-from contextlib import suppress
 from typing import Literal
 
 import msgspec
 
-from loopx_context import gate
 from loopx_context.codex.server.settings import Settings
 from loopx_context.errors import ContextError, cause
-from loopx_context.store.state import State, binding_file, check_format
+from loopx_context.plans.thread_plans import binding_file
+from loopx_context.store.state import State
+from loopx_context.store.table import DAMAGE, FORMAT, Row, Table
 from loopx_context.system.reader import Reader
 
-FORMAT = 1
 _MAX_LINEAGE = 100
 
 Origin = Literal["started", "forked", "chosen"]
@@ -73,40 +72,35 @@ class Binding(msgspec.Struct):
             self.working = thread
             self.lineage = [*self.lineage, Link(thread, origin, parent, time.time())][-_MAX_LINEAGE:]
 
+    def reviewed_by(self, threads: tuple[str, ...]) -> tuple[str, ...]:
+        """The parked thread's lineage, if one of `threads` is its reviewer and so needs the same Goal."""
+        is_reviewer = any(thread in self.reviews for thread in threads)
+        return tuple(self.parked.lineage) if is_reviewer and self.parked else ()
+
     @property
     def new_answers(self) -> list[Answer]:
         return [answer for answer in self.answers if answer.injected_into != self.working]
 
 
-class _Versioned(msgspec.Struct):
-    format: int
+_BINDINGS = Table("bindings/{}.json", Binding)
 
 
 def load(state: State, root: str, plan: str | None = None) -> Binding:
-    return load_file(state, Reader(), binding_file(root, plan)) or Binding(FORMAT, root, plan=plan)
+    return load_file(state, binding_file(root, plan)) or Binding(FORMAT, root, plan=plan)
 
 
-def load_file(state: State, reader: Reader, name: str) -> Binding | None:
-    path = state.path(name)
+def load_file(state: State, name: str, reader: Reader | None = None) -> Binding | None:
     try:
-        data = reader.read(path)
-        check_format(msgspec.json.decode(data, type=_Versioned).format, FORMAT, path)
-        return msgspec.json.decode(data, type=Binding)
-    except FileNotFoundError:
-        return None
-    except (OSError, ValueError, RecursionError, msgspec.DecodeError) as error:
-        problem = f"cannot read {path}, which records the project's working thread ({cause(error)})"
+        return state.read(Row(_BINDINGS, name), reader)
+    except (OSError, *DAMAGE) as error:
+        problem = f"cannot read {state.path(name)}, which records the project's working thread ({cause(error)})"
         raise ContextError("bad_binding", problem, "move it away, then run `loopx-context thread use ID`") from None
 
 
 def of_project(state: State, roots: set[str]) -> list[Binding]:
     """The project's own, and those of its plans. One that cannot be read is left out."""
-    found = []
-    for name in gate.listing(state.path("bindings")) or ():
-        with suppress(ContextError):
-            found.append(load_file(state, Reader(), f"bindings/{name}") if name.endswith(".json") else None)
-    return [each for each in found if each and each.root in roots]
+    return [found for found in map(state.load, state.rows(_BINDINGS)) if found and found.root in roots]
 
 
 def save(state: State, binding: Binding) -> None:
-    state.write(binding_file(binding.root, binding.plan), msgspec.json.encode(binding))
+    state.save(Row(_BINDINGS, binding_file(binding.root, binding.plan)), binding)

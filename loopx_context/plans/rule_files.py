@@ -7,20 +7,14 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from loopx_context.changes.chronicle import Protection
-from loopx_context.delivery.wording import Role
 from loopx_context.document.doc import Doc
-from loopx_context.document.tasks import Counts
-from loopx_context.errors import ContextError
+from loopx_context.errors import ContextError, Fault
 from loopx_context.gate import FOLDER, LINK
 from loopx_context.plans import files, patterns, rules
-from loopx_context.plans.audience import Offer
-from loopx_context.plans.files import File
-from loopx_context.plans.goal_files import Reading
+from loopx_context.plans.documents import Role
+from loopx_context.plans.entry import Entry, File, Protection
 from loopx_context.plans.registry import Rule
-from loopx_context.plans.rules import Reach
-from loopx_context.plans.selection import Part
-from loopx_context.plans.sources import Current, Fault, OverLimit, Unreadable, document_of
+from loopx_context.plans.rules import RulePaths
 from loopx_context.plans.tree import Tree
 
 MAX_DOCUMENTS = 100  # Of one plan; and again of one layout's standing documents.
@@ -32,7 +26,7 @@ class RuleFiles:
 
     def __init__(self, rule: Rule, tree: Tree, own_root: str) -> None:
         self.rule, self.tree, self._own_root = rule, tree, own_root
-        self.reach = Reach.of(rule.pattern, rule.layout, rule.folder)
+        self.rule_paths = RulePaths.of(rule.pattern, rule.layout, rule.folder)
         self.faults: list[Fault] = []
 
     def unrecorded(self) -> RuleFiles:
@@ -41,30 +35,30 @@ class RuleFiles:
     def plans(self) -> dict[str, str]:
         """The kind of each candidate, by its name."""
         found: dict[str, str] = {}
-        for pattern in self.reach.plan_patterns:
+        for pattern in self.rule_paths.plan_patterns:
             for path, kind in self.tree.find(pattern).items():
                 if self._is_candidate(path, kind):
                     found |= dict.fromkeys(self._names(path), kind)
         return found
 
     def has(self, plan: str) -> bool:
-        path = rules.file_of(plan, self.reach.layout)
-        kind = self._kind(path) if self.reach.is_plan(path) else None
+        path = rules.file_of(plan, self.rule_paths.layout)
+        kind = self._kind(path) if self.rule_paths.is_plan(path) else None
         return kind is not None and self._is_candidate(path, kind) and plan in self._names(path)
 
     def _kind(self, path: str) -> str | None:
         return self.tree.find(patterns.literal(path)).get(path)
 
     def _is_candidate(self, path: str, kind: str) -> bool:
-        if not self.reach.is_plan(path):
+        if not self.rule_paths.is_plan(path):
             return False
-        return kind == FOLDER or (self.reach.admits_as_file(path) and (kind != LINK or bool(self._target(path))))
+        return kind == FOLDER or (self.rule_paths.admits_as_file(path) and (kind != LINK or bool(self._target(path))))
 
     def _names(self, path: str) -> list[str]:
-        if not self.reach.layout.plans_are_tags:
+        if not self.rule_paths.layout.plans_are_tags:
             return [path]
         try:
-            return [f"{path}#{tag}" for tag in tags(files.read(self.tree.reader, self._file(path, "tasks")).text, path)]
+            return [f"{path}#{tag}" for tag in tags(files.read(self.tree.reader, self._file(path, "tasks")), path)]
         except ContextError as error:
             self.faults.append(Fault.of(error))
             return []
@@ -75,7 +69,7 @@ class RuleFiles:
             target = files.target(self.tree.reader, self.tree.checkout_with(link), link)
         except (ContextError, OSError, ValueError):
             target = None
-        if target and self.reach.covers(target):
+        if target and self.rule_paths.covers(target):
             return target
         problem = f"{link} is refused, because it links to a file that the rule {self.rule.id} does not match"
         self.faults.append(Fault("not_registered", problem, "replace the link with a regular file"))
@@ -83,11 +77,11 @@ class RuleFiles:
 
     def paths(self, plan: str) -> dict[str, Role]:
         """Each of the plan's files, also its logs."""
-        path = rules.file_of(plan, self.reach.layout)
+        path = rules.file_of(plan, self.rule_paths.layout)
         is_folder = self._kind(path) == FOLDER
-        if not self.reach.is_plan(path) or not (is_folder or self.reach.admits_as_file(path)):
+        if not self.rule_paths.is_plan(path) or not (is_folder or self.rule_paths.admits_as_file(path)):
             return {}
-        return self._matching(self.reach.document_patterns(path, is_folder=is_folder), plan)
+        return self._matching(self.rule_paths.document_patterns(path, is_folder=is_folder), plan)
 
     def own_paths(self, plan: str) -> list[str]:
         return [path for path, role in self.paths(plan).items() if role not in ("standing", "log")]
@@ -105,25 +99,27 @@ class RuleFiles:
             )
         return dict(list(found.items())[:MAX_DOCUMENTS])
 
-    def of_plan(self, plan: str, held: Iterable[str] = ()) -> list[Part]:
+    def of_plan(self, plan: str, held: Iterable[str] = ()) -> list[File]:
         """`held` are documents that the thread holds. One of them that is missing may be in the middle of a save."""
         paths = self.paths(plan)
-        path = rules.file_of(plan, self.reach.layout)
+        path = rules.file_of(plan, self.rule_paths.layout)
         for name in held:
-            if self.reach.plan_of(name) == plan and name not in paths and self._kind(name) is None:
+            if self.rule_paths.plan_of(name) == plan and name not in paths and self._kind(name) is None:
                 paths[name] = "plan"
         tag = plan.removeprefix(f"{path}#") if plan != path else None
         return [
-            Part(self._file(each, role, plan), self.rule.subagents, tag)
+            replace(self._file(each, role, plan), tag=tag)
             for each, role in paths.items()
             if (role != "log" or self.rule.logs) and not self._has_summary(each, paths)
         ]
 
-    def standing(self) -> list[Part]:
-        wanted: dict[str, Role | None] = {self.reach.placed(each): "standing" for each in self.reach.layout.standing}
+    def standing(self) -> list[File]:
+        wanted: dict[str, Role | None] = {
+            self.rule_paths.placed(each): "standing" for each in self.rule_paths.layout.standing
+        }
         paths = self._matching(wanted, f"the standing documents of {self.rule.id}")
-        only_if = self.reach.layout.standing_only_if
-        return [Part(self._file(path, role), self.rule.subagents, only_if=only_if) for path, role in paths.items()]
+        only_if = self.rule_paths.layout.standing_only_if
+        return [replace(self._file(path, role), only_if=only_if) for path, role in paths.items()]
 
     def _file(self, path: str, role: Role, plan: str | None = None) -> File:
         root = self.tree.checkout_with(path)
@@ -140,67 +136,65 @@ class RuleFiles:
             elsewhere=elsewhere,
             rule_words=self.rule.words,
             protection=self._protection(path, role),
-            draft_of=None if role == "standing" else plan,
+            for_subagents=self.rule.subagents,
+            plan=None if role == "standing" else plan,
         )
 
     def _protection(self, path: str, role: Role) -> Protection | None:
         if role == "log" or not self.rule.protected:
             return None
-        is_kept_by_agents = path.rpartition("/")[2] in self.reach.layout.kept_by_agents
+        is_kept_by_agents = path.rpartition("/")[2] in self.rule_paths.layout.kept_by_agents
         return Protection(self.rule.protect, whole=role == "standing" and not is_kept_by_agents)
 
     def _has_summary(self, path: str, paths: Iterable[str]) -> bool:
-        is_a_plan = self.reach.layout.done == "summaries" and path.endswith("PLAN.md")
+        is_a_plan = self.rule_paths.layout.done == "summaries" and path.endswith("PLAN.md")
         return is_a_plan and f"{path.removesuffix('PLAN.md')}SUMMARY.md" in paths
 
-    def is_unfinished(self, plan: str) -> bool:
-        """A folder with none of a plan's files is no unfinished plan. One that cannot be read may be."""
+    def is_unfinished(self, plan: str, unparsable: dict[str, str]) -> bool:
+        """Whether work may be left, as it may in a file that cannot be read.
+
+        A folder with none of a plan's files is no unfinished plan. `unparsable` collects the parser's problems.
+        """
         paths = self.paths(plan)
         if all(role in ("standing", "log") for role in paths.values()):
             return False
-        if self.reach.layout.done == "summaries":
+        if self.rule_paths.layout.done == "summaries":
             done = [self._has_summary(path, paths) for path, role in paths.items() if role == "plan"]
             return not done or not all(done)
-        total = Counts()
-        for part in self.of_plan(plan):
-            if part.file.role not in ("plan", "tasks"):
-                continue
+        has_finished_work = False
+        for file in [file for file in self.of_plan(plan) if file.has_tasks_of_a_plan]:
             try:
-                text = tagged(files.read(self.tree.reader, part.file).text, part).decode()
+                doc = Doc(tagged(files.read(self.tree.reader, file), file).decode(), file.path)
             except ContextError:
                 return True
-            doc = Doc(text, part.file.path)
-            if doc.problem or (doc.says_done is False and self.reach.layout.done == "status"):
+            if doc.problem:
+                unparsable[file.tagged_name] = doc.problem
+            if doc.problem or doc.counts.open or (doc.says_done is False and self.rule_paths.layout.done == "status"):
                 return True
-            total += Counts(done=1) if doc.is_finished else doc.counts
-        return not total.all_done
+            has_finished_work |= doc.is_finished
+        return not has_finished_work
 
 
-def offer(part: Part, reading: Reading) -> Offer | None:
-    """None for a file that has left its plan. Unlike a Goal that the user added, it has no last good text then."""
-    source, document = reading.source, document_of(reading.source)
-    if reading.fault and reading.fault.code == "missing":
-        return None
-    if document and part.only_if:
-        key, value = part.only_if
-        if Doc(document.text.decode(), part.file.path).front_matter(key) not in (None, value):
-            return None
-    if part.tag is None:
-        return Offer(source, part.for_subagents)
-    try:
-        if isinstance(source, Current):
-            source = replace(
-                source, document=replace(source.document, name=part.name, text=tagged(source.document.text, part))
-            )
-        elif isinstance(source, OverLimit):
-            source = replace(source, name=part.name)
-        elif reading.fault:
-            source = Unreadable(part.name, reading.fault)
-    except ContextError as error:
-        if error.code == "missing":
-            return None
-        source = Unreadable(part.name, Fault.of(error))
-    return Offer(source, part.for_subagents)
+def delivered_part(entry: Entry) -> Entry:
+    """`entry`, with only the share of its file that its rule delivers.
+
+    A file that has left its plan is not offered. Unlike a Goal that the user added, it has no last good text then.
+    """
+    file = entry.file
+    if file is None or not file.rule_words:
+        return entry
+    entry = replace(entry, name=file.tagged_name)
+    if entry.text is not None and file.only_if:
+        key, value = file.only_if
+        entry = replace(entry, is_offered=Doc(entry.text.decode(), file.path).front_matter(key) in (None, value))
+    if file.tag and entry.fault:
+        entry = replace(entry, text=None, remarks=())
+    elif file.tag and entry.text is not None:
+        try:
+            entry = replace(entry, text=tagged(entry.text, file))
+        except ContextError as error:
+            entry = replace(entry, text=None, fault=Fault.of(error), remarks=())
+    return replace(entry, is_offered=False) if entry.fault and entry.fault.code == "missing" else entry
 
 
 def tags(text: bytes, path: str) -> dict[str, object]:
@@ -213,13 +207,13 @@ def tags(text: bytes, path: str) -> dict[str, object]:
     return {_UNTAGGED: content} if isinstance(content.get("tasks"), list) else content
 
 
-def tagged(text: bytes, part: Part) -> bytes:
-    """The part's share of a file's text."""
-    if part.tag is None:
+def tagged(text: bytes, file: File) -> bytes:
+    """The file's text, or only its tag's share of it."""
+    if file.tag is None:
         return text
-    by_tag = tags(text, part.file.path)
-    if part.tag not in by_tag:
-        raise ContextError("missing", f"{part.name} is missing", "restore it")
+    by_tag = tags(text, file.path)
+    if file.tag not in by_tag:
+        raise ContextError("missing", f"{file.tagged_name} is missing", "restore it")
     if len(by_tag) == 1:
         return text
-    return json.dumps({part.tag: by_tag[part.tag]}, indent=2, ensure_ascii=False).encode(errors="replace") + b"\n"
+    return json.dumps({file.tag: by_tag[file.tag]}, indent=2, ensure_ascii=False).encode(errors="replace") + b"\n"
