@@ -78,6 +78,8 @@ def warm_starts(request, monkeypatch):
 def lab():
     """The real Codex, in a home whose path needs quoting. A missing Codex is an error."""
     with World(prefix="lc tést-") as world:
+        if world.warm:
+            world.add_databases()
         yield world
 
 

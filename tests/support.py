@@ -1,6 +1,7 @@
 """A user at a shell, with Codex (`World`) or with hook calls that we make up (`Desk`)."""
 
 import contextlib
+import difflib
 import functools
 import itertools
 import json
@@ -110,6 +111,12 @@ class Shell:
 
 
 class World(Lab, Shell):
+    def add_databases(self):
+        """Creating them would double the cost of Codex's first start."""
+        databases, _, _ = prepared_home(self.warm)
+        for name, content in databases.items():
+            (self.codex_home / name).write_bytes(content)
+
     def init(self, text=PLAN):
         self.install()
         self.register(text)
@@ -119,10 +126,9 @@ class World(Lab, Shell):
         if not self.warm or self.hooks_file.exists() or os.path.exists(self.state.home):
             self.ok("install", "--yes")
             return
-        files, trust = warm_installation(self.warm)
+        _, files, trust = prepared_home(self.warm)
         for name, content in files.items():
-            if not (self.home / name).exists():
-                self.write(content, self.home / name)
+            self.write(content, self.home / name)
         os.chmod(self.state.home, 0o700)
         with (self.codex_home / "config.toml").open("a") as file:
             file.write(trust.replace("$HOME", str(self.home)))
@@ -191,8 +197,8 @@ class World(Lab, Shell):
 
 
 @functools.cache
-def warm_installation(server):
-    """The files that `install` and Codex's first start add to a home, and the hooks' trust, which names the home."""
+def prepared_home(server):
+    """Codex's empty databases, the files that `install` adds to a home, and the trust that it adds to config.toml."""
     command = shlex.join(server.argv(f"import sys; {ENTRY}"))  # ENTRY alone would pass for the first release's.
     with World() as world:
         world.ok("install", "--yes")
@@ -201,10 +207,11 @@ def warm_installation(server):
         for database in world.codex_home.glob("*.sqlite"):
             with contextlib.closing(sqlite3.connect(database)) as connection:
                 connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-        paths = [world.hooks_file, *world.codex_home.glob("*.sqlite"), *map(Path, tree(world.state.home))]
+        databases = {path.name: path.read_bytes() for path in world.codex_home.glob("*.sqlite")}
+        paths = [world.hooks_file, *map(Path, tree(world.state.home))]
         _, opening, trust = (world.codex_home / "config.toml").read_text().partition("\n[hooks.state")
         files = {path.relative_to(world.home): path.read_bytes() for path in paths}
-        return files, opening + trust.replace(str(world.home), "$HOME")
+        return databases, files, opening + trust.replace(str(world.home), "$HOME")
 
 
 class Desk(Shell):
@@ -238,6 +245,23 @@ class Transcript:
 
     def complete(self, item):
         self.append("event_msg", {"type": "item_completed", "item": item})
+
+    def start_turn(self, prompt="Go on."):
+        self.turn = f"turn-{self.path.stat().st_size}"
+        self.append("event_msg", {"type": "task_started", "turn_id": self.turn, "model_context_window": 2_000_000})
+        self.hook(prompt=prompt)
+        self.complete({"type": "UserMessage", "content": [{"text": prompt}]})
+
+    def patch(self, old, new, name="PLAN.md"):
+        """The agent replaces one line of a file with `new`, which may be any number of lines."""
+        path = self.cwd / name
+        before = path.read_text()
+        after = before.replace(f"{old}\n", new and f"{new}\n", 1)
+        assert after != before
+        path.write_text(after)
+        _, _, *hunks = difflib.unified_diff(before.splitlines(keepends=True), after.splitlines(keepends=True), n=1)
+        change = {"type": "update", "unified_diff": "".join(hunks)}
+        self.complete({"type": "FileChange", "status": "completed", "changes": {str(path): change}})
 
     def add_message(self, text, role="developer"):
         self.append(

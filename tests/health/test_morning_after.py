@@ -37,7 +37,7 @@ def on_a_terminal(lab, columns, *arguments):
     return re.sub(r"\x1b\[[\d;]*m", "", screen).splitlines()
 
 
-def test_status_tells_what_happened(lab, night):
+def test_status_and_log_tell_what_happened(lab, night):
     report = lab.ok("status")
     reviewer, thread = report["threads"]
     assert report["progress"] == [{"plan": "PLAN.md", "tasks_done": 11, "tasks_open": 32}]
@@ -51,8 +51,6 @@ def test_status_tells_what_happened(lab, night):
             assert any(words in line for line in lines), words
     assert any(night in line for line in on_a_terminal(lab, 50, "thread", "list"))
 
-
-def test_log_shows_failed_turns_and_takes_a_time(lab, night):
     assert [turn["thread"] for turn in lab.ok("log", "--since", "1h")["failed_turns"]] == [night]
     assert b"a turn failed" in lab.run("log", "--thread", night[:20]).stdout
     assert lab.ok("log", "--since", "2999-01-01") == {"deliveries": [], "revisions": [], "failed_turns": []}

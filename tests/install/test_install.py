@@ -15,8 +15,6 @@ from loopx_context.codex.hooks import definitions, install
 from loopx_context.codex.server import config
 from loopx_context.store.state import State
 
-pytestmark = pytest.mark.cold
-
 
 def test_the_installed_command_changes_only_on_purpose():
     handlers = definitions.handlers(State("/state dir"))
@@ -38,6 +36,7 @@ def test_the_installed_command_changes_only_on_purpose():
     }
 
 
+@pytest.mark.cold
 def test_the_command_finds_the_package_after_it_has_left_its_folder(desk):
     desk.register()
     *command, _, state = definitions.hook_argv(desk.state)
@@ -52,6 +51,7 @@ def test_the_first_releases_command_still_delivers(desk):
     assert b"[loopx-context/1 full PLAN.md" in result.stdout
 
 
+@pytest.mark.cold
 def test_install_shows_asks_and_is_idempotent(lab):
     settings = (lab.codex_home / "config.toml").read_text()
     assert "PostToolUse" in lab.run("install", "--dry-run").stdout.decode()
@@ -127,6 +127,7 @@ def test_the_hooks_folder_works_as_a_plugin(lab):
     assert "installed more than once" in problems(lab)
 
 
+@pytest.mark.cold
 def test_a_linked_codex_home(lab):
     del lab.env["CODEX_HOME"]
     lab.codex_home.symlink_to(lab.codex_home.rename(lab.home / "dotfiles"))

@@ -146,7 +146,8 @@ def test_a_submodule_is_a_project_of_its_own(desk):
 
 
 def test_a_renamed_checkout_is_told_once_how_to_move(lab):
-    lab.init()
+    lab.write(PLAN)
+    lab.ok("init", "PLAN.md", "--yes")
     follow(lab, AUTH)
     old, lab.project = lab.project, lab.project.rename(lab.root / "renamed")
     with lab.driver() as codex:

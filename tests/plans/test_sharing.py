@@ -21,6 +21,7 @@ def commit_all(lab):
 
 
 @pytest.mark.slow
+@pytest.mark.cold
 def test_a_clone_is_told_once_accepts_and_must_accept_a_change_again(lab, codex):
     lab.write(PLAN)
     lab.write("Later.\n", "LATER.md")

@@ -129,7 +129,7 @@ def test_an_active_native_goal_starts_no_turn(lab):
     ids=["read-only", "workspace", "roots", "profile", "custom-profile"],
 )
 def test_resume_and_fork_keep_a_threads_settings(lab, start):
-    lab.register()
+    lab.init()
     if start.get("permissions") == "narrow":
         profile = {'permissions.narrow.filesystem.":root"': "read", 'permissions.narrow.filesystem."/opt"': "write"}
         lab.configure({"sandbox_mode": None, "default_permissions": ":danger-full-access", **profile})
@@ -153,7 +153,7 @@ def test_resume_and_fork_keep_a_threads_settings(lab, start):
 
 
 def test_flags_set_the_model_sandbox_and_approval_policy(lab):
-    lab.register()
+    lab.init()
     thread = lab.ok("deliver", "--prompt", "Go.", "-m", "small", "-s", "read-only", "-a", "on-request")["thread"]
     last = recorded.settings(str(lab.transcript(thread)))
     assert (lab.last.body["model"], last.sandbox.mode, last.approval_policy) == (
@@ -197,13 +197,13 @@ def test_a_turn_keeps_one_copy_through_compactions(lab, hooks):
 
 
 def test_the_answer_streams_to_stdout_as_text(lab):
-    lab.register()
+    lab.init()
     lab.model.script.append(Reply([message("Looking.", "commentary"), message("[red]Done\x1b[2J.", "final_answer")]))
     assert lab.run("deliver", "--prompt", "Go.").stdout == b"Looking.\n[red]Done\\x1b[2J.\n"
 
 
 def test_a_failed_turn_gives_codexs_reason(lab):
-    lab.register()
+    lab.init()
     lab.model.script.append(Reply(status=400))
     error = lab.error("deliver", "--prompt", "Go.")
     assert error["error"] == "turn_failed"
@@ -212,7 +212,7 @@ def test_a_failed_turn_gives_codexs_reason(lab):
 
 
 def test_requests_are_declined_without_a_terminal(lab):
-    lab.register()
+    lab.init()
     tool = {"type": "function", "name": "lookup", "description": "Looks up.", "inputSchema": {"type": "object"}}
     with lab.driver() as codex:
         codex.turn(thread := codex.new_thread(dynamicTools=[tool], sandbox="read-only", approvalPolicy="on-request"))
@@ -223,7 +223,7 @@ def test_requests_are_declined_without_a_terminal(lab):
 
 
 def test_a_declined_patch_and_a_retried_request_are_named(lab):
-    lab.register()
+    lab.init()
     lab.configure({"model_providers.loopback.stream_max_retries": 1})
     patch = "apply_patch <<'END'\n*** Begin Patch\n*** Add File: new.txt\n+text\n*** End Patch\nEND"
     lab.model.script.extend([shell(patch), Reply(status=500)])
@@ -235,7 +235,7 @@ def test_a_declined_patch_and_a_retried_request_are_named(lab):
 
 @pytest.mark.parametrize(("answer", "granted"), [(b"y\n", True), (b"n\n", False)])
 def test_approvals_are_put_to_the_user_on_a_terminal(lab, answer, granted):
-    lab.register()
+    lab.init()
     lab.model.script.append(Reply([function_call("exec_command", ESCALATION)]))
     ours, theirs = pty.openpty()
     argv = [PROGRAM, "deliver", "--prompt", "Go.", "-s", "read-only", "-a", "on-request"]

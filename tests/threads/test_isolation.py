@@ -11,7 +11,7 @@ from loopx_context.demo.loopback import Reply, function_call, message, say, shel
 
 @pytest.fixture
 def lab(lab):
-    lab.register()
+    lab.init()
     return lab
 
 

@@ -45,11 +45,13 @@ def test_plan_mode_the_service_tier_and_a_read_only_network_stay(lab):
     assert str(recorded.settings(str(lab.transcript(fork))).sandbox) == "read-only (network)"
 
 
-def test_a_fork_that_is_not_used_is_removed(lab):
-    lab.ok("deliver", "--sandbox", "workspace-write", "--prompt", "Go.")
+def test_a_fork_with_other_settings_is_not_used_and_is_removed(lab):
+    parent = lab.ok("deliver", "--sandbox", "workspace-write", "--prompt", "Go.")["thread"]
     lab.ok("review")
     before = sorted(lab.codex_home.glob("sessions/**/*.jsonl"))
-    assert lab.error("deliver", env=lab.faulty_codex("drop-sandbox", "thread/fork"))["error"] == "settings_mismatch"
+    error = lab.error("deliver", "--prompt", "Go.", env=lab.faulty_codex("drop-sandbox", "thread/fork"))
+    assert (error["error"], len(lab.model.requests)) == ("settings_mismatch", 2)
+    assert lab.ok("thread", "list")["thread"] == parent
     assert sorted(lab.codex_home.glob("sessions/**/*.jsonl")) == before
 
 

@@ -16,7 +16,7 @@ TOOL = {"type": "function", "name": "lookup_invoice", "description": "Looks up."
 
 @pytest.fixture
 def parent(lab):
-    lab.register()
+    lab.init()
     return lab.ok("deliver", "--prompt", "A private remark.")["thread"]
 
 
@@ -44,7 +44,9 @@ def go_on(lab, error):
     return report
 
 
-def test_the_reviewer_is_isolated_and_read_only(lab, parent):
+def test_the_reviewer_is_isolated_and_read_only(lab):
+    lab.register()  # With no installed hooks.
+    parent = lab.ok("deliver", "--prompt", "A private remark.")["thread"]
     lab.model.script.append(shell("touch written"))
     report = review(lab)
     assert (report["answer"], report["parked"]) == (FINDING, parent)
@@ -148,7 +150,7 @@ def test_a_flag_that_differs_is_drift_too(lab, parent):
 
 
 def test_a_vanished_directory_is_drift_too(lab):
-    lab.register()
+    lab.init()
     (folder := lab.project / "sub").mkdir()
     with lab.driver() as codex:
         codex.turn(thread := codex.new_thread(cwd=str(folder)))
@@ -188,16 +190,8 @@ def test_a_refused_injection_is_a_known_outcome(lab, parent):
     assert lab.ok("deliver")["continuation"] == "forked"
 
 
-def test_a_fork_with_other_settings_is_not_used(lab):
-    lab.register()
-    parent = lab.ok("deliver", "--sandbox", "workspace-write")["thread"]
-    review(lab)
-    assert stops(lab, env=lab.faulty_codex("drop-sandbox", "thread/fork"))["error"] == "settings_mismatch"
-    assert lab.ok("thread", "list")["thread"] == parent
-
-
 def test_a_thread_in_the_middle_of_a_turn_is_not_parked(lab):
-    lab.register()
+    lab.init()
     assert lab.error("review", "--prompt", "Check.")["error"] == "no_thread"
     release = threading.Event()
     lab.model.script.append(lambda _: release.wait(60) and say())
@@ -231,7 +225,9 @@ STEPS = [
 
 @pytest.mark.parametrize("victim", ["kill-client", "kill-server"])
 @pytest.mark.parametrize(("command", "method", "when"), STEPS)
-def test_a_kill_at_any_step_loses_and_doubles_no_answer(lab, parent, victim, command, method, when):
+def test_a_kill_at_any_step_loses_and_doubles_no_answer(lab, victim, command, method, when):
+    lab.register()  # No installed hook makes up for what the command loses.
+    lab.ok("deliver", "--prompt", "Work.")
     review(lab)
     lab.model.default = lambda request: say("A second finding." if copies(request, "Second review.") else "Done.")
     prompt = "Second review." if command == "review" else "Go."
@@ -257,7 +253,7 @@ def test_a_kill_at_any_step_loses_and_doubles_no_answer(lab, parent, victim, com
     ],
 )
 def test_accepting_changes_never_widens_a_chosen_sandbox_mode(lab, chosen, change, mode):
-    lab.register()
+    lab.init()
     lab.ok("deliver", "--sandbox", chosen, "--prompt", "Work.")
     review(lab)
     lab.configure(change)
@@ -274,7 +270,6 @@ def test_accepting_a_removed_setting_gives_codexs_default(lab, parent):
 
 
 def test_codexs_own_review_does_not_use_up_an_answer(lab, parent):
-    lab.ok("install", "--yes")
     review(lab)
     thread = lab.ok("deliver")["thread"]
     with lab.driver() as codex:

@@ -43,7 +43,7 @@ def test_it_works_through_the_example_plan(lab):
 
 
 def test_it_stalls_after_three_turns_that_change_nothing(lab):
-    lab.register(PLAN)
+    lab.init(PLAN)
     rewriting = shell("echo same > file.txt")
     lab.model.script.extend([say(), say(), rewriting, say(), rewriting, say(), say(), say("STOP, may I?")])
     status, report = run(lab)
@@ -53,7 +53,7 @@ def test_it_stalls_after_three_turns_that_change_nothing(lab):
 
 @pytest.mark.slow
 def test_limits_end_it(lab):
-    lab.register(PLAN)
+    lab.init(PLAN)
     lab.model.script.extend([*ticking(1), shell("sleep 30")])
     status, report = run(lab, "--max-turns", "1")
     assert (status, report["outcome"], report["tasks_done"], report["tasks_open"]) == (4, "limit", 1, 2)
@@ -68,7 +68,7 @@ DELETING = "sed -i '/^- \\[ \\] [PSR]/d' PLAN.md"
 
 @pytest.mark.parametrize("command", [DELETING, "sh delete.sh"])
 def test_deleting_the_tasks_is_not_finishing_them(lab, command):
-    lab.register(PLAN)
+    lab.init(PLAN)
     lab.write(DELETING, "delete.sh")
     lab.model.script.extend([*ticking(1), shell(command), shell("sleep 5; touch went-on")])
     status, report = run(lab)
@@ -80,6 +80,7 @@ def test_deleting_the_tasks_is_not_finishing_them(lab, command):
 
 
 def test_nor_is_cancelling_them_or_deleting_unprotected_ones(lab):
+    lab.install()
     lab.register('[{"id": 1, "status": "pending"}]', "tasks.json")
     lab.model.script.append(shell("sed -i s/pending/cancelled/ tasks.json"))
     assert run(lab)[0] == 5
@@ -113,6 +114,7 @@ def test_the_waits_double_until_it_gives_up(lab, monkeypatch):
 
 
 def test_its_prompt_approves_nothing_and_a_draft_is_protected_from_its_start(lab):
+    lab.install()
     lab.write(f"{PLAN}\n## Acceptance\n{MEMORY}\n", "plans/a.md")
     lab.ok("goal", "follow", "plans/*.md")
     lab.model.script.append(patch(updating(MEMORY, WEAKENED, "plans/a.md")))
@@ -135,6 +137,7 @@ def test_a_plan_with_no_tasks_is_refused(lab):
     ],
 )
 def test_json_and_yaml_have_tasks_too(lab, name, text, finishing):
+    lab.install()
     lab.register(text, name)
     lab.model.script.append(shell(f"sed -i {finishing} {name}"))
     status, report = run(lab)
@@ -142,6 +145,7 @@ def test_json_and_yaml_have_tasks_too(lab, name, text, finishing):
 
 
 def test_only_the_threads_own_task_file_counts(lab):
+    lab.install()
     add_feature(lab, "001-login")
     lab.write("- [ ] Log in.\n", "specs/001-login/tasks.md")
     lab.write(pointer("001-login"), ".specify/feature.json")
@@ -154,14 +158,14 @@ def test_only_the_threads_own_task_file_counts(lab):
 
 @pytest.mark.parametrize("failure", [429, 500, 503])
 def test_a_passing_error_is_tried_again(lab, failure):
-    lab.register(PLAN)
-    lab.model.script.extend([Reply(status=failure), *ticking(3)])
+    lab.init("- [ ] Parse the file.\n")
+    lab.model.script.extend([Reply(status=failure), *ticking(1)])
     assert run(lab)[0] == 0
 
 
 @pytest.mark.parametrize("failure", [400, 401])
 def test_a_lasting_error_ends_it(lab, failure):
-    lab.register(PLAN)
+    lab.init(PLAN)
     lab.model.default = lambda _: Reply(status=failure)
     status, report = run(lab, "--timeout", "60")
     assert (status, report["error"], b"Trying again" in lab.run("deliver", "--until-done").stderr) == (
@@ -172,7 +176,7 @@ def test_a_lasting_error_ends_it(lab, failure):
 
 
 def test_after_a_kill_the_same_command_goes_on(lab):
-    lab.register(PLAN)
+    lab.init(PLAN)
     asked, release = threading.Event(), threading.Event()
     lab.model.script.extend([*ticking(1), lambda _: asked.set() or (release.wait(30) and say()), *ticking(2)])
     process = lab.spawn("deliver", "--until-done", "--new")
@@ -186,7 +190,7 @@ def test_after_a_kill_the_same_command_goes_on(lab):
 
 
 def test_reviews_come_between_turns(lab):
-    lab.register(PLAN)
+    lab.init(PLAN)
     lab.model.script.extend([*ticking(2), say("The parser drops the last row."), *ticking(1)])
     assert run(lab, "--review-every", "2")[0] == 0
     assert "drops the last row" in "".join(lab.last.texts("assistant"))
@@ -205,7 +209,7 @@ def test_off_runs_the_turn_with_only_the_pointer(lab):
 
 
 def test_a_profile_and_overrides_reach_new_and_resumed_threads(lab):
-    lab.register(PLAN)
+    lab.init(PLAN)
     lab.write('model = "night"\n[features]\ngoals = false\n', lab.codex_home / "night.config.toml")
     lab.ok("deliver", "--prompt", "Go.", "--profile", "night", "-c", "developer_instructions=Be brief.")
     assert (lab.last.body["model"], "Be brief." in "".join(lab.last.texts())) == ("night", True)

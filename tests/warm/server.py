@@ -34,6 +34,7 @@ def become(request, streams):
             os.dup2(stream, number)
         os.closerange(3, 1024)
         sys.stdin, sys.stdout = os.fdopen(0, errors="surrogateescape"), os.fdopen(1, "w", errors="surrogateescape")
+        sys.stderr = os.fdopen(2, "w", buffering=1, errors="backslashreplace")
         os.chdir(cwd)
         os.environ.clear()
         os.environb.update(env)
