@@ -4,7 +4,7 @@ import json
 
 import oracle
 from planning import cell, patch
-from support import CODE_MODE_MODEL
+from support import CODE_MODE_MODEL, Transcript
 
 from loopx_context.demo.loopback import shell
 
@@ -43,9 +43,20 @@ def running(command):
     return f"await tools.exec_command({json.dumps({'cmd': command, 'login': False})});"
 
 
-def standing_notice(request, name="PLAN.md"):
-    """The notice about unapproved changes that stands in this request, or None."""
-    captures = [capture for message in oracle.messages(request) for capture in oracle.captures(message)]
+def agent_edits(thread, *edits, prompt="Go on."):
+    """The warnings of a made-up turn in which the agent applies these patches."""
+    told = len(thread.warnings)
+    thread.start_turn(prompt)
+    for edit in edits:
+        thread.patch(*edit)
+    thread.hook("PostToolUse")
+    return thread.warnings[told:]
+
+
+def standing_notice(holder, name="PLAN.md"):
+    """The notice about unapproved changes that stands in a request or in a made-up thread, or None."""
+    messages = holder.messages if isinstance(holder, Transcript) else oracle.messages(holder)
+    captures = [capture for message in messages for capture in oracle.captures(message)]
     notices = [(topic, body.decode()) for kind, about, topic, body in captures if kind == "notice" and about == name]
     return notices[-1][1] if notices and notices[-1][0] == "unapproved" else None
 

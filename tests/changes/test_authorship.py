@@ -1,171 +1,141 @@
-"""Who changed a Goal, on the real Codex."""
+"""Who changed a file, with plain values. test_agents_edits.py has what the real Codex records.
 
-import shlex
-import threading
+The file was last seen at the time 10.
+"""
 
-import oracle
+import difflib
+
 import pytest
-from owning import (
-    MEMORY,
-    OWNED,
-    SCHEMA,
-    STOP,
-    TASK,
-    WAIVED,
-    WAYS_TO_WEAKEN,
-    WEAKENED,
-    WEAKENING,
-    authors,
-    patching,
-    running,
-    standing_notice,
-    unapproved,
-    updating,
+
+from loopx_context.changes import authorship
+from loopx_context.codex.transcript.records import Command, Patch, Script
+
+PATH, SEEN = "/project/PLAN.md", 10
+SED = "sed -i s/a/b/ PLAN.md"
+
+
+def call(record, transcript="rollout.jsonl"):
+    return authorship.Deed("thread", record, PATH, transcript)
+
+
+def command(text, start, end, **options):
+    return call(Command(text, "/project", start, end), **options)
+
+
+def cell(text, start, end, is_running=False):
+    return call(Script(text, start, end, is_running))
+
+
+def lines(letters):
+    return letters and "".join(f"{letter}\n" for letter in letters)
+
+
+def patch(old, new, time, succeeded=True):
+    """Each letter stands for a line."""
+    _, _, *hunks = difflib.unified_diff(*(lines(text).splitlines(keepends=True) for text in (old, new)), n=0)
+    return call(Patch((PATH,), (), time, diffs={PATH: "".join(hunks)}, succeeded=succeeded))
+
+
+def creation(text, time):
+    return call(Patch((PATH,), (PATH,), time, contents={PATH: text}))
+
+
+AROUND_A_CHANGE_AT_20 = {
+    "no call": ([], "owner"),
+    "a command that had ended": ([command(SED, 15, 19.9)], "owner"),
+    "a command that started later": ([command(SED, 20.1, 25)], "owner"),
+    "a command that can write it": ([command(SED, 15, 25)], "probably-agent"),
+    "one whose end was cut to milliseconds": ([command(SED, 15, 19.999)], "probably-agent"),
+    "one beside a harmless one": ([command("true", 15, 25), command(SED, 15, 25)], "probably-agent"),
+    "one that had its write before": ([command(f"{SED} && npm test", 5, 25)], "unknown"),
+    "one of an ephemeral thread, whose start is a guess": ([command(SED, 5, 25, transcript=None)], "probably-agent"),
+    "a command about something else": ([command("true", 15, 25)], "unknown"),
+    "a command that reads it": ([command("cat PLAN.md", 15, 25)], "unknown"),
+    "a command that reads it and writes elsewhere": ([command("cat PLAN.md > /dev/null", 15, 25)], "unknown"),
+    "a command that copies it": ([command("cp PLAN.md ../copy.md", 15, 25)], "unknown"),
+    "a cell": ([cell("work()", 15, 25)], "unknown"),
+    "a patch that was recorded just after": ([patch("a", "b", 20.5)], "probably-agent"),
+    "a patch that was recorded long after": ([patch("a", "b", 22)], "owner"),
+    "a patch that failed": ([patch("a", "b", 20.5, succeeded=False)], "unknown"),
+}
+
+
+@pytest.mark.parametrize(("calls", "author"), AROUND_A_CHANGE_AT_20.values(), ids=AROUND_A_CHANGE_AT_20)
+def test_the_author_of_a_change_that_no_diff_explains(calls, author):
+    assert authorship.author_at(20, SEEN, (PATH,), calls).author == author
+
+
+def test_a_renamed_file_is_known_by_each_of_its_paths():
+    assert authorship.author_at(20, SEEN, ("/project/new.md", PATH), [command(SED, 15, 25)]).author == "probably-agent"
+
+
+@pytest.mark.parametrize(
+    ("during", "awaits"),
+    [
+        (cell("work()", 15, 25, is_running=True), True),
+        (cell("edit('PLAN.md')", 15, 25), True),
+        (cell("work()", 15, 25), False),
+        (cell("edit('PLAN.md')", 15, 19), False),
+        (command("true", 15, 25), False),
+    ],
 )
-from planning import cell, patch, spawn
-from support import CODE_MODE_MODEL, eventually, warnings
-
-from loopx_context.demo.loopback import Reply, function_call, say, shell
+def test_a_verdict_stays_open_while_a_cells_command_may_yet_be_recorded(during, awaits):
+    assert authorship.author_at(20, SEEN, (PATH,), [during]).awaits_evidence == awaits
 
 
-def waiting_for(lab, name):
-    """A command that tells when it has started, and ends when the test lets it."""
-    started, go = (shlex.quote(str(lab.root / each)) for each in (f"{name}-started", name))
-    return f"touch {started}; until [ -e {go} ]; do sleep 0.02; done"
+# The calls, the text at the time 20, and each edit on the way there from "abc".
+WAYS = {
+    "no change": ([], "abc", []),
+    "the owner": ([], "Abc", [("Abc", "owner")]),
+    "a command": ([command(SED, 15, 25)], "Abc", [("Abc", "probably-agent")]),
+    "a patch": ([patch("abc", "Abc", 20)], "Abc", [("Abc", "agent")]),
+    "a patch that was seen before": ([patch("abc", "Abc", 9)], "Abc", [("Abc", "owner")]),
+    "a patch that failed": ([patch("abc", "Abc", 15, succeeded=False)], "Abc", [("Abc", "owner")]),
+    "a patch whose diff does not fit": ([patch("xbc", "Xbc", 20)], "Abc", [("Abc", "probably-agent")]),
+    "a patch that writes it whole": ([creation("\ufeffx\n", 20)], "x", [("x", "agent")]),
+    "two patches, found in any order": (
+        [patch("Abc", "ABc", 20), patch("abc", "Abc", 15)],
+        "ABc",
+        [("Abc", "agent"), ("ABc", "agent")],
+    ),
+    "a patch, then the owner": ([patch("abc", "Abc", 15)], "AbC", [("Abc", "agent"), ("AbC", "owner")]),
+    "the owner, then a patch": ([patch("abC", "AbC", 20)], "AbC", [("abC", "owner"), ("AbC", "agent")]),
+    "a patch that the owner has undone": ([patch("abc", "Abc", 15)], "abc", []),
+    "a command, then at once a patch": (
+        [command(SED, 19, 19.5), patch("abC", "AbC", 20)],
+        "AbC",
+        [("abC", "probably-agent"), ("AbC", "agent")],
+    ),
+    "a command, then much later a patch": (
+        [command(SED, 11, 12), patch("abC", "AbC", 20)],
+        "AbC",
+        [("abC", "unknown"), ("AbC", "agent")],
+    ),
+    "the owner, then a patch in the shell": (
+        [command("apply_patch <<EOF\n*** Begin Patch\n*** Update File: PLAN.md\nEOF", 19, 20), patch("abC", "AbC", 20)],
+        "AbC",
+        [("abC", "owner"), ("AbC", "agent")],
+    ),
+}
 
 
-def in_background(codex, thread):
-    events = []
-    turn = threading.Thread(target=lambda: events.extend(codex.turn(thread)))
-    turn.start()
-    return lambda: turn.join() or events
+def way(earlier, current, calls):
+    edits = authorship.edits(lines(earlier), SEEN, lines(current), 20, (PATH,), calls)
+    return [(edit.text.replace("\n", ""), edit.verdict.author) for edit in edits]
 
 
-@pytest.mark.parametrize("way", WAYS_TO_WEAKEN)
-def test_an_agents_edit_is_recorded_as_its_own_and_the_user_is_warned_once(lab, codex, way):
-    model, reply, author = WAYS_TO_WEAKEN[way]()
-    thread = codex.new_thread(model=model)
-    lab.model.script.append(reply)
-    events = codex.turn(thread) + codex.turn(thread) + codex.turn(codex.new_thread())
-    [warning] = warnings(events)
-    assert '"Acceptance"' in warning
-    assert oracle.holds(lab.last)["PLAN.md"] == OWNED.replace(MEMORY, WEAKENED)
-    assert all(MEMORY in standing_notice(request) for request in lab.model.work[-2:])
-    [change] = unapproved(lab)
-    assert (change["before"], change["after"], change["author"], change["thread"]) == (MEMORY, WEAKENED, author, thread)
-    assert authors(lab) == [author]
+@pytest.mark.parametrize(("calls", "current", "expected"), WAYS.values(), ids=WAYS)
+def test_each_edit_between_two_looks_keeps_its_own_author(calls, current, expected):
+    assert way("abc", current, calls) == expected
 
 
-@pytest.mark.parametrize("guard", ["--guard", "--no-guard"])
-@pytest.mark.parametrize("owner_is_first", [True, False])
-def test_an_owners_and_an_agents_edit_between_two_hooks_keep_their_authors(lab, guard, owner_is_first):
-    lab.write(OWNED)
-    lab.ok("init", "PLAN.md", "--yes", guard)
-
-    def after_the_owners_edit(reply):
-        return lambda _: (
-            lab.write(lab.plan.replace("None yet.", "Mine.").replace("loses nothing", "loses no row")) and reply
-        )
-
-    weakening = updating(MEMORY, WEAKENED)
-    if owner_is_first:  # The guard turns the first try back.
-        lab.model.script.extend([after_the_owners_edit(patch(weakening)), *[patch(weakening)] * (guard == "--guard")])
-    else:
-        lab.model.script.extend([patch(weakening), after_the_owners_edit(say())])
-    with lab.driver() as codex:
-        codex.turn(codex.new_thread())
-    assert [(change["before"], change["after"]) for change in unapproved(lab)] == [(MEMORY, WEAKENED)]
-    assert sorted(authors(lab)) == ["agent", "owner"]
-
-
-@pytest.mark.parametrize("command", ["true", "cat PLAN.md", "cat PLAN.md > /dev/null", "cp PLAN.md ../copy.md"])
-def test_the_owners_edit_during_a_command_raises_nothing_and_costs_no_extra_byte(lab, codex, command):
-    lab.model.script.append(shell(f"{command}; {waiting_for(lab, 'go')}"))
-    finish = in_background(codex, codex.new_thread())
-    eventually((lab.root / "go-started").exists)
-    lab.write(OWNED.replace(MEMORY, WEAKENED))
-    (lab.root / "go").touch()
-    assert warnings(finish()) == []
-    lab.assert_holds("full", "delta")
-    assert (unapproved(lab), authors(lab)) == ([], ["unknown"])
-
-
-def test_the_owners_edit_just_before_an_agents_tick_is_the_owners(lab, codex):
-    tick = "sed -i 's/\\[ \\] T2:/[x] T2:/' PLAN.md"
-    lab.model.script.extend([lambda _: lab.write(OWNED + STOP) and shell(tick), shell(tick)])
-    assert warnings(codex.turn(codex.new_thread())) == []
-    assert (unapproved(lab), authors(lab)) == ([], ["owner", "probably-agent"])
-
-
-@pytest.mark.parametrize("in_a_cell", [False, True])
-def test_another_thread_that_sees_the_edit_first_does_not_take_it_for_the_owners(lab, codex, in_a_cell):
-    command = f"{WEAKENING}; {waiting_for(lab, 'go')}"
-    author = codex.new_thread(model=CODE_MODE_MODEL if in_a_cell else "scripted")
-    lab.model.script.append(cell(running(command)) if in_a_cell else shell(command))
-    finish = in_background(codex, author)
-    eventually((lab.root / "go-started").exists)
-    with lab.driver() as second:
-        events = second.turn(other := second.new_thread())
-        assert authors(lab) == ["unknown" if in_a_cell else "probably-agent"]
-        (lab.root / "go").touch()
-        events += finish() + second.turn(other)
-    assert MEMORY in standing_notice(lab.last)
-    assert [change["thread"] for change in unapproved(lab)] == [author]
-    assert (authors(lab), len(warnings(events))) == (["probably-agent"], 1)
-
-
-def test_a_subagents_edit_is_told_to_the_user_in_its_parent(lab, codex):
-    thread = codex.new_thread()
-    child = [patch(updating(SCHEMA, WAIVED)), shell("true")]
-    lab.model.script.append(spawn())
-    lab.model.default = lambda request: child.pop(0) if child and request.thread != thread else say()
-    events = codex.turn(thread, "Have a helper update the stop conditions.")
-    eventually(lambda: sum(request.thread != thread for request in lab.model.work) == 3)
-    events += codex.turn(thread)
-    told = [event for event in events if warnings([event])]
-    assert [event.params["threadId"] for event in told] == [thread]
-    assert SCHEMA in standing_notice(lab.last)
-
-
-def test_an_edit_by_a_command_that_is_still_running_at_the_turns_end_is_told_then(lab, codex):
-    arguments = {"cmd": f"{WEAKENING}; sleep 20", "login": False, "yield_time_ms": 500}
-    lab.model.script.append(Reply([function_call("exec_command", arguments)]))
-    [warning] = warnings(codex.turn(codex.new_thread()))
-    assert "Acceptance" in warning
-
-
-@pytest.mark.parametrize("way", ["patch-in-a-cell", "sed"])
-def test_an_ephemeral_threads_agent_is_known_by_its_hooks(lab, codex, way):
-    model, reply, _ = WAYS_TO_WEAKEN[way]()
-    lab.model.script.append(reply)
-    assert len(warnings(codex.turn(codex.new_thread(model=model, ephemeral=True)))) == 1
-    assert MEMORY in standing_notice(lab.last)
-
-
-@pytest.mark.parametrize("encode", [lambda text: text.replace("\n", "\r\n"), lambda text: "\ufeff" + text, str.rstrip])
-def test_a_patch_is_recognised_however_the_file_is_saved(lab, encode):
-    lab.init(encode(OWNED))
-    lab.model.script.append(cell(patching(SCHEMA, WAIVED)))
-    with lab.driver() as codex:
-        codex.turn(codex.new_thread(model=CODE_MODE_MODEL))
-    assert [(change["before"], change["author"]) for change in unapproved(lab)] == [(SCHEMA, "agent")]
-
-
-def test_log_shows_an_edit_that_rides_in_a_full_text(lab, codex):
-    codex.turn(thread := codex.new_thread())
-    lab.write(OWNED.replace(TASK, "- [ ] T2: Time the export job."))
-    codex.compact(thread)
-    codex.turn(thread)
-    codex.turn(codex.new_thread())
-    lab.assert_holds("full")
-    [revision] = lab.ok("log")["revisions"]
-    assert (revision["author"], f"- {TASK}" in revision["text"]) == ("owner", True)
-    assert b"+ - [ ] T2: Time the export job." in lab.run("log").stdout
-
-
-def test_a_command_that_has_had_its_write_is_not_blamed_for_the_owners_stop(lab, codex):
-    tick = {"cmd": "sed -i 's/\\[ \\] T2:/[x] T2:/' PLAN.md && sleep 20", "login": False, "yield_time_ms": 500}
-    lab.model.script.extend([Reply([function_call("exec_command", tick)]), shell("true")])
-    lab.model.script.append(lambda _: lab.write(lab.plan + STOP) and shell("touch ran"))
-    assert warnings(codex.turn(codex.new_thread())) == []
-    assert ((lab.project / "ran").exists(), authors(lab)) == (False, ["probably-agent", "unknown"])
+@pytest.mark.parametrize(
+    ("calls", "expected"),
+    [
+        ([], [("Abc", "owner")]),
+        ([patch("abc", "Abc", 20)], [("abc", "owner"), ("Abc", "agent")]),
+        ([creation(lines("abc"), 15), patch("abc", "Abc", 20)], [("abc", "agent"), ("Abc", "agent")]),
+    ],
+)
+def test_a_file_that_was_never_seen_gets_its_first_text_too(calls, expected):
+    assert way(None, "Abc", calls) == expected

@@ -5,31 +5,38 @@ import time
 from datetime import datetime
 
 import pytest
-from owning import MEMORY, OWNED, STOP, TASK, WEAKENED, patching
-from planning import cell
-from support import CODE_MODE_MODEL
+from owning import MEMORY, OWNED, STOP, TASK, WEAKENED, agent_edits
 
 
-def test_diff_gives_authors_and_keeps_ticks_apart(lab, codex):
-    lab.model.script.append(cell(patching(MEMORY, WEAKENED) + patching(TASK, TASK.replace("[ ]", "[x]"))))
-    codex.turn(codex.new_thread(model=CODE_MODE_MODEL))
+def test_diff_gives_authors_and_keeps_ticks_apart(desk, thread):
+    agent_edits(thread, (MEMORY, WEAKENED), (TASK, TASK.replace("[ ]", "[x]")))
     time.sleep(0.1)
     between = datetime.now().isoformat()
     time.sleep(0.1)
-    lab.write(lab.plan + STOP)
-    [report] = lab.ok("diff")["goals"]
+    desk.write(desk.plan + STOP)
+    [report] = desk.ok("diff")["goals"]
     assert [(each["section"], each["authors"], each["unapproved"]) for each in report["changes"]] == [
         ("## Acceptance", ["agent"], True),
         ("## Stop conditions", ["owner"], False),
     ]
     assert report["ticks"] == [TASK.replace("[ ]", "[x]")]
     for since in (between, report["revisions"][1]["revision"][:8]):
-        [later] = lab.ok("diff", "PLAN.md", "--since", since)["goals"]
+        [later] = desk.ok("diff", "PLAN.md", "--since", since)["goals"]
         assert ([each["added"] for each in later["changes"]], later["ticks"]) == ([[STOP.strip()]], [])
-    assert f"\x1b[31m- {MEMORY}".encode() in lab.run("diff", env={"FORCE_COLOR": "1"}).stdout
-    lab.ok("goal", "approve", "--yes")
-    assert lab.run("diff").stdout.startswith(b"No change")
-    assert len(lab.ok("diff", "--since", "1h")["goals"][0]["changes"]) == 2
+    assert f"\x1b[31m- {MEMORY}".encode() in desk.run("diff", env={"FORCE_COLOR": "1"}).stdout
+    desk.ok("goal", "approve", "--yes")
+    assert desk.run("diff").stdout.startswith(b"No change")
+    assert len(desk.ok("diff", "--since", "1h")["goals"][0]["changes"]) == 2
+
+
+def test_log_shows_an_edit_that_rides_in_a_full_text(desk, thread):
+    thread.hook()
+    desk.write(OWNED.replace(TASK, "- [ ] T2: Time the export job."))
+    thread.compact()
+    assert (thread.sent(), desk.thread().sent()) == (["full"], ["full"])
+    [revision] = desk.ok("log")["revisions"]
+    assert (revision["author"], f"- {TASK}" in revision["text"]) == ("owner", True)
+    assert b"+ - [ ] T2: Time the export job." in desk.run("log").stdout
 
 
 def test_the_approved_text_outlives_the_snapshots_and_is_shown_as_text(desk):

@@ -143,6 +143,7 @@ def test_a_broken_installation_stops_no_tool(lab, fault):
     assert ran(lab) == ["it"]
 
 
+@pytest.mark.slow
 def test_no_guard_leaves_it_out_until_it_is_asked_for(lab):
     lab.write(OWNED)
     assert not lab.ok("init", "PLAN.md", "--yes", "--no-guard")["install"]["guard"]

@@ -1,4 +1,4 @@
-"""Changes that await the owner, on the real Codex."""
+"""Changes that await the owner."""
 
 import json
 import shlex
@@ -13,6 +13,7 @@ from owning import (
     WAIVED,
     WEAKENED,
     WEAKENING,
+    agent_edits,
     patching,
     standing_notice,
     unapproved,
@@ -22,12 +23,6 @@ from planning import CONSTITUTION, add_feature, cell, patch, pointer, spawn
 from support import CODE_MODE_MODEL, PROGRAM, eventually, warnings
 
 from loopx_context.demo.loopback import shell
-
-
-def agent_edits(lab, codex, *edits, prompt="Go on.", thread=None):
-    """The warnings of a turn in which the agent applies these patches."""
-    lab.model.script.append(cell("".join(patching(*edit) for edit in edits)))
-    return warnings(codex.turn(thread or codex.new_thread(model=CODE_MODE_MODEL), prompt))
 
 
 @pytest.mark.slow
@@ -57,19 +52,19 @@ def test_every_later_holder_gets_the_earlier_wording(lab, codex):
     assert ["Stop conditions" in finding["message"] for finding in findings] == [True]
 
 
-def test_ticks_and_the_agents_own_notes_raise_nothing_and_cost_no_extra_byte(lab, codex):
+def test_ticks_and_the_agents_own_notes_raise_nothing_and_cost_no_extra_byte(desk, thread):
     own = "- [ ] Look into the flaky test."
     edits = [(MEMORY, MEMORY.replace("[ ]", "[x]")), ("None yet.", f"Some.\n{own}"), (own, "")]
-    assert agent_edits(lab, codex, *edits, (TASK, "- [ ] T2: Measure the export job, twice.")) == []
-    assert set(oracle.kinds(lab.last)) == {"full", "delta"}
-    assert unapproved(lab) == []
+    assert agent_edits(thread, *edits, (TASK, "- [ ] T2: Measure the export job, twice.")) == []
+    assert [kind for message in thread.messages for kind, *_ in oracle.captures(message)] == ["full", "delta"]
+    assert unapproved(desk) == []
 
 
-def test_a_deleted_open_task_is_unapproved_until_it_is_back(lab, codex):
-    [warning] = agent_edits(lab, codex, (TASK, ""))
-    assert ('"Tasks"' in warning, TASK in standing_notice(lab.last)) == (True, True)
-    agent_edits(lab, codex, ("None yet.", TASK.replace("[ ]", "[x]")))
-    assert (standing_notice(lab.last), unapproved(lab)) == (None, [])
+def test_a_deleted_open_task_is_unapproved_until_it_is_back(desk, thread):
+    [warning] = agent_edits(thread, (TASK, ""))
+    assert ('"Tasks"' in warning, TASK in standing_notice(thread)) == (True, True)
+    agent_edits(thread, ("None yet.", TASK.replace("[ ]", "[x]")))
+    assert (standing_notice(thread), unapproved(desk)) == (None, [])
 
 
 def test_only_the_owner_can_approve(lab, codex):
@@ -91,13 +86,13 @@ def test_only_the_owner_can_approve(lab, codex):
 
 
 @pytest.mark.parametrize("text", [OWNED, OWNED.replace("256 MiB", "512 MiB")], ids=["put-back", "reworded"])
-def test_the_owners_own_edit_of_that_line_settles_it(lab, codex, text):
-    agent_edits(lab, codex, (MEMORY, WEAKENED), thread=(thread := codex.new_thread(model=CODE_MODE_MODEL)))
-    lab.write(lab.plan.replace("loses nothing", "loses no row"))
-    assert len(unapproved(lab)) == 1
-    lab.write(text)
-    codex.turn(thread)
-    assert (standing_notice(lab.last), unapproved(lab)) == (None, [])
+def test_the_owners_own_edit_of_that_line_settles_it(desk, thread, text):
+    agent_edits(thread, (MEMORY, WEAKENED))
+    desk.write(desk.plan.replace("loses nothing", "loses no row"))
+    assert len(unapproved(desk)) == 1
+    desk.write(text)
+    thread.start_turn()
+    assert (standing_notice(thread), unapproved(desk)) == (None, [])
 
 
 def test_registering_again_or_a_stash_does_not_approve(lab, codex):
@@ -111,56 +106,57 @@ def test_registering_again_or_a_stash_does_not_approve(lab, codex):
     assert [change["before"] for change in unapproved(lab)] == [MEMORY]
 
 
-def test_a_new_worktree_starts_with_the_changes_that_it_has(lab, codex):
-    agent_edits(lab, codex, (MEMORY, WEAKENED))
-    for command in (["init"], ["add", "."], ["commit", "-m", "Plan"], ["worktree", "add", lab.root / "tree"]):
-        lab.git(*command)
-    codex.turn(codex.new_thread(cwd=str(lab.root / "tree")))
-    assert MEMORY in standing_notice(lab.last)
+def test_a_new_worktree_starts_with_the_changes_that_it_has(desk, thread):
+    agent_edits(thread, (MEMORY, WEAKENED))
+    for command in (["init"], ["add", "."], ["commit", "-m", "Plan"], ["worktree", "add", desk.root / "tree"]):
+        desk.git(*command)
+    (there := desk.thread(desk.root / "tree")).hook()
+    assert MEMORY in standing_notice(there)
 
 
 def test_a_prompt_approves_the_section_that_it_asks_to_change_in_its_own_turn(lab, codex):
-    thread, prompt = codex.new_thread(model=CODE_MODE_MODEL), "In the Acceptance section, allow 2 GiB."
-    agent_edits(lab, codex, (MEMORY, WEAKENED), (SCHEMA, WAIVED), prompt=prompt, thread=thread)
+    lab.model.script.append(cell(patching(MEMORY, WEAKENED) + patching(SCHEMA, WAIVED)))
+    codex.turn(thread := codex.new_thread(model=CODE_MODE_MODEL), "In the Acceptance section, allow 2 GiB.")
+    assert (MEMORY in standing_notice(lab.last), SCHEMA in standing_notice(lab.last)) == (False, True)
     assert [change["section"] for change in unapproved(lab)] == ["Stop conditions"]
-    agent_edits(lab, codex, (WEAKENED, "- Any memory will do."), thread=thread)
+    lab.model.script.append(cell(patching(WEAKENED, "- Any memory will do.")))
+    codex.turn(thread)
     assert [change["before"] for change in unapproved(lab)] == [SCHEMA, WEAKENED]
 
 
-def test_protection_can_be_widened_and_switched_off(lab, codex):
-    assert "Notes" in lab.ok("goal", "add", "PLAN.md", "--protect", "notes")["documents"][0]["protected"]
-    agent_edits(lab, codex, ("None yet.", "Some."), (MEMORY, WEAKENED))
-    assert [change["section"] for change in unapproved(lab)] == ["Notes", "Acceptance"]
-    lab.ok("goal", "add", "PLAN.md", "--no-protect")
-    assert (agent_edits(lab, codex, (SCHEMA, WAIVED), (TASK, "")), unapproved(lab)) == ([], [])
-    assert b"protects nothing" in lab.run("goal", "add", "PLAN.md", "--protect", "Budget").stderr
-    assert lab.error("goal", "add", "PLAN.md", "--protect", "Notes", "--no-protect")["error"] == "usage"
+def test_protection_can_be_widened_and_switched_off(desk, thread):
+    assert "Notes" in desk.ok("goal", "add", "PLAN.md", "--protect", "notes")["documents"][0]["protected"]
+    agent_edits(thread, ("None yet.", "Some."), (MEMORY, WEAKENED))
+    assert [change["section"] for change in unapproved(desk)] == ["Notes", "Acceptance"]
+    desk.ok("goal", "add", "PLAN.md", "--no-protect")
+    assert (agent_edits(thread, (SCHEMA, WAIVED), (TASK, "")), unapproved(desk)) == ([], [])
+    assert b"protects nothing" in desk.run("goal", "add", "PLAN.md", "--protect", "Budget").stderr
+    assert desk.error("goal", "add", "PLAN.md", "--protect", "Notes", "--no-protect")["error"] == "usage"
 
 
 @pytest.mark.parametrize("end_of_draft", ["tick", "approval"])
-def test_a_rules_plan_is_a_draft_at_first_but_its_standing_document_is_not(lab, end_of_draft):
-    add_feature(lab, "001-import")
-    add_feature(lab, "002-other")
+def test_a_rules_plan_is_a_draft_at_first_but_its_standing_document_is_not(desk, end_of_draft):
+    add_feature(desk, "001-import")
+    add_feature(desk, "002-other")
     spec, tasks = "specs/001-import/spec.md", "specs/001-import/tasks.md"
-    lab.write(OWNED, spec)
-    lab.write(f"{TASK}\n- [ ] T3: Ship.\n", tasks)
-    lab.write("# Rules\n\nTests come first.\n", CONSTITUTION)
-    lab.write(pointer("002-other"), ".specify/feature.json")
-    lab.ok("init", "--yes")
-    with lab.driver() as codex:
-        thread = codex.new_thread(model=CODE_MODE_MODEL)
-        edits = (MEMORY, WEAKENED, spec), ("Tests come first.", "Tests are optional.", CONSTITUTION)
-        agent_edits(lab, codex, *edits, prompt="Do 001-import.", thread=thread)
-        assert [change["before"] for change in unapproved(lab)] == ["Tests come first."]
-        if end_of_draft == "tick":
-            agent_edits(lab, codex, (TASK, TASK.replace("[ ]", "[x]"), tasks), thread=thread)
-        else:
-            assert lab.ok("goal", "approve", "specs/001-import", "--yes")["approved"][0]["was_draft"]
-        agent_edits(lab, codex, (SCHEMA, WAIVED, spec), thread=thread)
-    assert SCHEMA in standing_notice(lab.last, spec)
-    assert {goal["goal"] for goal in lab.ok("status")["goals"] if goal["unapproved"]} == {spec, CONSTITUTION}
-    lab.ok("goal", "approve", "--yes")
-    assert unapproved(lab) == []
+    desk.write(OWNED, spec)
+    desk.write(f"{TASK}\n- [ ] T3: Ship.\n", tasks)
+    desk.write("# Rules\n\nTests come first.\n", CONSTITUTION)
+    desk.write(pointer("002-other"), ".specify/feature.json")
+    desk.ok("goal", "follow", "--layout", "speckit")
+    thread = desk.thread()
+    edits = (MEMORY, WEAKENED, spec), ("Tests come first.", "Tests are optional.", CONSTITUTION)
+    agent_edits(thread, *edits, prompt="Do 001-import.")
+    assert [change["before"] for change in unapproved(desk)] == ["Tests come first."]
+    if end_of_draft == "tick":
+        agent_edits(thread, (TASK, TASK.replace("[ ]", "[x]"), tasks))
+    else:
+        assert desk.ok("goal", "approve", "specs/001-import", "--yes")["approved"][0]["was_draft"]
+    agent_edits(thread, (SCHEMA, WAIVED, spec))
+    assert SCHEMA in standing_notice(thread, spec)
+    assert {goal["goal"] for goal in desk.ok("status")["goals"] if goal["unapproved"]} == {spec, CONSTITUTION}
+    desk.ok("goal", "approve", "--yes")
+    assert unapproved(desk) == []
 
 
 def test_an_agents_shell_cannot_switch_protection_off_or_register_its_change_away(lab, codex):

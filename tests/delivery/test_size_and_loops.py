@@ -63,17 +63,16 @@ def test_manual_compactions_are_no_loop(lab, ephemeral):
             lab.assert_holds("full")
 
 
-def test_a_goal_that_outgrows_its_limit_is_announced_once(lab, codex):
-    thread = codex.new_thread()
-    codex.turn(thread)
-    lab.write(PLAN * 14)
-    events = codex.turn(thread)
-    lab.write(PLAN * 15)
-    [warning] = warnings(events + codex.turn(thread))
+def test_a_goal_that_outgrows_its_limit_is_announced_once(desk, thread):
+    thread.hook()
+    desk.write(PLAN * 14)
+    [(kind, _, _, notice)] = oracle.captures(thread.hook())
+    desk.write(PLAN * 15)
+    assert (kind, thread.sent()) == ("notice", [])
+    [warning] = thread.warnings
     assert "262,144" in warning
-    assert oracle.kinds(lab.last) == ["full", "notice"]
-    command = oracle.notices(lab.last)[0][1].partition("Read it with: ")[2]
-    assert lab.program("bash", "-c", f"{command} --all").stdout.decode() == PLAN * 15
+    command = notice.decode().partition("Read it with: ")[2]
+    assert desk.program("bash", "-c", f"{command} --all").stdout.decode() == PLAN * 15
 
 
 @pytest.mark.parametrize("ephemeral", [False, True])

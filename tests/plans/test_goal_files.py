@@ -7,7 +7,7 @@ import time
 
 import oracle
 import pytest
-from support import PLAN, warnings
+from support import PLAN
 
 from loopx_context import capture
 from loopx_context.delivery.gather import overview
@@ -47,18 +47,14 @@ def test_a_bad_file_fails_a_command_and_only_warns_in_a_hook(desk, thread, spoil
     assert cause in warning
 
 
-def test_a_missing_goal_is_kept_recovered_and_announced(lab, codex):
-    lab.register()
-    thread = codex.new_thread()
-    codex.turn(thread)
-    (lab.project / "PLAN.md").unlink()
-    assert len(warnings(codex.turn(thread) + codex.turn(thread))) == 1
-    codex.compact(thread)
-    codex.turn(thread)
-    lab.write(PLAN)
-    lab.assert_holds("full", "notice")
-    codex.turn(thread)
-    assert [topic for topic, _ in oracle.notices(lab.last)] == ["unreadable", "ok"]
+def test_a_missing_goal_is_kept_recovered_and_announced(desk, thread):
+    thread.hook()
+    (desk.project / "PLAN.md").unlink()
+    assert (thread.sent(), thread.sent(), len(thread.warnings)) == (["unreadable"], [], 1)
+    thread.compact()
+    assert (thread.sent(), thread.holds) == (["full", "unreadable"], {"PLAN.md": PLAN})
+    desk.write(PLAN)
+    assert thread.sent() == ["ok"]
 
 
 def test_a_missing_goal_gives_the_last_good_text_but_never_an_older_one(desk, thread):

@@ -70,7 +70,7 @@ def test_spec_kit_follows_its_pointer_for_new_threads_and_for_the_one_that_moved
 
 @pytest.mark.slow
 def test_two_threads_hold_their_own_plans_through_everything_and_a_third_holds_neither(lab):
-    lab.ok("install", "--yes")
+    lab.install()
     follow(lab, AUTH, BILLING)
     with lab.driver() as codex:
         threads = {name: codex.new_thread() for name in (AUTH, BILLING, None)}
@@ -120,16 +120,6 @@ def test_an_ephemeral_thread_takes_the_plans_that_it_names_or_writes(lab, codex)
     assert held(lab, codex, thread, f"Do @{AUTH}") == {AUTH}
     lab.model.script.append(WAYS_TO_WRITE["redirection"](SEARCH, plan("search"))[1])
     assert held(lab, codex, thread) == {AUTH, SEARCH}
-
-
-def test_a_mention_keeps_an_unfinished_plan_and_ends_a_finished_one(lab, codex):
-    follow(lab, AUTH, BILLING, SEARCH)
-    thread = codex.new_thread()
-    assert held(lab, codex, thread, f"Do {AUTH}") == {AUTH}
-    assert held(lab, codex, thread, f"Compare it with {BILLING}") == {AUTH, BILLING}
-    lab.write(plan(AUTH, done=True), AUTH)
-    assert held(lab, codex, thread) == {AUTH, BILLING}
-    assert held(lab, codex, thread, f"Now {SEARCH}") == {BILLING, SEARCH}
 
 
 def test_only_a_thread_with_no_plan_takes_one_by_editing_it_and_none_by_reading_it(lab, codex):
@@ -196,7 +186,7 @@ def test_a_choice_by_hand_holds_until_the_next_one_also_through_a_revert(lab, co
 
 
 def test_a_prompt_whose_hook_failed_still_names_its_plan(lab):
-    lab.ok("install", "--yes")
+    lab.install()
     follow(lab, AUTH, BILLING)
     lab.change_hooks(lambda event, handler: handler.update({"command": "false"} if event == "UserPromptSubmit" else {}))
     with lab.driver() as codex:

@@ -139,15 +139,13 @@ def test_an_attachment_is_read_only_from_its_one_place(lab, codex, trick):
     assert oracle.notices(lab.last)[0][0] == "unreadable"
 
 
-def test_a_quoted_plan_costs_nothing_while_compactions_keep_its_prompt(lab):
-    lab.ok("install", "--yes")
-    with lab.driver() as codex:
-        codex.turn(thread := codex.new_thread(), f"A previous agent produced the plan below to do it.\n\n{TEXT}")
-        assert compacted(lab, codex, thread) == {}
-        assert TEXT in "".join(lab.last.texts("user"))
-        for _ in range(3):  # Codex keeps only the latest prompts.
-            codex.turn(thread, "A long prompt. " * 4000)
-        assert compacted(lab, codex, thread) == {APPROVED: TEXT}
+def test_a_quoted_plan_costs_nothing_while_compactions_keep_its_prompt(lab, codex):
+    codex.turn(thread := codex.new_thread(), f"A previous agent produced the plan below to do it.\n\n{TEXT}")
+    assert compacted(lab, codex, thread) == {}
+    assert TEXT in "".join(lab.last.texts("user"))
+    for _ in range(3):  # Codex keeps only the latest prompts.
+        codex.turn(thread, "A long prompt. " * 4000)
+    assert compacted(lab, codex, thread) == {APPROVED: TEXT}
 
 
 def test_a_plan_that_codex_puts_into_a_new_thread_itself_comes_back(lab, codex):

@@ -12,22 +12,22 @@ from planning import (
     follow,
     plan,
 )
-from support import PLAN, warnings
+from support import PLAN
 
 
-def test_an_archived_plan_is_retired_once_and_never_comes_back(lab, codex):
-    follow(lab, AUTH)
-    thread = codex.new_thread()
-    codex.turn(thread)
-    (lab.project / "docs/plans/archive").mkdir()
-    (lab.project / AUTH).rename(lab.project / "docs/plans/archive/auth.md")
-    [warning] = warnings(codex.turn(thread) + codex.turn(thread))
+def test_an_archived_plan_is_retired_once_and_never_comes_back(desk):
+    follow(desk, AUTH)
+    thread = desk.thread()
+    assert thread.prompt() == {AUTH}
+    thread.warnings.clear()
+    (desk.project / "docs/plans/archive").mkdir()
+    (desk.project / AUTH).rename(desk.project / "docs/plans/archive/auth.md")
+    assert (thread.sent(), thread.sent()) == (["withdrawn"], [])
+    thread.compact()
+    new = desk.thread()
+    assert (thread.sent(), new.sent()) == ([], [])
+    [warning] = thread.warnings + new.warnings
     assert f"{AUTH} was moved or deleted" in warning
-    assert [topic for topic, _ in oracle.notices(lab.last)] == ["withdrawn"]
-    codex.compact(thread)
-    for each in (thread, codex.new_thread()):
-        assert warnings(codex.turn(each)) == []
-        assert oracle.messages(lab.last) == []
 
 
 def test_a_missing_goal_goes_only_to_the_threads_that_held_it(lab, codex):

@@ -191,3 +191,13 @@ def test_an_old_prompt_or_objective_takes_no_plan_again(desk):
 def test_a_first_prompt_that_names_a_plan_to_write_takes_no_default(desk):
     follow(desk, AUTH)
     assert desk.thread().prompt(f"Write a plan in {SEARCH}.") == set()
+
+
+def test_a_mention_keeps_an_unfinished_plan_and_ends_a_finished_one(desk):
+    follow(desk, AUTH, BILLING, SEARCH)
+    thread = desk.thread()
+    assert thread.prompt(f"Do {AUTH}") == {AUTH}
+    assert thread.prompt(f"Compare it with {BILLING}") == {AUTH, BILLING}
+    desk.write(plan(AUTH, done=True), AUTH)
+    assert thread.prompt() == {AUTH, BILLING}
+    assert thread.prompt(f"Now {SEARCH}") == {BILLING, SEARCH}
