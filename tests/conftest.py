@@ -14,7 +14,8 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):
-    parser.addoption("--quick", action="store_true", help="No slow tests, and one case of each that starts programs.")
+    parser.addoption("--one-case", action="store_true", help="One case of each test that starts programs.")
+    parser.addoption("--quick", action="store_true", help="As --one-case, and no slow tests.")
     parser.addoption("--cold", action="store_true", help="Start every program afresh, and install the real hooks.")
 
 
@@ -36,10 +37,10 @@ def pytest_collection_modifyitems(config, items):
         if "lab" in item.fixturenames:
             item.add_marker(pytest.mark.codex)
     yield  # Here pytest applies -m and -k.
-    if config.getoption("--quick"):
+    if config.option.quick or config.option.one_case:
         first = {}
         for item in items:
-            if not item.get_closest_marker("slow"):
+            if not (config.option.quick and item.get_closest_marker("slow")):
                 first.setdefault(item.function if starts_programs(item) else item, item)
         kept = set(first.values())
         config.hook.pytest_deselected(items=[item for item in items if item not in kept])

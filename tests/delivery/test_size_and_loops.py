@@ -21,6 +21,7 @@ def test_a_goal_too_large_for_the_model_becomes_a_notice(lab):
 
 @pytest.mark.parametrize("ephemeral", [False, True])
 @pytest.mark.parametrize(("turns", "tools"), [(1, 12), (12, 0)], ids=["one-turn", "many-turns"])
+@pytest.mark.slow
 def test_a_goal_over_the_compaction_limit_does_not_compact_for_ever(lab, ephemeral, turns, tools):
     lab.configure({"model_auto_compact_token_limit": 25_000})
     lab.init(LARGE)
@@ -76,6 +77,7 @@ def test_a_goal_that_outgrows_its_limit_is_announced_once(desk, thread):
 
 
 @pytest.mark.parametrize("ephemeral", [False, True])
+@pytest.mark.slow
 def test_a_model_that_asks_for_a_new_context_in_each_turn_is_in_no_loop(lab, ephemeral):
     lab.configure({"features.token_budget": True})
     lab.init(PLAN * 2)
@@ -100,6 +102,7 @@ def test_the_order_of_two_goals_does_not_decide_which_is_withheld(desk, order):
     assert (sorted(thread.sent()), list(thread.holds)) == (["full", "too-large"], ["small.md"])
 
 
+@pytest.mark.slow
 def test_a_goal_with_few_bytes_to_a_token_is_known_as_the_cause_of_a_loop(lab):
     """At 4 bytes a token it would seem to be under a third of the request."""
     lab.configure({"model_auto_compact_token_limit": 90_000})

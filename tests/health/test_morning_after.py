@@ -57,6 +57,7 @@ def test_status_and_log_tell_what_happened(lab, night):
     assert lab.error("log", "--since", "soon")["error"] == "usage"
 
 
+@pytest.mark.slow
 def test_check_fails_just_when_the_latest_thread_lacked_its_goal(lab):
     def passes_after(*arguments, **env):
         lab.model.script.append(shell("true", tokens=COMPACTS))

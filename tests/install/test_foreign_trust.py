@@ -41,6 +41,7 @@ def kill(lab, command, method="config/batchWrite", when="before"):
     eventually(lambda: not lab.servers())
 
 
+@pytest.mark.slow
 def test_other_hooks_keep_their_trust_wherever_they_stand(lab):
     real = lab.home / "dotfiles.json"
     real.write_text(json.dumps({"description": "mine é", "hooks": {"SessionStart": [{"hooks": [foreign("first")]}]}}))

@@ -107,6 +107,7 @@ def test_the_hook_names_the_state_directory_itself(lab):
     assert "another state directory" in problems(lab)
 
 
+@pytest.mark.slow
 def test_the_hooks_folder_works_as_a_plugin(lab):
     lab.configure({"features.plugins": True})
     lab.env["PATH"] = f"{Path(PROGRAM).parent}:{lab.env['PATH']}"

@@ -83,6 +83,7 @@ TICK = {
 
 @pytest.mark.parametrize("way", TICK)
 @pytest.mark.parametrize("command", [("add", AUTH), ("follow", PATTERN)], ids=["goal", "rule"])
+@pytest.mark.slow
 def test_the_copy_that_the_agent_edits_in_a_worktree_is_its_threads_from_then_on(lab, codex, command, way):
     lab.write(plan(AUTH), AUTH)
     commit(lab, AUTH)

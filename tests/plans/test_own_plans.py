@@ -32,6 +32,7 @@ def held(lab, codex, thread, prompt="Go on."):
     return set(texts)
 
 
+@pytest.mark.slow
 def test_spec_kit_follows_its_pointer_for_new_threads_and_for_the_one_that_moved_it(lab):
     old = add_feature(lab, "001-login")
     lab.write("Be kind.\n", CONSTITUTION)

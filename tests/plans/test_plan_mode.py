@@ -84,6 +84,7 @@ def test_only_a_later_approved_plan_replaces_it(lab, codex, thread):
     assert compacted(lab, codex, thread) == {APPROVED: "# Second\n"}
 
 
+@pytest.mark.slow
 def test_forks_and_subagents_get_it_and_other_threads_do_not(lab, codex, thread):
     child = fork(codex, thread)
     codex.turn(child)

@@ -24,6 +24,7 @@ def test_a_goal_is_rebuilt_from_small_pages_while_its_file_changes(desk):
 
 
 @given(st.text(), st.integers(4, 40))
+@pytest.mark.slow
 def test_pages_fit_and_never_split_a_character(text, size):
     parts = pages.paginate(text.encode(), size)
     assert "".join(part.decode() for part in parts) == text

@@ -52,6 +52,7 @@ def test_deliver_sends_only_what_is_missing_and_runs_no_turn(lab):
     assert (lab.codex_home / "config.toml").read_bytes() == config
 
 
+@pytest.mark.slow
 def test_deliver_does_not_make_codex_trust_the_project(lab):
     lab.configure({f"projects.{json.dumps(str(lab.project))}.trust_level": None})
     lab.register()
@@ -95,6 +96,7 @@ def test_bad_input_is_an_error_before_any_turn(lab):
     assert len(lab.model.requests) == 1
 
 
+@pytest.mark.slow
 def test_an_active_native_goal_starts_no_turn(lab):
     lab.register()
     with lab.driver() as codex:

@@ -16,6 +16,7 @@ def lab(lab):
 
 
 @pytest.mark.parametrize("flags", [[], ["--sandbox", "workspace-write"]], ids=["profile", "replaced-by-a-mode"])
+@pytest.mark.slow
 def test_it_keeps_the_users_deny_rules(lab, flags):
     secret = lab.write("The launch code.\n", lab.root / "secret.txt")
     lab.write("The key.\n", "app.env")

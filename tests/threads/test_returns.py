@@ -21,6 +21,7 @@ def review_and_return(lab, thread):
     return lab.ok("deliver", "--prompt", "Go.")["thread"]
 
 
+@pytest.mark.slow
 def test_an_added_folder_stays_writable(lab):
     (extra := lab.root / "extra").mkdir()
     lab.program(lab.codex, "exec", "--skip-git-repo-check", "-s", "workspace-write", "--add-dir", extra, "Work.")

@@ -225,6 +225,7 @@ STEPS = [
 
 @pytest.mark.parametrize("victim", ["kill-client", "kill-server"])
 @pytest.mark.parametrize(("command", "method", "when"), STEPS)
+@pytest.mark.slow
 def test_a_kill_at_any_step_loses_and_doubles_no_answer(lab, victim, command, method, when):
     lab.register()  # No installed hook makes up for what the command loses.
     lab.ok("deliver", "--prompt", "Work.")
@@ -260,6 +261,7 @@ def test_accepting_changes_never_widens_a_chosen_sandbox_mode(lab, chosen, chang
     assert str(recorded.settings(str(lab.transcript(go_on(lab, stops(lab))["thread"]))).sandbox) == mode
 
 
+@pytest.mark.slow
 def test_accepting_a_removed_setting_gives_codexs_default(lab, parent):
     review(lab)
     lab.configure({"sandbox_mode": None, "approval_policy": None, "model": None})
@@ -269,6 +271,7 @@ def test_accepting_a_removed_setting_gives_codexs_default(lab, parent):
     assert fork.mode != "danger-full-access"
 
 
+@pytest.mark.slow
 def test_codexs_own_review_does_not_use_up_an_answer(lab, parent):
     review(lab)
     thread = lab.ok("deliver")["thread"]
@@ -284,6 +287,7 @@ def test_codexs_own_review_does_not_use_up_an_answer(lab, parent):
         assert copies(lab.last) == 0
 
 
+@pytest.mark.slow
 def test_a_subfolders_own_config_counts(lab):
     lab.register()
     lab.git("init")

@@ -102,6 +102,7 @@ def test_a_running_turn_is_not_injected_into(lab, owner):
     assert len(lab.model.requests) == 1
 
 
+@pytest.mark.slow
 def test_an_open_thread_is_reviewed_and_forked_live(lab, owner):
     lab.ok("install", "--yes")
     owner.turn(thread := owner.new_thread(cwd=str(lab.project)))

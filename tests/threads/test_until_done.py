@@ -42,6 +42,7 @@ def test_it_works_through_the_example_plan(lab):
     assert (run(lab)[1]["turns"], len(lab.model.work)) == (0, 8)
 
 
+@pytest.mark.slow
 def test_it_stalls_after_three_turns_that_change_nothing(lab):
     lab.init(PLAN)
     rewriting = shell("echo same > file.txt")
@@ -175,6 +176,7 @@ def test_a_lasting_error_ends_it(lab, failure):
     )
 
 
+@pytest.mark.slow
 def test_after_a_kill_the_same_command_goes_on(lab):
     lab.init(PLAN)
     asked, release = threading.Event(), threading.Event()
@@ -189,6 +191,7 @@ def test_after_a_kill_the_same_command_goes_on(lab):
     assert (status, report["turns"], {request.thread for request in lab.model.work}) == (0, 3, {report["thread"]})
 
 
+@pytest.mark.slow
 def test_reviews_come_between_turns(lab):
     lab.init(PLAN)
     lab.model.script.extend([*ticking(2), say("The parser drops the last row."), *ticking(1)])
