@@ -15,12 +15,15 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 def pytest_addoption(parser):
     parser.addoption("--one-case", action="store_true", help="One case of each test that starts programs.")
-    parser.addoption("--quick", action="store_true", help="As --one-case, and no slow tests.")
+    parser.addoption("--quick", action="store_true", help="As --one-case, with no slow tests and fewer examples.")
     parser.addoption("--cold", action="store_true", help="Start every program afresh, and install the real hooks.")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "cold: is about how our programs start or are installed, so has no warm starts")
+    if config.option.quick:
+        settings.register_profile("quick", settings.get_profile("seeded"), max_examples=50)
+        settings.load_profile("quick")
 
 
 def pytest_collection_finish():
