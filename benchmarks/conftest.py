@@ -41,9 +41,12 @@ def bare_start():
 
 @pytest.fixture
 def in_bare_starts(benchmark, figure):
-    """Times `action` in turns with `python -c pass`, and reports the ratio of their medians."""
+    """Times `action` in turns with `python -c pass`, and reports the ratio of their medians.
 
-    def measure(action, before=lambda: None, rounds=60):
+    An action that does the same thing several `times` is reported for one of them.
+    """
+
+    def measure(action, before=lambda: None, rounds=60, times=1):
         bare = []
 
         def setup():
@@ -53,7 +56,7 @@ def in_bare_starts(benchmark, figure):
 
         result = benchmark.pedantic(action, setup=setup, rounds=rounds, warmup_rounds=1)
         if benchmark.stats:
-            ratio = benchmark.extra_info["bare_starts"] = benchmark.stats["median"] / statistics.median(bare)
+            ratio = benchmark.extra_info["bare_starts"] = benchmark.stats["median"] / times / statistics.median(bare)
             figure(f"{ratio:.2f} bare starts (one is {statistics.median(bare) * 1000:.1f} ms)")
         return result
 

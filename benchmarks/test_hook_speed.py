@@ -1,5 +1,6 @@
 """The installed hook command, as a whole process. One case adds the shell through which Codex runs it."""
 
+import itertools
 import json
 import random
 import shutil
@@ -28,8 +29,8 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
 
-def hook(desk, thread, *wrapper, event="UserPromptSubmit"):
-    argv, stdin = [*wrapper, *definitions.hook_argv(desk.state)], thread.stdin(event)
+def hook(desk, thread, *wrapper, event="UserPromptSubmit", **fields):
+    argv, stdin = [*wrapper, *definitions.hook_argv(desk.state)], thread.stdin(event, **fields)
     options = {"cwd": thread.cwd, "env": desk.env, "capture_output": True, "check": True}
     return lambda: subprocess.run(argv, input=stdin, **options).stdout
 
@@ -219,3 +220,38 @@ def test_large_change(desk, in_bare_starts, figure, change, size):
     desk.write(new)
     assert kind in in_bare_starts(hook(desk, thread), rounds=5)[:200]
     figure(peak(desk, thread))
+
+
+TOPICS = ["auth", "billing", "export", "search", "settings", "upload"]
+RULES = {
+    "files": (["docs/plans/*.md"], "docs/plans/{}.md"),
+    "speckit": (["--layout", "speckit"], "specs/001-{}/tasks.md"),
+    "openspec": (["--layout", "openspec"], "openspec/changes/{}/tasks.md"),
+    "at-the-root": (["*.md"], "{}.md"),
+    "anywhere": (["**/PLAN.md"], "src/{}/PLAN.md"),
+}
+
+
+@pytest.mark.parametrize(("rule", "plan"), RULES.values(), ids=RULES)
+def test_both_hooks_of_a_tool_call_that_adds_a_source_file(desk, in_bare_starts, rule, plan):
+    """The mean over a turn of ten calls. The code is about the same things as the plans, and so has their names."""
+    for topic in TOPICS:
+        desk.write(PLAN, plan.format(topic))
+    desk.ok("goal", "follow", *rule)
+    thread, numbers = desk.thread(), itertools.count()
+    assert thread.prompt(f"Do {plan.format('auth')}.")
+
+    def add_a_file():
+        number = next(numbers)
+        topic = TOPICS[number % len(TOPICS)]
+        name = f"src/{topic}/part{number // 5}/{number}.py" if number % 10 else f"{topic}{number}.py"
+        patch = f"*** Begin Patch\n*** Add File: {name}\n+import {topic}\n*** End Patch"
+        call = {"tool_name": "apply_patch", "tool_input": {"command": patch}}
+        thread.append("response_item", {"type": "custom_tool_call", "call_id": str(number), "input": patch})
+        assert hook(desk, thread, event="PreToolUse", **call)() == b""
+        path = desk.write(f"import {topic}\n", name)
+        thread.complete({"type": "FileChange", "changes": {str(path): {"type": "add", "content": path.read_text()}}})
+        assert hook(desk, thread, event="PostToolUse", **call)() == b""
+        thread.append("response_item", {"type": "custom_tool_call_output", "call_id": str(number), "output": "Done."})
+
+    in_bare_starts(lambda: [add_a_file() for _ in range(10)], rounds=5, times=10)
