@@ -23,6 +23,7 @@ REGISTRY = "registry.json"
 DEFAULT_HOME = "~/.local/state/loopx-context"
 ANCHOR_BYTES = 256
 CHECKSUM_BYTES = 8
+MAX_SEARCH_ENTRIES = 20_000
 FILE, FOLDER, SPECIAL, ABSENT = "file", "folder", "special", "absent"
 LINK = "link to "
 
@@ -31,6 +32,7 @@ _KIND_BITS, _LINK_BITS = 0o170000, 0o120000
 _PIECE = 32 << 10  # Fresh memory for one large piece costs more than reading it does.
 _MAX_TAIL_BYTES = 4 << 20
 _MOVE_BOOKMARK_AFTER = 32 << 10
+_MAX_FILES_OF_A_PLAN = 500
 _MAX_FIRST_LINE_BYTES = 256 << 10
 
 
@@ -168,12 +170,43 @@ def _kind(entry: "DirEntry[str]") -> str:
     return FOLDER if entry.is_dir() else FILE if entry.is_file() else SPECIAL
 
 
+def search(root: str, parts: "tuple[str | tuple[str, str], ...]") -> dict[str, str] | None:
+    """The kind of each path below `root` that fits `parts`, or None if that needs too many files to be looked at.
+
+    A part is a name; the start and end of a name; "**" for any number of folders; or "" for none but folders.
+    So the gate sees only the files that a rule could match, and not the source files around them.
+    """
+    found, entries_seen = {"": FOLDER}, 0
+    for part in parts:
+        folders, found = [path for path, kind in found.items() if kind == FOLDER], {}
+        for folder in folders:
+            above = f"{folder}/" if folder else ""
+            if isinstance(part, str) and part not in ("", "**"):
+                if (kind := entry(f"{root}/{above}{part}")) != ABSENT:
+                    found[above + part] = LINK if kind.startswith(LINK) else kind
+                continue
+            names = (listing(f"{root}/{folder}") or {}) if part else {}
+            if (entries_seen := entries_seen + len(names)) > MAX_SEARCH_ENTRIES:
+                return None
+            if isinstance(part, str):
+                found[folder] = FOLDER
+                folders += [above + name for name, kind in names.items() if kind == FOLDER and name[0] != "."]
+            else:
+                found |= {above + name: kind for name, kind in names.items() if _fits(name, *part)}
+    return found
+
+
+def _fits(name: str, start: str, end: str) -> bool:
+    """As in a shell, no wildcard matches the dot of a hidden name."""
+    return name.startswith(start) and name.endswith(end) and (start != "" or name[0] != ".")
+
+
 def variable(name: str) -> bytes | None:
     return posix.environ.get(name.encode())
 
 
 LOOKS: "dict[str, Callable[..., object]]" = {
-    look.__name__: look for look in (entry, identity, content, spans, stamp, stamps, listing, variable)
+    look.__name__: look for look in (entry, identity, content, spans, stamp, stamps, listing, search, variable)
 }
 
 
@@ -225,12 +258,34 @@ def _why_not_covered(receipt: "dict[str, Any]", event: "dict[str, Any]") -> str 
         return "the receipt is for another session or agent"
     if receipt["turn"] not in (None, event.get("turn_id")):
         return "the receipt is for another turn"
-    if receipt["trigger_words"] and name != "PreToolUse":
-        said = f"{event.get('prompt', '')} {event.get('tool_input', '')}"
-        for word in receipt["trigger_words"]:
-            if word in said:
-                return f"the call mentions {word}"
+    if name == "PreToolUse":  # That call has done nothing yet.
+        return None
+    said, done = (f"{event.get(field, '')}".encode(errors="replace") for field in ("prompt", "tool_input"))
+    return _word_that_may_choose(receipt, said, said + done)
+
+
+def _word_that_may_choose(receipt: "dict[str, Any]", prompts: bytes, text: bytes) -> str | None:
+    """Why `text`, which has `prompts` in it, may change the thread's plan.
+
+    Code often has a plan's name in it. But a tool call takes a plan only by writing to it.
+    """
+    for word in receipt["trigger_words"]:
+        if word in text:
+            return f"the thread mentions {word.decode()}"
+    for name, written_path, places in receipt["other_plans"] if text else ():
+        if name in text and (name in prompts or written_path in text or _changed_after(receipt["born"], places)):
+            return f"the thread mentions the plan {name.decode()}"
     return None
+
+
+def _changed_after(time_ns: int, paths: "tuple[str, ...]") -> bool:
+    """Whether any of `paths`, or anything below one, may have changed after that time."""
+    pending = list(paths)
+    for path in pending:
+        if (stamp(path) or (0,))[0] > time_ns or len(pending) > _MAX_FILES_OF_A_PLAN:
+            return True
+        pending += [f"{path}/{name}" for name in listing(path) or ()]
+    return False
 
 
 def _is_absent(path: str) -> bool:
@@ -278,12 +333,15 @@ def _news_in_transcript(path: str, receipt: "dict[str, Any]", turn: str | None) 
         if data.find(word, start) >= 0:
             return f"the transcript has {word.decode()}"
 
+    if receipt["trigger_words"] or receipt["other_plans"]:
+        prompts = b"".join(line for word in bookmark["prompt_words"] for line in _lines_with(word, data, start))
+        if reason := _word_that_may_choose(receipt, prompts, data[start:]):
+            return reason
+
     # A turn that the transcript does not have means that Codex has stopped writing it.
     turns = list(bookmark["turns"])
-    line_end = start
-    while (found := data.find(b'"task_started"', line_end, end)) >= 0:
-        line_start, line_end = data.rfind(b"\n", 0, found) + 1, data.find(b"\n", found)
-        record = _parse(data[line_start:line_end])
+    for line in _lines_with(b'"task_started"', data[:end], start):
+        record = _parse(line)
         started = record["payload"]
         if record["type"] != "event_msg" or started["type"] != "task_started":
             return "the transcript quotes the start of a turn"
@@ -298,6 +356,14 @@ def _news_in_transcript(path: str, receipt: "dict[str, Any]", turn: str | None) 
         bookmark.update(offset=bookmark["offset"] + end - start, anchor=data[end - ANCHOR_BYTES : end], turns=turns)
         _save(path, receipt)
     return None
+
+
+def _lines_with(word: bytes, data: bytes, start: int) -> list[bytes]:
+    lines = []
+    while (found := data.find(word, start)) >= 0:
+        start = data.find(b"\n", found) + 1 or len(data)
+        lines.append(data[data.rfind(b"\n", 0, found) + 1 : start])
+    return lines
 
 
 class _JsonOptions:

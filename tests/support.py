@@ -235,7 +235,7 @@ class Transcript:
         self.desk, self.id, self.cwd = desk, thread, cwd
         self.path = desk.root / f"rollout-{thread}.jsonl"
         self.messages, self.warnings, self.turn = [], [], "turn"
-        self.append("session_meta", {"id": thread})
+        self.append("session_meta", {"id": thread, "timestamp": datetime.now(UTC).isoformat()})
         self.append("event_msg", {"type": "task_started", "turn_id": "turn", "model_context_window": 2_000_000})
 
     def append(self, kind, payload):

@@ -36,7 +36,7 @@ def whatever_is_here(settings: goals.Settings, *, yes: bool) -> Adopted:
     is_followed = {rule.id for rule in rules}.intersection(rule.id for rule in project.rules)
     if is_followed or (not rules and (project.goals or project.rules)):
         return registered(project)
-    if not rules and (usual := follow.usual_folders(project)):
+    if not rules and (usual := follow.usual_folders(output.state(), project)):
         others = [path for path in register.likely_plans(project.root) if not _matched(usual, path)]
         rules = [] if others else usual
     return _rule(project, rules, settings, yes=yes) if rules else Adopted(goals.register_goals((), settings))
@@ -49,7 +49,7 @@ def _matched(rules: list[Rule], path: str) -> bool:
 def registered(project: Project) -> Adopted:
     state = output.state()
     found = [reports.of_goal(state, project, goal) for goal in project.goals]
-    return Adopted(found, [reports.of_rule(project, rule) for rule in project.rules])
+    return Adopted(found, [reports.of_rule(output.state(), project, rule) for rule in project.rules])
 
 
 def moved_from(typed: str) -> Adopted:
@@ -86,10 +86,10 @@ def _rule(project: Project, rules: list[Rule], settings: goals.Settings, *, yes:
         unasked = ContextError("choose_goal", problem, fix, candidates=list(by_id))
         chosen = by_id[output.choose("Which one should threads follow?", list(by_id), unasked)]
     elif not yes:
-        plans.show_rule(reports.of_rule(project, chosen), "Found", err=True)
+        plans.show_rule(reports.of_rule(output.state(), project, chosen), "Found", err=True)
         _agree("Follow these plans?", "nothing was registered")
     chosen = settings.applied_to(chosen, project)
-    return Adopted(rules=[reports.of_rule(follow.add(output.state(), project, chosen), chosen)])
+    return Adopted(rules=[reports.of_rule(output.state(), follow.add(output.state(), project, chosen), chosen)])
 
 
 def _described(entry: Entry) -> str:

@@ -211,7 +211,7 @@ def list_goals(everywhere: bool) -> None:
     here = projects.find(state, ".")
     listed = registry.projects(state) if everywhere else [here]
     goals = [reports.of_goal(state, project, entry) for project in listed for entry in project.goals]
-    rules = [reports.of_rule(project, rule) for project in listed for rule in project.rules]
+    rules = [reports.of_rule(output.state(), project, rule) for project in listed for rule in project.rules]
     if output.reported(GoalList(here.root, goals, here.paused_threads, rules)):
         return
     if goals:

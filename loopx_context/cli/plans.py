@@ -82,7 +82,7 @@ def follow(pattern: tuple[str, ...], layout: str | None, scope: str | None, **se
     rule = replace(registered, **{name: value for name, value in settings.items() if value is not None})
     if folder is not None:
         rule = replace(rule, scope=folder or None)
-    report = reports.of_rule(following.add(state, project, rule), rule)
+    report = reports.of_rule(output.state(), following.add(state, project, rule), rule)
     if not output.reported(report):
         show_rule(report, "Following")
     if pattern and not patterns.has_wildcard(pattern[0]):
@@ -101,7 +101,7 @@ def use(plan: str, thread: str) -> None:
     In Codex, `!loopx-context goal use PLAN` needs no --thread.
     """
     project = output.project()
-    choice = Use(ids.thread_or_warning(project, thread), following.plan_named(project, plan))
+    choice = Use(ids.thread_or_warning(project, thread), following.plan_named(output.state(), project, plan))
     _store_choice(output.state(), project, choice.thread, choice.plan)
     if not output.reported(choice):
         output.say(f"The plan of thread {choice.thread} is now {choice.plan}.")

@@ -40,7 +40,7 @@ plan_option = click.option("--plan", metavar="PLAN", help="Use a separate workin
 
 
 def plan_named(typed: str | None) -> str | None:
-    return None if typed is None else follow.plan_named(output.project(), typed)
+    return None if typed is None else follow.plan_named(output.state(), output.project(), typed)
 
 
 def _scope_here(project: Project) -> str | None:

@@ -34,7 +34,7 @@ def _by_file(entries: list[Entry]) -> dict[tuple[str, str], Entry]:
 
 
 def _with_plan_of(state: State, project: Project, path: str) -> list[Entry]:
-    plans = find_plans(project)
+    plans = find_plans(state, project)
     tags = (name for name in plans.names if name.startswith(f"{path}#"))
     plan = path if path in (*plans.names, *plans.named_only) else next(tags, None) or plans.plan_with(path)
     return overview(state, project, plan=plan).tracked

@@ -85,7 +85,11 @@ def gather(
         can_remember=not is_hook or thread_files.MemoryFile(state, thread.transcript, *call.caller).is_writable(),
         shell_talks=may_send and _shell_talks(call, thread, deadline),
         findings=tuple(findings),
-        caches=(*_unreadable(state, project, of_files), *thread_files.keeping_scans(transcripts, thread.scan)),
+        caches=(
+            *plans.caches,
+            *_unreadable(state, project, of_files),
+            *thread_files.keeping_scans(transcripts, thread.scan),
+        ),
         invitations=invitations.untold(state, reader, project) if is_hook else (),
     )
 

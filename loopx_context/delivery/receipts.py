@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -21,6 +22,8 @@ from loopx_context.store.state import State
 from loopx_context.store.table import TextTable, Write
 from loopx_context.system.reader import Reader
 
+_PROMPT_WORDS = (*parse.PROMPT_WORDS, b'"thread_goal_updated"')
+_CLOCK_SLACK = 0.05  # A file's clock is coarser than the transcript's.
 _RECEIPTS = TextTable(gate.receipt_file("{}"))
 
 
@@ -31,6 +34,7 @@ class Bookmark(Struct, frozen=True):
     offset: int
     anchor: bytes  # The bytes just before `offset`.
     words: tuple[bytes, ...]  # None of these may follow.
+    prompt_words: tuple[bytes, ...]  # A line with one of these is a prompt.
     window: int | None  # A new turn must have this context window.
     turns: tuple[str, ...]  # The latest. The call's turn must be one of these, or start after `offset`.
     turns_kept: int
@@ -44,7 +48,12 @@ class Receipt(Struct, frozen=True):
     events: tuple[str, ...]
     caller: tuple[str | None, str | None] | None = None  # The session and agent; None for any.
     except_tools: tuple[str, ...] = ()
-    trigger_words: tuple[str, ...] = ()  # A prompt or a tool call with one of these is not covered.
+    trigger_words: tuple[bytes, ...] = ()  # A prompt or a tool call with one of these is not covered.
+    # The name, path and places on the disk of each plan that is not the thread's. A prompt with that name is not
+    # covered, and nor is a tool call that may have written the plan: one that has its path, or has its name when one of
+    # its places has changed since the thread was `born`.
+    other_plans: tuple[tuple[bytes, bytes, tuple[str, ...]], ...] = ()
+    born: int = 0  # In nanoseconds.
     bookmark: Bookmark | None = None
     rests_on_memory: bool = False
     turn: str | None = None  # The only turn that it covers.
@@ -52,7 +61,7 @@ class Receipt(Struct, frozen=True):
 
 def leave_for_folder(state: State, folder: str, project: Project, reader: Reader) -> None:
     """Leave the receipt for all threads that we have never served, in a folder that has no Goal."""
-    receipt = Receipt(folder, folder, protocol.EVENTS, trigger_words=_approval_words(project))
+    receipt = Receipt(folder, folder, protocol.EVENTS, trigger_words=_as_bytes(_approval_words(project)))
     _leave(state, gate.folder_key(folder), receipt, reader)
 
 
@@ -82,11 +91,16 @@ def _for_thread(situation: Situation, reader: Reader) -> Receipt | None:
     if situation.paused:
         return receipt
 
-    trigger_words = situation.plans.trigger_words + _approval_words(situation.project)
+    plans, trigger_words = situation.plans, situation.plans.trigger_words + _approval_words(situation.project)
     prompt = call.activity.text if isinstance(call.activity, Prompt) else ""
-    if situation.plans.awaits_a_prompt or any(word in prompt for word in trigger_words):
+    if plans.awaits_a_prompt or any(word in prompt for word in (*trigger_words, *(each.name for each in plans.others))):
         return None
-    receipt = replace(receipt, trigger_words=trigger_words)
+    other_plans = tuple(
+        (name, _as_bytes([other.path])[0], other.places) for other in plans.others for name in _as_bytes([other.name])
+    )
+    started = (thread.scan and thread.scan.started) or 0.0
+    born = int((started - _CLOCK_SLACK) * 1e9)
+    receipt = replace(receipt, trigger_words=_as_bytes(trigger_words), other_plans=other_plans, born=born)
     if thread.is_ephemeral:
         memory = thread.memory
         if memory.unconfirmed and not memory.turn:
@@ -97,18 +111,22 @@ def _for_thread(situation: Situation, reader: Reader) -> Receipt | None:
         return None
     for path, (ranges, checksums) in thread.scan.spans_by_file().items():
         reader.note(gate.spans, (path, ranges), checksums)
-    return replace(receipt, bookmark=_bookmark(thread.scan, trigger_words))
+    return replace(receipt, bookmark=_bookmark(thread.scan))
 
 
-def _bookmark(scan: Scan, trigger_words: tuple[str, ...]) -> Bookmark:
+def _bookmark(scan: Scan) -> Bookmark:
     history = scan.history
-    words: tuple[bytes, ...] = (*parse.CHANGE_WORDS, *map(_as_in_a_transcript, trigger_words))
+    words: tuple[bytes, ...] = parse.CHANGE_WORDS
     if history.loop.ceiling is not None:  # The end of a turn can lift it.
         words += parse.TURN_END_WORDS
     if history.density.awaits_count and history.holdings.notices:  # The count can make room for a withheld text.
         words += parse.USAGE_WORDS
-    return Bookmark(scan.path, scan.offset, scan.anchor, words, history.window, history.turns, RECENT_TURNS)
+    return Bookmark(
+        scan.path, scan.offset, scan.anchor, words, _PROMPT_WORDS, history.window, history.turns, RECENT_TURNS
+    )
 
 
-def _as_in_a_transcript(text: str) -> bytes:
-    return json.dumps(text, ensure_ascii=False)[1:-1].encode(errors="replace")
+def _as_bytes(words: Iterable[str]) -> tuple[bytes, ...]:
+    """Each word as it is, and also as a transcript has it if JSON escapes a part of it."""
+    forms = (form for word in words for form in (word, json.dumps(word, ensure_ascii=False)[1:-1]))
+    return tuple(dict.fromkeys(form.encode(errors="replace") for form in forms))

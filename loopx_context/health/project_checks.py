@@ -38,7 +38,7 @@ def examine(state: State, project: Project, settings: config.Config) -> list[Fin
     return [
         *_goals(situation, project, settings),
         *_unapproved(state, situation, project),
-        *_rules(project),
+        *_rules(state, project),
         *_invitations(state, project),
         *_copy(state, project),
         *_ledger(reader, project),
@@ -80,9 +80,9 @@ def _unapproved(state: State, situation: Situation, project: Project) -> Iterato
             yield Finding("goals", "warning", change_wording.summary(label, unapproved), change_wording.way_out(label))
 
 
-def _rules(project: Project) -> Iterator[Finding]:
+def _rules(state: State, project: Project) -> Iterator[Finding]:
     for rule in project.rules:
-        found_plans = find_plans(replace(project, rules=(rule,)))
+        found_plans = find_plans(state, replace(project, rules=(rule,)))
         faults = [*found_plans.faults, *(pointed.fault for pointed in found_plans.pointers if pointed.fault)]
         yield from (failed("rules", fault.as_error()) for fault in faults)
         if not faults:

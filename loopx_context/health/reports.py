@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from loopx_context.changes.diffs import ChangeReport
 from loopx_context.codec.frame import digest
-from loopx_context.delivery import wording
+from loopx_context.delivery import commit, wording
 from loopx_context.delivery.gather import overview
 from loopx_context.delivery.situation import Situation
 from loopx_context.document import sections
@@ -118,8 +118,8 @@ def of_goal(state: State, project: Project, goal: Goal) -> GoalReport:
     )
 
 
-def of_rule(project: Project, rule: Rule, reader: Reader | None = None) -> RuleReport:
-    found_plans = find_plans(replace(project, rules=(rule,)), reader)
+def of_rule(state: State, project: Project, rule: Rule, reader: Reader | None = None) -> RuleReport:
+    found_plans = find_plans(state, replace(project, rules=(rule,)), reader)
     [rule_files] = found_plans.rules
     plans = [
         PlanReport(plan, not found_plans.is_unfinished(plan))
@@ -129,7 +129,8 @@ def of_rule(project: Project, rule: Rule, reader: Reader | None = None) -> RuleR
     standing = [file.name for file in rule_files.standing()]
     faults = [*found_plans.faults, *(pointed.fault for pointed in found_plans.pointers if pointed.fault)]
     beside = tuple(other for other in project.rules if other.id != rule.id and other.scope in (None, rule.scope))
-    with_others = find_plans(replace(project, rules=(*beside, rule)), reader) if beside else found_plans
+    with_others = find_plans(state, replace(project, rules=(*beside, rule)), reader) if beside else found_plans
+    commit.apply(state, found_plans.summaries.writes())
     return RuleReport(
         id=rule.id,
         project=project.root,

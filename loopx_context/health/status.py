@@ -109,7 +109,7 @@ def status(state: State, project: Project, limit: int) -> StatusReport:
         for each in (*reporter.situations[::-1], situation)
         for name, tasks in progress.by_plan(each).items()
     }
-    rules = [reports.of_rule(project, rule, reader) for rule in project.rules]
+    rules = [reports.of_rule(state, project, rule, reader) for rule in project.rules]
     unfinished = [each.plan for rule in rules for each in rule.plans if not each.finished]
     for plan in [plan for plan in unfinished[-_MAX_OTHER_PLANS:] if plan not in by_plan]:
         by_plan |= progress.by_plan(overview(state, project, plan=plan, reader=reader))

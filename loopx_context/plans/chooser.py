@@ -19,7 +19,7 @@ from loopx_context.plans.entry import File, Problem
 from loopx_context.plans.finding import find_plans
 from loopx_context.plans.plan_events import PlanEvents, pointer_key
 from loopx_context.plans.registry import Project
-from loopx_context.plans.thread_plans import Choice, ChoiceRecord, EarlierChoice, ThreadPlans
+from loopx_context.plans.thread_plans import Choice, ChoiceRecord, EarlierChoice, OtherPlan, ThreadPlans
 from loopx_context.store.state import State
 from loopx_context.store.texts import LAST_GOOD
 from loopx_context.system.deadline import Deadline
@@ -33,11 +33,11 @@ class Chooser:
     def __init__(self, state: State, reader: Reader, project: Project, others: list[str], deadline: Deadline) -> None:
         self._state, self._reader, self._project, self._others = state, reader, project, others
         self._deadline = deadline.at_most(_SECONDS)
-        self._found = find_plans(project, reader, self._deadline)
+        self._found = find_plans(state, project, reader)
         self._events = PlanEvents(self._found, others)
 
     def _candidates(self, choice: Choice) -> Candidates:
-        return self._found.candidates({plan: choice.copies.get(plan) for plan in choice.plans})
+        return self._found.candidates({plan: choice.copies.get(plan) for plan in choice.plans}, self._deadline)
 
     def _after(self, record: ChoiceRecord, events: list[PlanEvent], when: float) -> ChoiceRecord:
         old = record.choice
@@ -128,7 +128,7 @@ class Chooser:
     def _has_the_text_of(self, old: str, new: str) -> bool:
         rule, reader = self._found.rule_of(new), Reader()
         try:
-            files_of_plan = rule.unrecorded().of_plan(new) if rule else []
+            files_of_plan = rule.unrecorded.of_plan(new) if rule else []
             own = [file for file in files_of_plan if patterns.is_within(file.path, new)]
             texts = {old + file.path.removeprefix(new): (file.root, files.read(reader, file)) for file in own}
         except ContextError:
@@ -175,6 +175,8 @@ class Chooser:
             gone=gone,
             problems=tuple(map(Problem.of_fault, [*found_plans.faults, *faults] if is_ready else [])),
             trigger_words=self._trigger_words(choice),
+            others=() if call.is_command else self._other_plans(choice),
+            caches=found_plans.summaries.writes(),
             awaits_a_prompt=not choice.decided,
         )
 
@@ -185,18 +187,21 @@ class Chooser:
                 self._reader.look(gate.stamp, f"{checkout}/{path}")
 
     def _trigger_words(self, choice: Choice) -> tuple[str, ...]:
-        found_plans = self._found
-        words = [
-            f"{os.path.basename(other)}/{folder}" for other in self._others for folder in found_plans.fixed_folders
-        ]
+        found = self._found
+        words = [f"{os.path.basename(other)}/{folder}" for other in self._others for folder in found.fixed_folders]
         if not choice.pinned:
-            words += [
-                mentions.last_name(plan)
-                for plan in (*found_plans.names, *found_plans.named_only)
-                if plan not in choice.plans
-            ]
-            words += [
-                pointer.command or "" for rule in found_plans.rules if (pointer := rule.rule_paths.layout.pointer)
-            ]
-            words += [os.path.basename(file) for file in found_plans.pointer_files if not file.endswith(".md")]
+            words += [pointer.command or "" for rule in found.rules if (pointer := rule.rule_paths.layout.pointer)]
+            words += [os.path.basename(file) for file in found.pointer_files if not file.endswith(".md")]
         return tuple(dict.fromkeys(filter(None, words)))
+
+    def _other_plans(self, choice: Choice) -> tuple[OtherPlan, ...]:
+        found, checkouts = self._found, (self._project.root, *self._others)
+        shared_folders = [folder for rule in found.rules for folder in rule.rule_paths.shared_folders]
+
+        def other(plan: str) -> OtherPlan:
+            path = plan.partition(".json#")[0] + ".json" if ".json#" in plan else plan
+            places = tuple(f"{checkout}/{each}" for checkout in checkouts for each in (path, *shared_folders))
+            return OtherPlan(mentions.last_name(plan), path, places)
+
+        plans = () if choice.pinned else (*found.names, *found.named_only)
+        return tuple(other(plan) for plan in plans if plan not in choice.plans and mentions.last_name(plan))

@@ -13,7 +13,9 @@ from loopx_context.plans.choice import Candidates
 from loopx_context.plans.pointers import Pointed
 from loopx_context.plans.registry import Project
 from loopx_context.plans.rule_files import RuleFiles
+from loopx_context.plans.task_summaries import TaskSummaries
 from loopx_context.plans.tree import Tree
+from loopx_context.store.state import State
 from loopx_context.system.deadline import Deadline
 from loopx_context.system.reader import Reader
 
@@ -23,13 +25,13 @@ MAX_CANDIDATES = 1000  # For each rule.
 class FoundPlans:
     """`project` has only the rules and Goals that are in scope."""
 
-    def __init__(self, reader: Reader, project: Project, deadline: Deadline) -> None:
-        self.project, self._reader, self._deadline = project, reader, deadline
+    def __init__(self, reader: Reader, project: Project, summaries: TaskSummaries) -> None:
+        self.project, self._reader, self.summaries = project, reader, summaries
         self.rules = self.rules_in(None)
         self.named_only = tuple(goal.path for goal in project.goals if goal.when == "named")
         self._listing_faults: list[Fault] = []
         self._kinds: dict[str, str] = {}
-        self._unfinished: dict[str, bool] = {}
+        self._unfinished: dict[tuple[str, str | None], bool] = {}
         self.unparsable: dict[str, str] = {}  # By file, of the plans that were asked about: the parser's problem.
         for rule in self.rules:
             try:
@@ -44,7 +46,7 @@ class FoundPlans:
 
     def in_checkout(self, checkout: str) -> FoundPlans:
         """Another checkout's own files. The gate does not look at them again."""
-        return FoundPlans(Reader(), replace(self.project, root=checkout, main=None), self._deadline)
+        return FoundPlans(Reader(), replace(self.project, root=checkout, main=None), self.summaries)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -81,7 +83,7 @@ class FoundPlans:
         if rule is None or plan in self.named_only:
             return [plan]
         try:
-            return rule.unrecorded().own_paths(plan)
+            return rule.unrecorded.own_paths(plan)
         except ContextError:
             return []
 
@@ -90,17 +92,14 @@ class FoundPlans:
         rule = self.rule_of(plan, checkout)
         if rule is None:
             return plan in self.named_only
-        is_pointed_at = any(pointed.plan == plan for pointed in self.pointers)
-        if self._deadline.passed and not is_pointed_at:
-            return True  # So that no other plan passes for the only unfinished one.
-        if plan not in self._unfinished:
+        if (plan, checkout) not in self._unfinished:
             try:
-                self._unfinished[plan] = rule.unrecorded().is_unfinished(plan, self.unparsable)
+                self._unfinished[plan, checkout] = rule.unrecorded.is_unfinished(plan, self.summaries, self.unparsable)
             except ContextError:
-                self._unfinished[plan] = True
-        return self._unfinished[plan]
+                self._unfinished[plan, checkout] = True
+        return self._unfinished[plan, checkout]
 
-    def candidates(self, own: dict[str, str | None]) -> Candidates:
+    def candidates(self, own: dict[str, str | None], deadline: Deadline | None = None) -> Candidates:
         """`own` has a thread's plans, each with its checkout. They count even where a rule is over its limit."""
         present = [plan for plan, place in own.items() if (rule := self.rule_of(plan, place)) and rule.has(plan)]
         # A package's own layout comes before that of the repository around it.
@@ -111,7 +110,7 @@ class FoundPlans:
         around = {name for name in self._kinds if outer and self.rule_of(name) in outer}
         return Candidates(
             names=tuple(dict.fromkeys([*self._kinds, *present])),
-            unfinished=_Unfinished(self, own),
+            unfinished=_Unfinished(self, own, deadline or Deadline()),
             pointed_at=targets.pop() if len(targets) == 1 else None,
             has_pointer=bool(pointers_here),
             named_only=self.named_only,
@@ -144,19 +143,22 @@ class FoundPlans:
         return [patterns.fixed_start(pattern) for rule in self.rules for pattern in rule.rule_paths.plan_patterns]
 
 
-def find_plans(project: Project, reader: Reader | None = None, deadline: Deadline | None = None) -> FoundPlans:
+def find_plans(state: State, project: Project, reader: Reader | None = None) -> FoundPlans:
     """The plans that the project's rules offer. One reader looks for them once."""
     reader = reader or Reader()
-    return reader.once(("plans", project), lambda: FoundPlans(reader, project, deadline or Deadline()))
+    summaries = reader.once(("summaries", project.origin), lambda: TaskSummaries(state, project.origin))
+    return reader.once(("plans", project), lambda: FoundPlans(reader, project, summaries))
 
 
 class _Unfinished:
     """Reads a plan only when it is asked about."""
 
-    def __init__(self, found_plans: FoundPlans, checkouts: dict[str, str | None]) -> None:
-        self._found, self._checkouts = found_plans, checkouts
+    def __init__(self, found_plans: FoundPlans, checkouts: dict[str, str | None], deadline: Deadline) -> None:
+        self._found, self._checkouts, self._deadline = found_plans, checkouts, deadline
 
     def __contains__(self, plan: object) -> bool:
+        if self._deadline.passed and all(pointed.plan != plan for pointed in self._found.pointers):
+            return True  # So that no other plan passes for the only unfinished one.
         return isinstance(plan, str) and self._found.is_unfinished(plan, self._checkouts.get(plan))
 
 

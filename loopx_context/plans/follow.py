@@ -70,15 +70,15 @@ def recognised(project: Project, start: str) -> list[Rule]:
     return []
 
 
-def usual_folders(project: Project) -> list[Rule]:
+def usual_folders(state: State, project: Project) -> list[Rule]:
     """Rules for the places where people keep plans without any tool."""
     rules = [Rule(pattern=pattern) for pattern in _USUAL_PATTERNS]
-    return [rule for rule in rules if find_plans(replace(project, rules=(rule,))).names]
+    return [rule for rule in rules if find_plans(state, replace(project, rules=(rule,))).names]
 
 
 def add(state: State, project: Project, rule: Rule) -> Project:
     """Register `rule`, or replace the one with its id."""
-    for fault in find_plans(replace(project, rules=(rule,))).faults:
+    for fault in find_plans(state, replace(project, rules=(rule,))).faults:
         if fault.code == "too_many_plans":
             raise fault.as_error()
 
@@ -89,9 +89,9 @@ def add(state: State, project: Project, rule: Rule) -> Project:
     return registry.update(state, project, change)
 
 
-def plan_named(project: Project, typed: str) -> str:
+def plan_named(state: State, project: Project, typed: str) -> str:
     """The candidate that the user means: by its path, that of one of its documents, or its last name."""
-    found_plans = find_plans(project)
+    found_plans = find_plans(state, project)
     known = (*found_plans.names, *found_plans.named_only)
     folder, name = os.path.split(os.path.abspath(typed))
     path = Reader().relative(os.path.join(os.path.realpath(folder), name), project.root) or typed

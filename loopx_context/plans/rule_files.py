@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -15,6 +16,7 @@ from loopx_context.plans.documents import Role
 from loopx_context.plans.entry import Entry, File, Protection
 from loopx_context.plans.registry import Rule
 from loopx_context.plans.rules import RulePaths
+from loopx_context.plans.task_summaries import TaskSummaries
 from loopx_context.plans.tree import Tree
 
 MAX_DOCUMENTS = 100  # Of one plan; and again of one layout's standing documents.
@@ -28,15 +30,21 @@ class RuleFiles:
         self.rule, self.tree, self._own_root = rule, tree, own_root
         self.rule_paths = RulePaths.of(rule.pattern, rule.layout, rule.folder)
         self.faults: list[Fault] = []
+        self._paths: dict[str, dict[str, Role]] = {}  # By plan.
+        self._kinds: dict[str, str | None] = {}  # By path.
 
+    @cached_property
     def unrecorded(self) -> RuleFiles:
-        return RuleFiles(self.rule, self.tree.unrecorded(), self._own_root)
+        """The same, for looks that the gate need not take again."""
+        twin = RuleFiles(self.rule, self.tree.unrecorded(), self._own_root)
+        twin._kinds = self._kinds.copy()
+        return twin
 
     def plans(self) -> dict[str, str]:
         """The kind of each candidate, by its name."""
         found: dict[str, str] = {}
         for pattern in self.rule_paths.plan_patterns:
-            for path, kind in self.tree.find(pattern).items():
+            for path, kind in self._find(pattern).items():
                 if self._is_candidate(path, kind):
                     found |= dict.fromkeys(self._names(path), kind)
         return found
@@ -47,7 +55,14 @@ class RuleFiles:
         return kind is not None and self._is_candidate(path, kind) and plan in self._names(path)
 
     def _kind(self, path: str) -> str | None:
-        return self.tree.find(patterns.literal(path)).get(path)
+        if path not in self._kinds:
+            self._kinds[path] = self.tree.find(patterns.literal(path)).get(path)
+        return self._kinds[path]
+
+    def _find(self, pattern: str) -> dict[str, str]:
+        found = self.tree.find(pattern)
+        self._kinds |= found
+        return found
 
     def _is_candidate(self, path: str, kind: str) -> bool:
         if not self.rule_paths.is_plan(path):
@@ -77,6 +92,11 @@ class RuleFiles:
 
     def paths(self, plan: str) -> dict[str, Role]:
         """Each of the plan's files, also its logs."""
+        if plan not in self._paths:
+            self._paths[plan] = self._find_paths(plan)
+        return self._paths[plan]
+
+    def _find_paths(self, plan: str) -> dict[str, Role]:
         path = rules.file_of(plan, self.rule_paths.layout)
         is_folder = self._kind(path) == FOLDER
         if not self.rule_paths.is_plan(path) or not (is_folder or self.rule_paths.admits_as_file(path)):
@@ -89,7 +109,7 @@ class RuleFiles:
     def _matching(self, wanted: dict[str, Role | None], owner: str) -> dict[str, Role]:
         found: dict[str, Role] = {}
         for pattern, role in wanted.items():
-            for path, kind in self.tree.find(pattern).items():
+            for path, kind in self._find(pattern).items():
                 if kind != FOLDER and rules.admits(pattern, path) and (kind != LINK or self._target(path)):
                     found.setdefault(path, rules.role_of(path, role))
         if len(found) > MAX_DOCUMENTS:
@@ -101,7 +121,7 @@ class RuleFiles:
 
     def of_plan(self, plan: str, held: Iterable[str] = ()) -> list[File]:
         """`held` are documents that the thread holds. One of them that is missing may be in the middle of a save."""
-        paths = self.paths(plan)
+        paths = dict(self.paths(plan))
         path = rules.file_of(plan, self.rule_paths.layout)
         for name in held:
             if self.rule_paths.plan_of(name) == plan and name not in paths and self._kind(name) is None:
@@ -150,7 +170,7 @@ class RuleFiles:
         is_a_plan = self.rule_paths.layout.done == "summaries" and path.endswith("PLAN.md")
         return is_a_plan and f"{path.removesuffix('PLAN.md')}SUMMARY.md" in paths
 
-    def is_unfinished(self, plan: str, unparsable: dict[str, str]) -> bool:
+    def is_unfinished(self, plan: str, summaries: TaskSummaries, unparsable: dict[str, str]) -> bool:
         """Whether work may be left, as it may in a file that cannot be read.
 
         A folder with none of a plan's files is no unfinished plan. `unparsable` collects the parser's problems.
@@ -164,14 +184,18 @@ class RuleFiles:
         has_finished_work = False
         for file in [file for file in self.of_plan(plan) if file.has_tasks_of_a_plan]:
             try:
-                doc = Doc(tagged(files.read(self.tree.reader, file), file).decode(), file.path)
+                summary = summaries.of(tagged(files.read(self.tree.reader, file), file), file.path)
             except ContextError:
                 return True
-            if doc.problem:
-                unparsable[file.tagged_name] = doc.problem
-            if doc.problem or doc.counts.open or (doc.says_done is False and self.rule_paths.layout.done == "status"):
+            if summary.problem:
+                unparsable[file.tagged_name] = summary.problem
+            if (
+                summary.problem
+                or summary.has_open_tasks
+                or (summary.says_done is False and self.rule_paths.layout.done == "status")
+            ):
                 return True
-            has_finished_work |= doc.is_finished
+            has_finished_work |= summary.is_finished
         return not has_finished_work
 
 

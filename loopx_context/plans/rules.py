@@ -39,6 +39,12 @@ class RulePaths(Struct, frozen=True):
     def plan_patterns(self) -> list[str]:
         return [self.placed(pattern) for pattern in self.layout.plans]
 
+    @property
+    def shared_folders(self) -> list[str]:
+        """The folders in which the layout keeps documents of all its plans, apart from each plan's own place."""
+        outside = [each for each, role in self.layout.documents.items() if not each.startswith("{") and role != "log"]
+        return [patterns.fixed_start(self.placed(each)) for each in outside]
+
     def is_plan(self, path: str) -> bool:
         return any(patterns.matches(each, path) and not _skips(each, path, _NOT_A_PLAN) for each in self.plan_patterns)
 

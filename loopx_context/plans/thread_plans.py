@@ -45,6 +45,14 @@ class ChoiceRecord(Struct, frozen=True):
 CHOICES = Table("plans/{}.json", ChoiceRecord)  # By the thread's id, which outlives compactions, reverts and restarts.
 
 
+class OtherPlan(Struct, frozen=True):
+    """A plan that a thread could take, by naming it in a prompt or by writing to it."""
+
+    name: str  # Every mention of it has this.
+    path: str
+    places: tuple[str, ...]  # The files and folders that hold its documents, in all checkouts.
+
+
 class ThreadPlans(Struct, frozen=True):
     record: ChoiceRecord = ChoiceRecord(1, "", Choice())  # As it is to be stored.
     stored: ChoiceRecord | None = None
@@ -58,8 +66,10 @@ class ThreadPlans(Struct, frozen=True):
     problems: tuple[Problem, ...] = ()  # For the user alone.
     has_failed: bool = False  # Its plans are unknown, so none is withdrawn.
 
-    trigger_words: tuple[str, ...] = ()  # Any prompt that could change the choice has one of these.
+    trigger_words: tuple[str, ...] = ()  # A prompt or tool call with one of these may change the choice.
+    others: tuple[OtherPlan, ...] = ()
     awaits_a_prompt: bool = False
+    caches: tuple[Write, ...] = ()
 
     @property
     def choice(self) -> Choice:
