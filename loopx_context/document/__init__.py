@@ -8,7 +8,7 @@ part of a `Doc` is worked out, and its module imported, when it is first asked f
     values.py       what JSON, YAML and front matter say, as dicts and lists
     vocabulary.py   the table of all words and marks that say how far a task is
     marks.py        what a piece of one line says, by that table
-    task_rules.py   where in a document such a mark makes a task (tasks.py)
+    tasks.py        a task and its states; markdown_tasks.py and data_tasks.py say where a mark makes one
     sections.py     which lines are protected, and what they say apart from their progress
     rewording.py    whether one line is another in new words
 """

@@ -68,16 +68,23 @@ class Doc:
 
     def front_matter(self, key: str) -> str | None:
         """A plain value at the top level of a Markdown text's front matter."""
-        if self.format != "markdown" or not isinstance(self.values.root, dict):
-            return None
-        value = self.values.root.get(key)
+        value = self._front_matter_fields.get(key)
         return str(value) if isinstance(value, str) else None
+
+    @property
+    def _front_matter_fields(self) -> dict[str, object]:
+        root = self.values.root if self.format == "markdown" and self.outline.body_start else None
+        return root if isinstance(root, dict) else {}
 
     @cached_property
     def tasks(self) -> list[Task]:
-        from loopx_context.document import task_rules
+        from loopx_context.document import data_tasks, markdown_tasks
 
-        return task_rules.tasks_of(self)
+        if self.format != "markdown":
+            return data_tasks.find(self.values.root)
+        # Front matter can list tasks. Its own status is `says_done`.
+        lists = [value for value in self._front_matter_fields.values() if isinstance(value, list)]
+        return (data_tasks.find(lists) if lists else []) + markdown_tasks.find(self.outline)
 
     @cached_property
     def counts(self) -> Counts:
@@ -91,7 +98,7 @@ class Doc:
         from loopx_context.document import marks
 
         status = self.front_matter("status") or self.front_matter("Status")
-        return marks.status(status) in ("done", "cancelled") if status else None
+        return marks.of_status(status) in ("done", "cancelled") if status else None
 
     @property
     def is_finished(self) -> bool:

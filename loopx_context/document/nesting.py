@@ -215,7 +215,7 @@ def _yaml_line(text: str) -> Line:
     content = text.lstrip()
     if not content or content.startswith("#"):
         return Line(text, _depth(text), "aside")
-    if content == "-" or content.startswith("- "):
+    if content[:2].rstrip() == "-":
         return Line(text, _depth(text) + _HALF_STEP, "record" if _is_a_yaml_record(content) else "text")
     return Line(text, _depth(text), "key" if re.match(_YAML_OPEN_KEY, content) else "text")
 

@@ -11,7 +11,7 @@ BELOW_ALL = 7  # A level below that of every heading.
 
 # These are left to `re` to compile when they are first used, since most texts need neither.
 _FENCE = r"[\s>]*+(?:[-*+]\s++|\d++[.)]\s++)?(`{3,}+(?=[^`]*$)|~{3,}+)(.*)"
-_FRONT_MATTER_FIELDS = {"---": r"[\w-]+:(?:\s|$)", "+++": r"[\w-]+ *="}
+_FRONT_MATTER_FIELDS = {"---": r"[\w-]+:(?:\s|$)", "+++": r"[\w-]+\s*="}
 
 
 class Outline:
@@ -148,5 +148,5 @@ def _front_matter_end(lines: list[str]) -> int:
     closing = next((index for index in range(1, len(lines)) if lines[index] in (mark, "...")), 0)
     first = next((line for line in lines[1:closing] if line and line.partition(" ")[0] != "#"), "")
     has_fields = re.match(_FRONT_MATTER_FIELDS[mark], first) and (first == lines[1] or first[0].islower())
-    has_boxes = any(line.startswith(("- [", "* [")) and line[4:5] == "]" for line in lines[1:closing])
+    has_boxes = any(re.match(r"[-*]\s*\[.?\]", line) for line in lines[1:closing])
     return closing + 1 if has_fields and not has_boxes else 0

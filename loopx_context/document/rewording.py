@@ -7,12 +7,14 @@ import re
 FIRST_UNSPACED = "\u3040"  # From here on, Unicode has the scripts that set no spaces between words.
 ENOUGH = 0.5  # A line that keeps this share of another's terms may be its rewording.
 
-_WORD = re.compile(r"[^\W_]+")
+_ASCII_WORDS = bytes(byte if chr(byte).isalnum() else ord(" ") for byte in range(256)).lower()
 
 
 def words(text: str) -> list[str]:
     """In lower case, without punctuation."""
-    return _WORD.findall(text.casefold())
+    if text.isascii():  # This gives the same, several times as fast.
+        return text.encode().translate(_ASCII_WORDS).decode().split()
+    return re.findall(r"[^\W_]+", text.casefold())
 
 
 def terms(line: str) -> set[str]:

@@ -1,4 +1,4 @@
-"""A plan's tasks, and how many there are in each state. task_rules.py finds them."""
+"""A plan's tasks, and how many there are in each state. markdown_tasks.py and data_tasks.py find them."""
 
 from __future__ import annotations
 

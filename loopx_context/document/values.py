@@ -15,6 +15,7 @@ from msgspec import Struct
 from loopx_context.document import nesting
 from loopx_context.document.nesting import Line
 
+_KEY = re.compile(nesting.YAML_KEY)
 _QUOTED = r""""(?:[^"\\]|\\.)*+"|'[^']*+'"""
 
 
@@ -31,7 +32,7 @@ class Scalar(str):
 
 def of_json(text: str) -> Values:
     try:
-        return Values(json.loads(text.removeprefix("\ufeff").replace("\u00a0", " ")))
+        return Values(json.loads(text.removeprefix("\ufeff").replace("\u00a0", " "), strict=False))
     except json.JSONDecodeError as error:
         return Values(None, f"its JSON is not valid (line {error.lineno}: {error.msg})")
     except (ValueError, RecursionError):
@@ -42,7 +43,7 @@ def of_front_matter(lines: list[str]) -> Values:
     """`lines` include the two that enclose it."""
     if lines[:1] == ["+++"]:
         lines = [line.replace("=", ": ", 1) for line in lines]
-    return of_yaml(nesting.of_data(["", *lines[1:-1]], "yaml")) if lines else Values(None)
+    return of_yaml(nesting.of_data(["", *lines[1:-1]], "yaml"))
 
 
 def of_yaml(lines: list[Line]) -> Values:
@@ -69,7 +70,7 @@ class _YamlReader:
         unfinished: list[tuple[int, Any, str | int]] = [(0, top, "")]
         text_depth = None  # That of a line whose text may go on below it.
         for index in indexes:
-            depth, text = self._lines[index].depth, self._lines[index].text.lstrip()
+            depth, text = self._lines[index].depth, self._lines[index].text.lstrip().replace("\u00a0", " ")
             if text_depth is not None and depth > text_depth:
                 continue
             while unfinished[-1][0] >= depth:
@@ -79,10 +80,10 @@ class _YamlReader:
                 entries.append("")
                 unfinished.append((depth, entries, len(entries) - 1))
                 content = text.removeprefix("-").lstrip()
-                if re.match(nesting.YAML_KEY, content):
+                if _KEY.match(content):
                     depth = nesting.depth_at(len(self._lines[index].text) - len(content))
                 text = content
-            if key := re.match(nesting.YAML_KEY, text):
+            if key := _KEY.match(text):
                 fields, name = self._container(unfinished[-1], dict, index), _key(key[0])
                 if name in fields:
                     self._complain(index, f"{name} is given twice")

@@ -154,7 +154,8 @@ TABLE: dict[str, dict[str, str]] = {
     },
     # Headings, besides the states themselves, over a list of what is still to do.
     "heading of open work": {
-        "en": "todos, to dos, next, next steps, next up, up next, left, left to do, open, blockers, remaining steps",
+        "en": "todos, to dos, next, next steps, next up, up next, left, left to do, open, blockers, "
+        "remaining steps, not done yet, not yet done, not yet started, not yet implemented",
         "zh": "下一步, 剩余工作, 剩余任务, 待办任务",
         "ja": "残タスク, 残作業, 次のステップ",
         "ko": "남은 작업, 다음 단계",
@@ -168,7 +169,8 @@ TABLE: dict[str, dict[str, str]] = {
     "heading of no work": {
         "en": "notes, note, overview, background, context, summary, goal, goals, scope, criteria, requirements, "
         "constraints, rules, principles, guidelines, conventions, example, examples, pros, cons, benefits, options, "
-        "alternatives, comparison, decisions, risks, references, future, ideas, log, changelog, history, learned",
+        "alternatives, comparison, decisions, risks, references, future, ideas, log, changelog, history, learned, "
+        "why, motivation, purpose",
         "zh": "备注, 背景, 概述, 目标, 非目标, 验收标准, 示例, 风险",
         "ja": "備考, メモ, 背景, 概要, 目的",
         "ko": "참고, 배경, 개요, 목표",
