@@ -65,7 +65,7 @@ def _rewordings(removed: list[str], added: list[str]) -> dict[int, int]:
     """By the index of a removed line: that of the added line which rewords it. The most alike are matched first."""
     if len(removed) * len(added) > _MAX_COMPARISONS:
         return {}
-    old_terms, new_terms = ([rewording.terms(gist(line)) for line in each] for each in (removed, added))
+    old_terms, new_terms = list(map(_terms, removed)), list(map(_terms, added))
     likeness = sorted(
         (-rewording.share_kept(old, new), old_index, new_index)
         for old_index, old in enumerate(old_terms)
@@ -76,6 +76,11 @@ def _rewordings(removed: list[str], added: list[str]) -> dict[int, int]:
         if -share >= rewording.ENOUGH and old_index not in found and new_index not in found.values():
             found[old_index] = new_index
     return found
+
+
+def _terms(line: str) -> set[str]:
+    """Those of what it says, whatever their case."""
+    return rewording.terms(" ".join(rewording.words(gist(line))))
 
 
 def task_changes(path: str, old: str, new: str, protection: Protection) -> list[Change]:
@@ -106,8 +111,7 @@ def task_changes(path: str, old: str, new: str, protection: Protection) -> list[
 def _task_texts(doc: Doc) -> dict[str, None]:
     """Its tasks, in order, and the lines that are marked as done without a box. To cancel a task is to delete it."""
     marked = [line.strip() for line in doc.lines if any(mark in line for mark in _DONE_MARKS)]
-    standing = [task for task in doc.tasks if task.state != "cancelled" and (task.is_done or not task.is_inferred)]
-    return dict.fromkeys([*(task.text for task in standing), *marked])
+    return dict.fromkeys([*(task.text for task in doc.tasks if task.state != "cancelled"), *marked])
 
 
 def tasks_in(path: str, text: str) -> set[str]:

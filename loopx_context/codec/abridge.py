@@ -14,7 +14,8 @@ from loopx_context.document.nesting import Line
 # A line is cut only after a space or, since Chinese and Japanese have none, after their punctuation.
 _BREAKS = r"\s\u3001\u3002\uff01\uff0c\uff1a\uff1b\uff1f"
 _INSIDE_A_NUMBER = r"(?<=\d)[\uff0c\uff1a](?=\d)"
-_WORD = re.compile(rf"(?:[^{_BREAKS}]+|{_INSIDE_A_NUMBER})+[{_BREAKS}]*|[{_BREAKS}]+")
+_WORD = rf"(?:[^{_BREAKS}]+|{_INSIDE_A_NUMBER})+[{_BREAKS}]*|[{_BREAKS}]+"
+_ASCII_WORD = r"\S+\s*|\s+"  # It takes a tenth of the time to compile.
 
 # In bytes, without the indentation.
 _OPENING = 40
@@ -34,14 +35,14 @@ class Abridger:
 
     def opening(self, line: str, at_least: int = _OPENING) -> str:
         """Enough of a line's start to tell it from every other line."""
-        words = _WORD.findall(line)
+        words = _words(line)
         return _with_cuts(words, set(range(self._telling_words(line, words, at_least))))
 
     def rewording(self, old: str, here: list[str], elsewhere: list[str]) -> str:
         """`old` with its start and every word that changed, in the lines that it may have become here or elsewhere."""
-        words = _WORD.findall(old)
+        words = _words(old)
         try:
-            changes = [change for new in here + elsewhere for change in edits(words, _WORD.findall(new), self._budget)]
+            changes = [change for new in here + elsewhere for change in edits(words, _words(new), self._budget)]
         except OverBudget:
             return old
         # Unless a new line also stands elsewhere, the reader meets it only after `old` has gone.
@@ -64,6 +65,11 @@ class Abridger:
             if needed <= 0:
                 return count
         return len(words)
+
+
+def _words(line: str) -> list[str]:
+    """Each with the spaces or punctuation after it."""
+    return re.findall(_ASCII_WORD if line.isascii() else _WORD, line)
 
 
 def shared_start(one: str, other: str) -> int:

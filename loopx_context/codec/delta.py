@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from msgspec import Struct
 
-from loopx_context.codec import align
 from loopx_context.codec.abridge import Abridger
 from loopx_context.codec.diff import Budget, Edit, OverBudget
 from loopx_context.codec.patch import NO_NEWLINE
@@ -20,13 +19,24 @@ def render(old: bytes, new: bytes, max_added: float = float("inf")) -> list[byte
     before, after = Text(old), Text(new)
     budget = Budget(len(before.raw) + len(after.raw))
     try:
-        changes = align.line_edits(before, after, budget)
+        changes = _line_edits(before, after, budget)
         if sum(len(line) for change in changes for line in after.raw[change.new_start : change.new_end]) > max_added:
             return None
         budget.require(len(changes) * cost_of_a_place(min(len(before.raw), len(after.raw))))
         return [hunk.header() + b"".join(hunk.body) for hunk in _Writer(before, after, changes, budget).hunks()]
     except OverBudget:
         return None
+
+
+def _line_edits(old: Text, new: Text, budget: Budget) -> list[Edit]:
+    """Most edits, such as a tick, change one line in its place. Those are spared the matching, and its imports."""
+    if len(old.raw) == len(new.raw):
+        changed = [index for index, line in enumerate(old.raw) if line != new.raw[index]]
+        if len(changed) == 1:
+            return [Edit(changed[0], changed[0] + 1, changed[0], changed[0] + 1)]
+    from loopx_context.codec import align
+
+    return align.line_edits(old, new, budget)
 
 
 class _Hunk(Struct):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from difflib import Match, SequenceMatcher
+from itertools import accumulate
 
 from msgspec import Struct
 
@@ -52,25 +52,29 @@ class Budget:
             raise OverBudget
 
 
-class _Matcher(SequenceMatcher[Hashable]):
-    b2j: dict[Hashable, list[int]]  # Set by SequenceMatcher: the places of each item in `new`.
-
-    def __init__(self, old: Sequence[Hashable], new: Sequence[Hashable], budget: Budget) -> None:
-        super().__init__(None, old, new)
-        self._budget = budget
-        # A search visits every place in `new` of every item in its range of `old`.
-        self._cost_before = [0]
-        for item in old:
-            self._cost_before.append(self._cost_before[-1] + 1 + len(self.b2j.get(item, ())))
-
-    def find_longest_match(self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None) -> Match:
-        self._budget.spend(self._cost_before[-1 if ahi is None else ahi] - self._cost_before[alo])
-        return super().find_longest_match(alo, ahi, blo, bhi)
-
-
 def edits(old: Sequence[Hashable], new: Sequence[Hashable], budget: Budget) -> list[Edit]:
     shortest = min(len(old), len(new))
     head = next((i for i in range(shortest) if old[i] != new[i]), shortest)
     tail = next((i for i in range(shortest - head) if old[-1 - i] != new[-1 - i]), shortest - head)
-    matcher = _Matcher(old[head : len(old) - tail], new[head : len(new) - tail], budget)
-    return [Edit(*(head + index for index in bounds)) for tag, *bounds in matcher.get_opcodes() if tag != "equal"]
+    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
+    if set(old).isdisjoint(new):
+        return [Edit(0, len(old), 0, len(new)).shifted(head, head)] if old or new else []
+    return [edit.shifted(head, head) for edit in _by_longest_runs(old, new, budget)]
+
+
+def _by_longest_runs(old: Sequence[Hashable], new: Sequence[Hashable], budget: Budget) -> list[Edit]:
+    from difflib import Match, SequenceMatcher  # Slow to import, and most edits have nothing to match.
+
+    class Matcher(SequenceMatcher[Hashable]):
+        b2j: dict[Hashable, list[int]]  # Set by SequenceMatcher: the places of each item in `new`.
+
+        def find_longest_match(
+            self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None
+        ) -> Match:
+            budget.spend(cost_before[-1 if ahi is None else ahi] - cost_before[alo])
+            return super().find_longest_match(alo, ahi, blo, bhi)
+
+    matcher = Matcher(None, old, new)
+    # A search visits every place in `new` of every item in its range of `old`.
+    cost_before = [0, *accumulate(1 + len(matcher.b2j.get(item, ())) for item in old)]
+    return [Edit(*bounds) for tag, *bounds in matcher.get_opcodes() if tag != "equal"]

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from itertools import groupby, takewhile
-from typing import Literal
+from bisect import bisect_left
+from itertools import chain, groupby, islice, takewhile
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
-from loopx_context.codec import moves
-from loopx_context.codec.abridge import Abridger
+from loopx_context.codec.abridge import Abridger, shared_start
 from loopx_context.codec.diff import Budget, Edit
 from loopx_context.codec.place import Place, left_out
-from loopx_context.codec.successors import AddedLines
 from loopx_context.codec.text import Text
-from loopx_context.document import nesting
+from loopx_context.document import nesting, rewording
+
+if TYPE_CHECKING:
+    from loopx_context.codec.moves import Move
 
 _LONG_BLOCK = 5
+_MAX_COMPARISONS = 24  # For each old line.
 
 
 class _Entry(Struct, frozen=True):
@@ -26,13 +29,54 @@ class _Entry(Struct, frozen=True):
     role: Literal["ordinary", "name", "reworded"]  # A name is a heading, or a task's id or title.
 
 
+class _AddedLines:
+    """Those of one edit, or of a whole delta. Shortening an old line must not hide how it differs from them."""
+
+    def __init__(self, lines: list[str]) -> None:
+        self._sorted = sorted(lines)
+        self._terms = {line: rewording.terms(line) for line in lines}
+        self._lines_with: dict[str, list[str]] = {}
+        for line, terms in self._terms.items():
+            for term in terms:
+                self._lines_with.setdefault(term, []).append(line)
+
+    def rewordings_of(self, old: str) -> list[str]:
+        """The lines that may be `old` reworded, even if it was much lengthened or shortened."""
+        terms = rewording.terms(old)
+
+        def keeps_enough(new: str) -> bool:
+            shorter, longer = sorted((terms, self._terms[new]), key=len)
+            return rewording.share_kept(shorter, longer) >= rewording.ENOUGH
+
+        return list(filter(keeps_enough, self._candidates(old, terms)))
+
+    def near_copies_of(self, old: str) -> list[str]:
+        """The lines that differ from `old` only a little. Far from its old place, less alike would be chance."""
+        return [new for new in self._candidates(old, rewording.terms(old)) if rewording.is_a_near_copy(old, new)]
+
+    def _candidates(self, old: str, terms: set[str]) -> list[str]:
+        """The line that is most like `old`, and the one that starts most like it, which a reader would pair with it."""
+        rarest_first = sorted(terms & self._lines_with.keys(), key=lambda term: (len(self._lines_with[term]), term))
+        if not rarest_first:
+            return []
+        likely = islice(chain.from_iterable(self._lines_with[term] for term in rarest_first), _MAX_COMPARISONS)
+        most_alike = max(dict.fromkeys(likely), key=lambda new: rewording.likeness(terms, self._terms[new]))
+        place = bisect_left(self._sorted, old)
+        by_start = max(self._sorted[max(0, place - 1) : place + 1], key=lambda new: shared_start(old, new))
+        return [most_alike, by_start] if shared_start(old, by_start) > shared_start(old, most_alike) else [most_alike]
+
+
 class Removals:
     def __init__(self, old: Text, new: Text, changes: list[Edit], abridger: Abridger, budget: Budget) -> None:
         self._old, self._new, self._abridger, self._budget = old, new, abridger, budget
-        found = moves.find(old, new, changes, budget)
+        found = []
+        if len(changes) > 1:  # A line moves from one edit to another.
+            from loopx_context.codec import moves
+
+            found = moves.find(old, new, changes, budget)
         self._moves = {index: move for move in found for index in move.old}  # By old line.
         self._arrivals = {index for move in found for index in move.new}
-        self._all_added = AddedLines([line for change in changes for line in self._added(change)])
+        self._all_added = _AddedLines([line for change in changes for line in self._added(change)])
 
     def of(self, change: Edit) -> tuple[list[str], list[int]]:
         """An edit's lines, and the indexes of the old lines that they show before any are left out.
@@ -65,7 +109,7 @@ class Removals:
     def _entries(self, change: Edit) -> list[_Entry]:
         removed, added = self._old.filled(change.old_start, change.old_end), self._added(change)
         is_one_for_one = len(added) == sum(index not in self._moves for index in removed) == 1
-        added_here = AddedLines(added)
+        added_here = _AddedLines(added)
         entries = []
         for index in removed:
             text = self._old.texts[index]
@@ -85,11 +129,11 @@ class Removals:
         return self._by_its_opening(index)
 
     def _by_its_opening(self, index: int) -> _Entry:
-        field = self._old.fields[index]
+        field = nesting.field_of(self._old.texts[index])
         is_a_name = field is not None and (field.is_id or field.is_title)
         return _Entry(index, self._abridger.opening(self._old.texts[index]), "name" if is_a_name else "ordinary")
 
-    def _destination(self, move: moves.Move) -> tuple[str, str]:
+    def _destination(self, move: Move) -> tuple[str, str]:
         """What follows the first line of a move, and what follows the others."""
         lines, start = self._new.lines, move.new.start
         path = nesting.parents(lines, start, lines[start].depth)

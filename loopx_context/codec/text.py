@@ -11,7 +11,6 @@ from loopx_context.document import nesting
 from loopx_context.document.doc import Doc
 from loopx_context.document.nesting import Field, Line
 
-_TICK = re.compile(r"\[[^\]]\] ")
 _EMPTY_LISTS = ("[]", "{}")
 
 
@@ -37,7 +36,8 @@ class Text:
     @cached_property
     def unticked(self) -> list[str]:
         """The texts without their checkboxes. `- [ ] Test` and `- [x] Test` are namesakes."""
-        return [_TICK.sub("", text, count=1) for text in self.texts]
+        box = re.compile(r"\[[^\]]\] ")
+        return [box.sub("", text, count=1) for text in self.texts]
 
     @cached_property
     def holders(self) -> list[int | None]:

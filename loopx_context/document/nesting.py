@@ -119,8 +119,8 @@ def _has_only_yaml_at_its_margin(lines: list[str], heading_mark: str) -> bool:
         if is_a_yaml_boundary(line):
             keys, may_be_a_list = set(), True
         elif line.startswith("-"):
-            looks_like_markdown = follows_a_heading or not keys or line[2:3] == "["
-            if not may_be_a_list or (looks_like_markdown and not _is_a_yaml_record(line)):
+            needs_keys = follows_a_heading or not keys  # A plain list there is Markdown's.
+            if not may_be_a_list or line[2:3] == "[" or (needs_keys and not _is_a_yaml_record(line)):
                 return False
         elif key := _yaml_key(line):
             if key[0] in keys or _is_a_list_item(line):
@@ -147,9 +147,10 @@ def _is_a_yaml_record(text: str) -> bool:
 
 
 def _is_a_list_item(text: str) -> bool:
-    after_a_number = text.lstrip("0123456789")
-    bullets = (".", ")") if after_a_number != text else ("-", "*", "+")
-    return after_a_number.startswith(bullets) and after_a_number[1:2].isspace()
+    if text[:1].isdigit():
+        text = text.lstrip("0123456789")
+        return text[1:2].isspace() and text[0] in ".)"
+    return text[1:2].isspace() and text[0] in "-*+"
 
 
 # The depth and kind of each line
@@ -161,14 +162,15 @@ def of_data(lines: list[str], format: Format) -> list[Line]:
 
 def of_markdown(outline: Outline) -> list[Line]:
     lines = outline.lines
-    found = [Line(text, _depth(text), "text" if text else "aside") for text in lines]
+    items = {index for index in outline.prose if _is_a_list_item(lines[index].lstrip())}
+    found = [
+        Line(text, _depth(text), "item" if index in items else "text" if text else "aside")
+        for index, text in enumerate(lines)
+    ]
     if body_start := outline.body_start:
         found[0] = Line(lines[0], BELOW_ALL, "front matter")
         found[1 : body_start - 1] = map(_yaml_line, lines[1 : body_start - 1])
         found[body_start - 1] = Line(lines[body_start - 1], BELOW_ALL, "text")
-    for index in outline.prose:
-        if _is_a_list_item(lines[index].lstrip()):
-            found[index] = Line(lines[index], found[index].depth, "item")
     for table in outline.tables:
         rows = _table(lines, table)
         found[table.start : table.start + len(rows)] = rows

@@ -18,10 +18,10 @@ def words(text: str) -> list[str]:
 
 
 def terms(line: str) -> set[str]:
-    """Its words. Chinese and Japanese have no spaces, so each of their characters counts as one."""
+    """Its words as written. Chinese and Japanese have no spaces, so each of their characters counts as one."""
     found: set[str] = set()
-    for word in words(line):
-        found.update([word] if word.isascii() or max(word) < FIRST_UNSPACED else re.findall("[a-z0-9]+|.", word))
+    for word in re.findall(r"\w+", line):
+        found.update([word] if word.isascii() or max(word) < FIRST_UNSPACED else re.findall("[A-Za-z0-9_]+|.", word))
     return found
 
 

@@ -38,6 +38,7 @@ _WHOLE_HEADINGS = {"stop": "stop conditions", "stop and ask": "stop conditions"}
 _LAST_WORDS = {ending.split()[-1] for endings in (*_ENDINGS.values(), _WHOLE_HEADINGS) for ending in endings}
 _MAX_WORDS_BEFORE = 2  # As in "Hard technical constraints". More make a heading about something else.
 _WORK_VERBS = {"add", "create", "drop", "fix", "implement", "remove", "run", "update", "write"}
+_BOX = r"\[[ xX~/!?>-]\](?!\()|(?<![\w\]])\[\](?= )"
 _PROGRESS_MARKS = {ord(mark): None for mark in (*entries("done", "open", column="symbol"), "\ufe0f") if len(mark) == 1}
 # Other words, such as "skipped" or "no", may waive what a line asks for.
 _PROGRESS_WORDS = entries("done", "open") | {"blocked", "cancelled", "open", "review", "ready for dev", "drafted"}
@@ -65,7 +66,8 @@ def title(heading: str) -> str:
 
 def without_progress(line: str) -> str:
     """A line without the state of its box, its check marks, or its status."""
-    line = re.sub(r"\[[ xX~/!?>-]\](?!\()|(?<![\w\]])\[\](?= )", "", line.translate(_PROGRESS_MARKS), count=1)
+    line = line if line.isascii() else line.translate(_PROGRESS_MARKS)
+    line = re.sub(_BOX, "", line, count=1) if "[" in line else line
     label, colon, value = line.partition(":")
     if colon and words(label) in (["status"], ["passes"]):
         is_a_state = _is_progress(value) or words(value) in (["true"], ["false"])
@@ -92,7 +94,7 @@ def kind_of(heading: str, protection: Protection) -> str | None:
             return named
     if _LAST_WORDS.isdisjoint(words(heading)):  # Most headings end here.
         return None
-    for part in re.split(r"[:,/&()—|]| [-\u2013] | and | for ", heading.casefold()):
+    for part in re.split(r"[:,/&()|]| - | and | for ", heading.casefold().replace("—", "|").replace(" \u2013 ", "|")):
         found = [word for word in words(part) if not word.isdigit()]
         if kind := _kind_of_phrase(found):
             return kind
