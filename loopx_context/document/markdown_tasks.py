@@ -27,7 +27,7 @@ _LINE = re.compile(rf"(?:<!--.*?--> *+)?([ >]*+)(?:#++ ++)?((?:{_BULLET})*+)(?:[
 _FIELD = re.compile(r"[\W_]{0,8}+(\w[\w ]{0,24}+)[*_` ]*+[:\uff1a][*_ ]*+(.+)")
 # Prose is passed over, unless it is short, or opens with a sign, capitals, or a few words and a colon.
 _MAY_BE_NO_PROSE = re.compile(r"\W|_|[A-Z]{3}|[^:\uff1a]{0,30}+(?:[:\uff1a]|$)")
-_SERIES = re.compile(r"[\W_]*+([^\W\d]{1,12}+)[ #-]*+\d")  # As in "Phase 2" or "T-12".
+_SERIES = re.compile(r"[\W_]{0,12}+([^\W\d]{1,12}+)[ #-]*+\d")  # As in "Phase 2" or "T-12".
 _LABEL_DEPTH = BELOW_ALL  # A heading's depth is its level.
 _ITEM_DEPTH = BELOW_ALL + 1  # Of a list item that is not indented.
 _MAX_LABEL_WORDS = 4
@@ -42,7 +42,8 @@ class _Entry(Struct):
 
     index: int
     depth: int
-    text: str
+    line: str
+    text: str  # Without its bullet or box.
     parent: _Entry | None
     is_about_work: bool = True  # This and the next pass down from a heading.
     is_legend: bool = False
@@ -52,6 +53,9 @@ class _Entry(Struct):
     holds_tasks: bool = False
     state: State | None = None
     state_of_its_list: State | None = None
+
+    def as_a_task(self, state: State) -> Task:
+        return Task(self.line, state, self.index, is_inferred=not self.has_box)
 
     @property
     def is_an_item(self) -> bool:
@@ -69,7 +73,7 @@ class _Entry(Struct):
 class _Reader:
     def __init__(self, outline: Outline) -> None:
         self._outline = outline
-        self._last = _Entry(-1, 0, "", None)
+        self._last = _Entry(-1, 0, "", "", None)
         self._entries: list[_Entry] = []
         self._found: list[Task] = []
         self._tables: list[tuple[range, _Entry]] = []  # Each with what holds it.
@@ -83,7 +87,7 @@ class _Reader:
                 self._take(task, holder)
         for entry in self._entries:
             if entry.state and (entry.has_box or not self._has_boxes or not _has_only_an_icon(entry)):
-                self._take(self._task(entry, entry.state), entry.parent)
+                self._take(entry.as_a_task(entry.state), entry.parent)
         passed_over = self._read_unmarked()
         # Check marks beside steps that have none tell what was there before, and not that the plan is finished.
         has_steps = any(entry.is_numbered or (entry.parent and entry.parent.series) for entry in passed_over)
@@ -91,9 +95,6 @@ class _Reader:
         if is_in_doubt and all(task.is_inferred and task.is_done for task in self._found):
             return []
         return sorted(self._found, key=attrgetter("line"))
-
-    def _task(self, entry: _Entry, state: State) -> Task:
-        return Task(self._outline.lines[entry.index].strip(), state, entry.index, not entry.has_box)
 
     def _take(self, task: Task, holder: _Entry | None) -> None:
         self._found.append(task)
@@ -148,14 +149,16 @@ class _Reader:
                 entry.state = state if entry.is_about_work else None
 
     def _holder(self, depth: int) -> _Entry:
-        holder = self._last
-        while holder.depth >= depth and holder.parent:
-            holder = holder.parent
-        return holder
+        """The entry that a line of `depth` lies in. All deeper ones have ended."""
+        while self._last.depth >= depth and self._last.parent:
+            self._last = self._last.parent
+        return self._last
 
     def _add(self, index: int, depth: int, text: str, bullet: str = "") -> _Entry:
-        parent = self._holder(depth)
-        self._last = _Entry(index, depth, text, parent, parent.is_about_work, parent.is_legend, bullet[:1].isdigit())
+        parent, line = self._holder(depth), self._outline.lines[index].strip()
+        self._last = _Entry(
+            index, depth, line, text, parent, parent.is_about_work, parent.is_legend, bullet[:1].isdigit()
+        )
         self._entries.append(self._last)
         return self._last
 
@@ -186,7 +189,8 @@ class _Reader:
         else:
             return name in entries("legend")
         if state and not owner.is_legend:
-            self._take(Task(self._outline.lines[owner.index if owner.parent else index].strip(), state, index), owner)
+            title = owner.line or self._outline.lines[index].strip()
+            self._take(Task(title, state, index, is_inferred=not marks.of_status(value)), owner)
             owner.has_status = True
         return True
 
@@ -227,7 +231,7 @@ class _Reader:
                 state = "open"
             unmarked = [entry for entry in group if not (entry.state or entry.holds_tasks or entry.state_of_its_list)]
             if state:
-                self._found += [self._task(entry, state) for entry in unmarked if not marks.is_nothing(entry.text)]
+                self._found += [entry.as_a_task(state) for entry in unmarked if not marks.is_nothing(entry.text)]
             elif not (holder.is_an_item or holder.state or holder.has_status) and (first.is_an_item or marked):
                 passed_over += unmarked
         return passed_over

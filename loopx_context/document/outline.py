@@ -82,21 +82,27 @@ class Outline:
 
     def section(self, index: int) -> str:
         """The heading that a line falls under, with its parents where it is not unique."""
-        places, names = self._section_names
+        places, parents = self._headings
         position = bisect_left(places, index)
-        return names[position - 1] if position else ""
+        place = places[position - 1] if position else None
+        path: list[str] = []
+        while place is not None:
+            path.insert(0, self.lines[place].strip())
+            place = parents.get(place)
+        return " > ".join(path)
 
     @cached_property
-    def _section_names(self) -> tuple[list[int], list[str]]:
+    def _headings(self) -> tuple[list[int], dict[int, int]]:
+        """All of them in order; and the parent of each one that is not unique."""
         uses = Counter(self.lines[index] for index in self.levels)
-        names = []
-        parents: list[tuple[int, str]] = []  # Each with its level and its name.
+        parents = {}
+        above: list[int] = []
         for index, level in self.levels.items():
-            parents = [parent for parent in parents if parent[0] < level]
-            above = f"{parents[-1][1]} > " if parents and uses[self.lines[index]] > 1 else ""
-            names.append(above + self.lines[index].strip())
-            parents.append((level, names[-1]))
-        return list(self.levels), names
+            above = [place for place in above if self.levels[place] < level]
+            if above and uses[self.lines[index]] > 1:
+                parents[index] = above[-1]
+            above.append(index)
+        return list(self.levels), parents
 
 
 def fence_marks(line: str) -> re.Match[str] | None:

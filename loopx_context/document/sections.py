@@ -138,7 +138,8 @@ def clauses(path: str, text: str, protection: Protection) -> list[Clause]:
 def _levels(outline: Outline) -> dict[int, int]:
     """By index. A bold label, such as Spec Kit's **Acceptance Scenarios**:, counts as the lowest heading."""
     bold = [index for index in outline.prose if outline.lines[index].startswith("**")]
-    return {index: BELOW_ALL for index in bold if _label(outline.lines[index])} | outline.levels
+    labels = {index: BELOW_ALL for index in bold if _label(outline.lines[index])}
+    return dict(sorted((labels | outline.levels).items()))
 
 
 def _label(line: str) -> str | None:
@@ -156,7 +157,7 @@ def _ends_a_labelled_block(lines: list[str], index: int) -> bool:
 
 def _is_a_longer_title(index: int, levels: dict[int, int], heading: str) -> bool:
     """A plan that is called "Database constraints" is no list of constraints."""
-    is_title = levels[index] == 1 and len(levels) > 1 and list(levels.values()).count(1) == 1 and index == min(levels)
+    is_title = index == next(iter(levels)) and levels[index] == 1 and list(levels.values()).count(1) == 1 < len(levels)
     return is_title and not any(" ".join(words(heading)) in endings for endings in _ENDINGS.values())
 
 

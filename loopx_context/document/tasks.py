@@ -13,7 +13,7 @@ class Task(Struct, frozen=True):
     text: str  # Its line; or the heading, title or other cells of what has a status.
     state: State
     line: int | None = None  # The index of the line with its mark, from 0. JSON's tasks have none.
-    is_inferred: bool = False  # It has no box or status. Its words, its section or its neighbours make it a task.
+    is_inferred: bool = False  # It has no box or known status. Its words, section or neighbours make it a task.
 
     @property
     def is_done(self) -> bool:

@@ -16,7 +16,7 @@ from loopx_context.document import nesting
 from loopx_context.document.nesting import Line
 
 _KEY = re.compile(nesting.YAML_KEY)
-_QUOTED = r""""(?:[^"\\]|\\.)*+"|'[^']*+'"""
+_QUOTED = r""""(?:[^"\\]|\\.)*+"?|(?<!\w)'[^']*+'?"""
 
 
 class Values(Struct, frozen=True):
@@ -133,7 +133,9 @@ def _value(text: str, index: int) -> object:
 
 def _scalar(text: str, index: int) -> Scalar:
     quoted = re.match(_QUOTED, text) if text.startswith(('"', "'")) else None
-    found = Scalar(quoted[0][1:-1] if quoted else f" {text}".expandtabs(1).partition(" #")[0].strip())
+    found = Scalar(
+        quoted[0][1:].removesuffix(text[0]) if quoted else f" {text}".expandtabs(1).partition(" #")[0].strip()
+    )
     found.line = index
     return found
 

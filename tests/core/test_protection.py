@@ -72,6 +72,7 @@ def test_these_are_not(heading):
         OWNED + "\n## Log\n\nI did it.\n",
         OWNED.replace(f"{TASK}\n", "").replace("None yet.", TASK),
         OWNED.replace(TASK, "- [ ] T2: Benchmark exports."),
+        OWNED.replace("[ ]", "[!]"),
     ],
 )
 def test_these_edits_are_no_changes(text):
@@ -89,6 +90,8 @@ def test_these_edits_are_no_changes(text):
         OWNED + "- Deploying is allowed.\n",
         OWNED.replace(TASK, TASK.replace("[ ] ", "")),
         OWNED.replace(TASK, "Measure the job."),
+        OWNED.replace(TASK, f"<!--\n{TASK}\n-->"),
+        OWNED.replace(TASK, TASK.replace("] ", "] ~~") + "~~"),
         OWNED.replace("- [ ] T11: Write part 11 of the importer.\n", ""),
         "",
     ],
@@ -144,6 +147,17 @@ def test_the_notice_keeps_the_owners_wording_through_further_edits():
 def test_a_task_stays_the_owners_when_an_agent_rewords_it():
     reworded = "- [ ] T2: Measure the export job, later."
     assert flagged(("agent", OWNED.replace(TASK, reworded)), ("agent", OWNED.replace(TASK, ""))) == [(reworded, None)]
+
+
+def test_a_list_with_no_boxes_may_be_rewritten():
+    first = "# Plan\n\n## Next steps\n- Ask Ann\n"
+    assert flagged(("agent", first.replace("Ask Ann", "Run the import")), first=first) == []
+
+
+@pytest.mark.parametrize(("status", "is_flagged"), [("Shipped 4 March", False), ("Cancelled", True)])
+def test_a_row_with_a_status_is_a_task(status, is_flagged):
+    first = "| Task | Status |\n|---|---|\n| Read | Not started |\n"
+    assert bool(flagged(("agent", first.replace("Not started", status)), first=first)) == is_flagged
 
 
 def test_a_standing_document_takes_statuses_as_progress():
