@@ -21,10 +21,11 @@ from loopx_context.document.outline import BELOW_ALL, Outline
 from loopx_context.document.tasks import State, Task
 from loopx_context.document.vocabulary import entries
 
-_BULLET = r"(?:[-+•]|\*++|\d++(?:\.\d++)++\.?|\d++[.)])(?: ++|(?=\[))"  # Org mode has several stars.
+_BULLET = r"(?:[-+•]|\*++|\d++(?:\.\d++)++\.?|(?:\d++|[a-z])[.)])(?: ++|(?=\[))"  # Org mode has several stars.
 # A line's indentation, its bullets, its box, and the rest. A comment or the marks of a heading are passed over.
 _LINE = re.compile(rf"(?:<!--.*?--> *+)?([ >]*+)(?:#++ ++)?((?:{_BULLET})*+)(?:[*_`]*+{marks.BOX})? *+(.*)")
-_FIELD = re.compile(r"[\W_]{0,8}+(\w[\w ]{0,24}+)[*_` ]*+[:\uff1a][*_ ]*+(.+)")
+_FIELD = re.compile(r"[^\w`]{0,8}+(\w[\w ]{0,24}+)[* ]*+(?:[:\uff1a=—]|- )[*_ ]*+(.+)")
+_TAG = re.compile(r"\[[^\]\d]{1,20}+\] ")  # Among boxes, "[needs-info]" is a mark that we do not know.
 # Prose is passed over, unless it is short, or opens with a sign, capitals, or a few words and a colon.
 _MAY_BE_NO_PROSE = re.compile(r"\W|_|[A-Z]{3}|[^:\uff1a]{0,30}+(?:[:\uff1a]|$)")
 _SERIES = re.compile(r"[\W_]{0,12}+([^\W\d]{1,12}+)[ #-]*+\d")  # As in "Phase 2" or "T-12".
@@ -133,6 +134,7 @@ class _Reader:
     def _read_line(self, index: int, depth: int, bullet: str, text: str) -> None:
         """A line that has no box."""
         may_have_marks = marks.may_be_in(text)
+        follows_a_box = self._last.has_box and self._last.depth == depth
         if may_have_marks and self._explains_marks(index, text):
             self._add(index, max(depth, _ITEM_DEPTH), text).is_about_work = False
             return
@@ -144,6 +146,8 @@ class _Reader:
         elif bullet or is_a_paragraph:
             may_trail = bool(bullet) or text.startswith("**") or _SERIES.match(text) is not None
             state = marks.of_line(text, may_trail=may_trail) if may_have_marks else None
+            if not state and follows_a_box and _TAG.match(text):
+                state = "open"
             if bullet or state or marks.opens_with_a_symbol(text):
                 entry = self._add(index, depth, text, bullet)
                 entry.state = state if entry.is_about_work else None
@@ -183,7 +187,8 @@ class _Reader:
         if name in entries("status"):
             # A plan's own status is often a word such as "Draft" or "Approved", which says nothing of its tasks.
             is_the_plans_own = owner.depth <= 1 and len(self._entries) <= 1 and not self._found
-            state = marks.of_status(value) or (None if is_the_plans_own or marks.is_a_code(value) else "open")
+            is_of_a_program = marks.is_a_code(value) or (field[1].islower() and not self._found)  # "status: string"
+            state = marks.of_status(value) or (None if is_the_plans_own or is_of_a_program else "open")
         elif name in entries("maybe a status") or (name in entries("done") and marks.is_only_a_state(value)):
             state = marks.of_status(value) if owner.is_about_work else None
         else:
@@ -297,7 +302,8 @@ def _is_a_legend(names: list[str], first_column: list[str]) -> bool:
     """Whether a table says what marks mean, or describes each status once."""
     describes_statuses = names[0] in entries("status", "maybe a status") and names[1:2] == ["description"]
     is_each_once = len(set(first_column)) == len(first_column) and all(map(marks.plain, first_column))
-    return not entries("legend").isdisjoint(names[1:]) or (describes_statuses and is_each_once)
+    names_marks = not entries("legend").isdisjoint(set(names) - {"key"})  # A "Key" column has the ids of tasks.
+    return names_marks or (describes_statuses and is_each_once)
 
 
 def _is_a_status_column(name: str, cells: list[str]) -> bool:

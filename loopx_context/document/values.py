@@ -128,7 +128,7 @@ def _value(text: str, index: int) -> object:
                 records.append({})
             records[-1][_key(name)] = _scalar(value.strip(), index)
         return records[0] if len(records) == 1 else records
-    return _scalar("" if text == "[" or (text.startswith("&") and " " not in text) else text, index)
+    return _scalar("" if text == "[" or (text.startswith(("&", "!")) and " " not in text) else text, index)
 
 
 def _scalar(text: str, index: int) -> Scalar:

@@ -93,7 +93,10 @@ TABLE: dict[str, dict[str, str]] = {
         "ru": "нет",
     },
     # In a remark on a ticked task, these leave it unfinished, as do the open and the blocked words.
-    "reservation": {"en": "missing, broken, mocked, placeholder, hardcoded, not yet, except, mostly"},
+    "reservation": {
+        "en": "missing, broken, mocked, placeholder, hardcoded, not yet, except, mostly, do later, needs testing, "
+        "needs verification, needs work, temporarily disabled",
+    },
     # What can follow such a word when it describes the task: "skipped for now", but not "skipped files".
     "link": {
         "en": "for, because, until, till, by, on, to, due, as, since, in, at, only, pending, done, implemented, "
@@ -155,7 +158,7 @@ TABLE: dict[str, dict[str, str]] = {
     # Headings, besides the states themselves, over a list of what is still to do.
     "heading of open work": {
         "en": "todos, to dos, next, next steps, next up, up next, left, left to do, open, blockers, "
-        "remaining steps, not done yet, not yet done, not yet started, not yet implemented",
+        "remaining steps, not done yet, not yet done, not yet started, not yet implemented, open issues, upcoming",
         "zh": "下一步, 剩余工作, 剩余任务, 待办任务",
         "ja": "残タスク, 残作業, 次のステップ",
         "ko": "남은 작업, 다음 단계",
@@ -170,7 +173,7 @@ TABLE: dict[str, dict[str, str]] = {
         "en": "notes, note, overview, background, context, summary, goal, goals, scope, criteria, requirements, "
         "constraints, rules, principles, guidelines, conventions, example, examples, pros, cons, benefits, options, "
         "alternatives, comparison, decisions, risks, references, future, ideas, log, changelog, history, learned, "
-        "why, motivation, purpose",
+        "why, motivation, purpose, states",
         "zh": "备注, 背景, 概述, 目标, 非目标, 验收标准, 示例, 风险",
         "ja": "備考, メモ, 背景, 概要, 目的",
         "ko": "참고, 배경, 개요, 목표",
@@ -182,8 +185,8 @@ TABLE: dict[str, dict[str, str]] = {
     },
     # What introduces an explanation of the marks.
     "legend": {
-        "en": "legend, key, meaning, means, marks, markers, symbol, symbols, notation, status legend, status key, "
-        "status values, status definitions, statuses",
+        "en": "legend, key, meaning, means, mark, marks, markers, symbol, symbols, notation, status legend, "
+        "status key, status values, status definitions, statuses",
         "zh": "图例, 状态说明, 含义",
         "ja": "凡例, 意味",
         "ko": "범례, 의미",

@@ -22,6 +22,9 @@ MORE_WORK = [
     *(f"- {box} Zip it" for box in ("[ ]", "[]", "[  ]", "[?]", "[!]", "[>]", "[~]", "[-]", "[o]", "[⏳]", "[WIP]")),
     *(f"{bullet}[ ] Zip it" for bullet in ("-", "", "* ", "3. ", "3) ", "2.1 ", "> - ", "\t- ", "• ", "- 3. ", "- **")),
     "- [ ]* Zip it",
+    "a. [ ] Zip it",
+    "- [needs-info] Zip it",
+    "\n## Zip it\nStatus - pending",
     "- [ ]",
     "- [ ] [Zip it](docs/zip.md)",
     "- 【 】压缩",
@@ -143,6 +146,8 @@ NO_MORE_WORK = [
     "> ```\n> - [ ] An example\n> ```",
     # Other things with a status or a symbol
     "\n## API\nStatus: 404 Not Found",
+    "\n## Model\n- status: string\n- `status`: pending by default",
+    table("Mark | State", "[ ] | open", "[x] | done"),
     "\n## Design\nState: kept in Redis",
     "\n## Out of scope\n- ❌ Excel",
     "\n## Rules\n- ✅ Stream rows\n- ❌ Load them all",
