@@ -42,9 +42,7 @@ _SHORTCODE = re.compile(r":[a-z_]{1,30}+:")
 _SIGN = re.compile(rf"(?<![\w\]]){BOX}|({_SHORTCODE.pattern}|[^\w\s\x00-\x7f\u2010-\u2027\u00b7\ufe0f])")
 _AMOUNT = re.compile(r"(\d{1,9}) ?(?:%|(?:/|of) ?(\d{1,9})(?![\d/]))")
 # What sets a remark off: a bracket, emphasis, a dash, an arrow, or punctuation that ends a clause.
-_BREAK = re.compile(
-    r"([()\[\]|;:,*—\u2013→\uff08\uff09\u3010\u3011\uff0c\uff1a\uff1b\u3002]| -++>? |\. | _|<!--|~~| // )"
-)
+_BREAK = re.compile(r"([()\[\]|;:,*—\u2013→\uff08\uff09\u3010\u3011\uff0c\uff1a\uff1b\u3002]| -++>? |\. | _|<!--| // )")
 _WEAK_BREAKS = (":", "*", "]", ",", ")")  # After these, the task's own text often goes on.
 # Code, quotations and lists such as "new, paid, failed" name things. A count of skipped tests is no skipped task.
 _NAMES = re.compile(r'`[^`]*+`|"[^"]*+"|\b\w++(?: ?[,/|→] ?\w++){2,9}+(?! \w)|\b\d++ skipped')

@@ -230,6 +230,7 @@ FINISHED = [
     "# Plan\n- :white_check_mark: Read\n- :heavy_check_mark: Write\n",
     "# Plan\n- ✅ Read\n  - In batches\n- ✅ Retry failed jobs\n",
     "# To do\n- ~~Read~~\n- ~~Write~~ (Tuesday)\n",
+    "# To do\n- ~~Stub~~\n- ~~Tests failing~~\n",
     "# Plan\n## To do\n\n## Done\n- Read\n- Write\n",
     "# Plan\n" + table("Phase | Plans complete", "Read | 3/3", "Write | 2/2"),
     "# Plan\n" + table("Build | Result", "Linux | ✅", "macOS | passed"),
