@@ -13,7 +13,7 @@ from msgspec import Struct
 from loopx_context.cli import ids, output, pages
 from loopx_context.codec.frame import digest
 from loopx_context.delivery import lookup
-from loopx_context.delivery.decode import decode_file
+from loopx_context.delivery.lookup import decode_file
 from loopx_context.errors import ContextError
 from loopx_context.plans import projects
 from loopx_context.store.texts import snapshot

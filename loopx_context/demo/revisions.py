@@ -10,7 +10,7 @@ from pathlib import Path
 from loopx_context.errors import ContextError
 from loopx_context.plans import files
 from loopx_context.plans.entry import File
-from loopx_context.system.encodings import to_utf8
+from loopx_context.plans.files import to_utf8
 from loopx_context.system.reader import Reader
 
 _LIMIT = 64 << 20

@@ -17,7 +17,7 @@ from loopx_context.plans import documents
 from loopx_context.plans.entry import Entry, Problem
 from loopx_context.system.deadline import Deadline
 from loopx_context.system.reader import Reader
-from loopx_context.work.budget import first_that_fit
+from loopx_context.work.limits import first_that_fit
 
 DELEGATIONS_BUDGET = 32_000  # Bytes.
 _FIX = "check the Goal with `loopx status`; if LoopX is newer, upgrade loopx-context"

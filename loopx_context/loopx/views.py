@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-if TYPE_CHECKING:
-    from loopx_context.loopx.todo_regions import Region
+from loopx_context.loopx import todo_regions, todo_rows
+from loopx_context.loopx.todo_regions import Region
 
 _REGION_MARKER = b"<!-- loopx:todo-region-v0 "
 _STUB_HEADING = b"\n# Recovered Todo projection"
@@ -32,11 +31,6 @@ def view(
         return View(text)
     if b"<!-- loopx:" not in text and not stored:
         return View(text)
-    from loopx_context.loopx import (
-        todo_regions,
-        todo_rows,  # Slow to import, and most Goals are not LoopX's.
-    )
-
     try:
         shown, regions = todo_regions.view(text.decode(), todos=todos, stored=stored)
     except todo_rows.Damaged as damage:

@@ -13,12 +13,12 @@ from msgspec.structs import asdict, replace
 
 from loopx_context.errors import ContextError
 from loopx_context.plans import files, follow, invitations, register, registry
+from loopx_context.plans.files import to_utf8
 from loopx_context.plans.invitations import SHARED_FILE
 from loopx_context.plans.layouts import LAYOUTS
 from loopx_context.plans.registry import Goal, Project, Rule, Shared
 from loopx_context.store.state import State
 from loopx_context.system import git
-from loopx_context.system.encodings import to_utf8
 from loopx_context.system.files import write_file
 from loopx_context.system.reader import Reader
 

@@ -1,1 +1,6 @@
-"""The working thread of a project: delivering to it, parking it for a review, and returning to it."""
+"""Running Codex from a script: the working thread of a project, its reviews, and unattended runs.
+
+A `session` holds the project's binding and the app-servers. `deliver` resumes or starts the working thread, and
+`update` injects what it lacks. For a `review`, `parking` notes the thread's state, so that the return can fork it
+unchanged and bring the `answers`. `unattended` takes turns until `plan_watch` finds no task open.
+"""

@@ -7,7 +7,7 @@ import re
 import msgspec
 
 from loopx_context.work import records, returns, store
-from loopx_context.work.budget import first_that_fit
+from loopx_context.work.limits import first_that_fit
 from loopx_context.work.records import Request, Result, Todo, Unavailable, timestamp
 
 OPEN_BUDGET = 16_000  # Bytes, for open requests and again for open Todos.

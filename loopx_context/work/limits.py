@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 
 from loopx_context.errors import ContextError
 from loopx_context.system.deadline import Deadline
@@ -56,3 +57,15 @@ def too_large(path: str, limit: int, fix: str = MAKE_ROOM) -> ContextError:
 def clipped(text: str) -> str:
     """A name or a complaint that came out of the ledger, short enough for a message."""
     return text if len(text) <= 300 else f"{text[:300]}…"
+
+
+def first_that_fit(entries: Iterable[str], budget: int) -> list[str]:
+    """Whole entries, in order. The first is always taken, so that a long one cannot block the rest for good."""
+    taken: list[str] = []
+    size = 0
+    for entry in entries:
+        size += len(entry.encode(errors="replace"))
+        if taken and size > budget:
+            break
+        taken.append(entry)
+    return taken
