@@ -15,7 +15,7 @@ SED = "sed -i s/a/b/ PLAN.md"
 
 
 def call(record, transcript="rollout.jsonl"):
-    return authorship.Deed("thread", record, PATH, transcript)
+    return authorship.ToolCall("thread", record, PATH, transcript)
 
 
 def command(text, start, end, **options):
