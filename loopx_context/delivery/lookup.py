@@ -53,8 +53,8 @@ def _entries(state: State, project: Project, thread: str | None, goal: str | Non
     """Those of the thread; or else those of the plan that has the document `goal`."""
     entries = unlimited(state, project, thread)
     if goal and all(entry.name != goal for entry in entries):
-        found_plans = find_plans(state, project)
-        if plan := goal if goal in (*found_plans.names, *found_plans.named_only) else found_plans.plan_with(goal):
+        found = find_plans(state, project)
+        if plan := goal if goal in (*found.names, *found.named_only) else found.plan_with(goal):
             entries = unlimited(state, project, None, plan) or entries
     if not entries and thread is None and project.plan_mode:
         entries = unlimited(state, project, _latest_with_an_approved_plan(state, project))

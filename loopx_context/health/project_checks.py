@@ -82,11 +82,11 @@ def _unapproved(state: State, situation: Situation, project: Project) -> Iterato
 
 def _rules(state: State, project: Project) -> Iterator[Finding]:
     for rule in project.rules:
-        found_plans = find_plans(state, replace(project, rules=(rule,)))
-        faults = [*found_plans.faults, *(pointed.fault for pointed in found_plans.pointers if pointed.fault)]
+        found = find_plans(state, replace(project, rules=(rule,)))
+        faults = [*found.faults, *found.pointer_faults]
         yield from (failed("rules", fault.as_error()) for fault in faults)
         if not faults:
-            yield Finding("rules", "ok", f"{rule.id}, with {len(found_plans.names)} to choose from")
+            yield Finding("rules", "ok", f"{rule.id}, with {len(found.names)} to choose from")
 
 
 def _invitations(state: State, project: Project) -> Iterator[Finding]:

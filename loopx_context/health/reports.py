@@ -119,30 +119,26 @@ def of_goal(state: State, project: Project, goal: Goal) -> GoalReport:
 
 
 def of_rule(state: State, project: Project, rule: Rule, reader: Reader | None = None) -> RuleReport:
-    found_plans = find_plans(state, replace(project, rules=(rule,)), reader)
-    [rule_files] = found_plans.rules
-    plans = [
-        PlanReport(plan, not found_plans.is_unfinished(plan))
-        for plan in found_plans.names
-        if found_plans.own_paths(plan)
-    ]
+    found = find_plans(state, replace(project, rules=(rule,)), reader)
+    [rule_files] = found.rules
+    plans = [PlanReport(plan, not found.is_unfinished(plan)) for plan in found.names if found.own_paths(plan)]
     standing = [file.name for file in rule_files.standing()]
-    faults = [*found_plans.faults, *(pointed.fault for pointed in found_plans.pointers if pointed.fault)]
+    faults = [*found.faults, *found.pointer_faults]
     beside = tuple(other for other in project.rules if other.id != rule.id and other.scope in (None, rule.scope))
-    with_others = find_plans(state, replace(project, rules=(*beside, rule)), reader) if beside else found_plans
-    commit.apply(state, found_plans.summaries.writes())
+    with_others = find_plans(state, replace(project, rules=(*beside, rule)), reader) if beside else found
+    commit.apply(state, found.summaries.writes())
     return RuleReport(
         id=rule.id,
         project=project.root,
         layout=rule.layout,
-        patterns=rule_files.rule_paths.plan_patterns,
+        patterns=rule_files.plan_patterns,
         scope=rule.scope,
         logs=rule.logs,
         plans=plans,
-        default=next((plan for plan in with_others.candidates({}).default if plan in found_plans.names), None),
+        default=next((plan for plan in with_others.candidates({}).default if plan in found.names), None),
         standing=standing,
         problems=[
             *(Problem.of_fault(fault).warning for fault in faults),
-            *(f"{unparsable(*each)}." for each in list(found_plans.unparsable.items())[-_MAX_UNPARSABLE:]),
+            *(f"{unparsable(*each)}." for each in list(found.unparsable.items())[-_MAX_UNPARSABLE:]),
         ],
     )

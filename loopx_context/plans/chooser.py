@@ -71,7 +71,7 @@ class Chooser:
         return replace(record, offset=end)
 
     def advance(self, record: ChoiceRecord, call: Call, thread: ThreadState, *, is_first: bool) -> ChoiceRecord:
-        """With `is_first`, nothing is known of the thread but what its transcript shows."""
+        """`record`, after all that has happened up to this call. With `is_first`, only the transcript tells of that."""
         now, start, scan = time.time(), record.choice, thread.scan
         copies = {plan: place for plan, place in start.copies.items() if place in self._others}
         record = replace(record, choice=replace(start, copies=copies))
@@ -79,12 +79,9 @@ class Chooser:
             record = replace(record, choice=self._at_first_sight(record.choice, thread))
         record = self._after(record, self._renames(record.choice), now)
         end = scan.offset if scan else None
-        if (
-            scan
-            and call.occasion == "guard"
-            and (first := transcript_activity.first_call_of_latest_response(scan.path, scan.offset))
-        ):
-            end = max(first.offset, record.offset)  # These calls have yet to do their work.
+        if scan and call.occasion == "guard":  # The latest response's calls have yet to do their work.
+            first = transcript_activity.first_call_of_latest_response(scan.path, scan.offset)
+            end = max(first.offset, record.offset) if first else end
         record = self.catch_up(record, end)
         if call.plan:
             record = self._after(record, [Chosen(call.plan)], now)
@@ -108,14 +105,14 @@ class Chooser:
         return {key: first_seen.get(key, now) for key in keys}
 
     def _at_first_sight(self, choice: Choice, thread: ThreadState) -> Choice:
-        """No candidate is new to it. And where our record of it was lost, the plans that it holds are its own."""
+        """The choice of a thread with no record: no candidate is new to it, and the plans that it holds are its own."""
         choice = replace(choice, first_seen=self._seen({}, 0.0))
         held = [self._found.plan_with(name) or name for name in thread.in_force]
         plans = tuple(dict.fromkeys(plan for plan in held if plan in (*self._found.names, *self._found.named_only)))
         return replace(choice, plans=plans, decided=True) if plans else choice
 
     def _renames(self, choice: Choice) -> list[PlanEvent]:
-        """A plan that has gone is the one that has appeared with the same text."""
+        """An event for each of its plans that has gone, where just one has appeared with the same text."""
         appeared = [name for name in self._found.names if name not in choice.first_seen]
         gone = [plan for plan in choice.plans if plan in choice.first_seen and plan not in self._found.names]
         found: list[PlanEvent] = []
@@ -138,22 +135,22 @@ class Chooser:
 
     def with_files(self, plans: ThreadPlans, call: Call, thread: ThreadState) -> ThreadPlans:
         """`plans` with the files that its choice comes to."""
-        found_plans, choice = self._found, plans.choice
+        found, choice = self._found, plans.choice
         is_ready = choice.decided or call.is_command  # Before that, a standing document could take a plan's room.
         wanted: list[File] = []
         faults: list[Fault] = []
         gone = {}
         for plan in choice.plans:
-            if plan in found_plans.named_only or not (rule := found_plans.rule_of(plan, choice.copies.get(plan))):
+            if plan in found.named_only or not (rule := found.rule_of(plan, choice.copies.get(plan))):
                 continue
             try:
                 wanted += rule.of_plan(plan, thread.in_force)
-                had = tuple(name for name in sorted(thread.ever_held) if found_plans.plan_with(name) == plan)
+                had = tuple(name for name in sorted(thread.ever_held) if found.plan_with(name) == plan)
                 if had and not (rule.has(plan) and rule.own_paths(plan)):
                     gone[plan] = had
             except ContextError as error:
                 faults.append(Fault.of(error))
-        for rule in found_plans.rules if is_ready else []:
+        for rule in found.rules if is_ready else []:
             try:
                 wanted += rule.standing()
             except ContextError as error:
@@ -162,26 +159,26 @@ class Chooser:
         candidates = self._candidates(choice)
         has_plan = any(plan in candidates for plan in choice.plans)
         if is_ready and not (has_plan or gone or choice.approved):
-            faults += [pointed.fault for pointed in found_plans.pointers if pointed.fault]
+            faults += found.pointer_faults
         plain = [goal.path for goal in self._project.goals]
         own = [file.path for file in wanted if file.role != "standing"]
-        self._watch_copies([*plain, *own, *found_plans.fixed_folders, *found_plans.pointer_files])
-        dropped = frozenset(name for name in thread.ever_held if name not in plain or name in found_plans.named_only)
+        self._watch_copies([*plain, *own, *found.fixed_folders, *found.pointer_files])
+        dropped = frozenset(name for name in thread.ever_held if name not in plain or name in found.named_only)
         return replace(
             plans,
             files=tuple(wanted),
             index=() if has_plan or choice.approved else tuple(plan for plan in choice.on_offer if plan in candidates),
-            dropped=dropped if self._project.rules else dropped.intersection(found_plans.named_only),
+            dropped=dropped if self._project.rules else dropped.intersection(found.named_only),
             gone=gone,
-            problems=tuple(map(Problem.of_fault, [*found_plans.faults, *faults] if is_ready else [])),
+            problems=tuple(map(Problem.of_fault, [*found.faults, *faults] if is_ready else [])),
             trigger_words=self._trigger_words(choice),
             others=() if call.is_command else self._other_plans(choice),
-            caches=found_plans.summaries.writes(),
+            caches=found.summaries.writes(),
             awaits_a_prompt=not choice.decided,
         )
 
     def _watch_copies(self, paths: list[str]) -> None:
-        """So that the gate notices when the agent writes a plan or a pointer in another checkout."""
+        """Have the gate notice when the agent writes a plan or a pointer in another checkout."""
         for checkout in [self._project.root, *self._others] if self._others else []:
             for path in paths:
                 self._reader.look(gate.stamp, f"{checkout}/{path}")
@@ -190,13 +187,13 @@ class Chooser:
         found = self._found
         words = [f"{os.path.basename(other)}/{folder}" for other in self._others for folder in found.fixed_folders]
         if not choice.pinned:
-            words += [pointer.command or "" for rule in found.rules if (pointer := rule.rule_paths.layout.pointer)]
+            words += [pointer.command or "" for rule in found.rules if (pointer := rule.layout.pointer)]
             words += [os.path.basename(file) for file in found.pointer_files if not file.endswith(".md")]
         return tuple(dict.fromkeys(filter(None, words)))
 
     def _other_plans(self, choice: Choice) -> tuple[OtherPlan, ...]:
         found, checkouts = self._found, (self._project.root, *self._others)
-        shared_folders = [folder for rule in found.rules for folder in rule.rule_paths.shared_folders]
+        shared_folders = [folder for rule in found.rules for folder in rule.shared_folders]
 
         def other(plan: str) -> OtherPlan:
             path = plan.partition(".json#")[0] + ".json" if ".json#" in plan else plan

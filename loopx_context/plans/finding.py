@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from loopx_context.errors import ContextError, Fault
 from loopx_context.gate import ABSENT, LINK
-from loopx_context.plans import patterns, pointers, rules
+from loopx_context.plans import patterns, pointers
 from loopx_context.plans.choice import Candidates
 from loopx_context.plans.pointers import Pointed
 from loopx_context.plans.registry import Project
@@ -23,7 +23,7 @@ MAX_CANDIDATES = 1000  # For each rule.
 
 
 class FoundPlans:
-    """`project` has only the rules and Goals that are in scope."""
+    """The plans and pointers that `project`'s rules find. It must have only the rules and Goals that are in scope."""
 
     def __init__(self, reader: Reader, project: Project, summaries: TaskSummaries) -> None:
         self.project, self._reader, self.summaries = project, reader, summaries
@@ -40,6 +40,7 @@ class FoundPlans:
                 self._listing_faults.append(Fault.of(error))
         self._pointers = [(rule, pointed) for rule in self.rules if (pointed := self._pointed(rule))]
         self.pointers = [pointed for _, pointed in self._pointers]
+        self.pointer_faults = [pointed.fault for pointed in self.pointers if pointed.fault]
 
     def __contains__(self, plan: str) -> bool:
         return plan in self._kinds
@@ -57,7 +58,7 @@ class FoundPlans:
         return list(dict.fromkeys([*self._listing_faults, *(fault for rule in self.rules for fault in rule.faults)]))
 
     def rules_in(self, checkout: str | None) -> list[RuleFiles]:
-        """None stands for the thread's own checkout."""
+        """What each rule finds in `checkout`, or with None in the thread's own."""
         project = self.project
         tree = Tree(self._reader, checkout or project.root, None if checkout == project.main else project.main)
         return [RuleFiles(rule, tree, project.root) for rule in project.rules]
@@ -65,15 +66,13 @@ class FoundPlans:
     def rule_of(self, plan: str, checkout: str | None = None) -> RuleFiles | None:
         """The rule whose pattern matches `plan`, whether or not that exists."""
         candidates = self.rules_in(checkout) if checkout else self.rules
-        return next(
-            (each for each in candidates if each.rule_paths.is_plan(rules.file_of(plan, each.rule_paths.layout))), None
-        )
+        return next((each for each in candidates if each.matches(plan)), None)
 
     def plan_with(self, document: str) -> str | None:
         """The plan that has this document among its own."""
         for rule in self.rules:
-            path = rules.file_of(document, rule.rule_paths.layout)
-            if plan := rule.rule_paths.plan_of(path):
+            path = rule.path_of(document)
+            if plan := rule.plan_of(path):
                 return document if path != document else plan
         return None
 
@@ -88,7 +87,7 @@ class FoundPlans:
             return []
 
     def is_unfinished(self, plan: str, checkout: str | None = None) -> bool:
-        """This matters only when a thread chooses, so the gate does not look at it again."""
+        """Whether work may be left. That matters only when a thread chooses, so the gate does not check it."""
         rule = self.rule_of(plan, checkout)
         if rule is None:
             return plan in self.named_only
@@ -100,11 +99,11 @@ class FoundPlans:
         return self._unfinished[plan, checkout]
 
     def candidates(self, own: dict[str, str | None], deadline: Deadline | None = None) -> Candidates:
-        """`own` has a thread's plans, each with its checkout. They count even where a rule is over its limit."""
+        """What a thread can choose among. Its `own` plans, each with its checkout, count even past a rule's limit."""
         present = [plan for plan, place in own.items() if (rule := self.rule_of(plan, place)) and rule.has(plan)]
         # A package's own layout comes before that of the repository around it.
-        depth = max((len(rule.rule_paths.folder) for rule in self.rules), default=0)
-        outer = [rule for rule in self.rules if len(rule.rule_paths.folder) < depth]
+        depth = max((len(rule.folder) for rule in self.rules), default=0)
+        outer = [rule for rule in self.rules if len(rule.folder) < depth]
         pointers_here = [pointed for rule, pointed in self._pointers if rule not in outer]
         targets = {None if pointed.fault else pointed.plan for pointed in pointers_here}
         around = {name for name in self._kinds if outer and self.rule_of(name) in outer}
@@ -118,12 +117,10 @@ class FoundPlans:
         )
 
     def _pointed(self, rule: RuleFiles) -> Pointed | None:
-        pointed = pointers.read(rule.tree, rule.rule_paths)
+        pointed = pointers.read(rule)
         if pointed and pointed.plan and not rule.has(pointed.plan):
             problem = f"The active plan cannot be taken from {pointed.file}, because {pointed.plan} does not exist"
-            pointed = Pointed(
-                pointed.file, pointed.plan, Fault("bad_pointer", problem, pointers.FIX), pointed.is_borrowed
-            )
+            pointed = replace(pointed, fault=Fault("bad_pointer", problem, pointers.FIX))
         if pointed and pointed.is_borrowed and (pointed.fault or self._has_plans_of_its_own()):
             return None  # The main checkout is at work on another branch.
         return pointed
@@ -135,12 +132,11 @@ class FoundPlans:
 
     @property
     def pointer_files(self) -> list[str]:
-        found = [(rule.rule_paths.folder, rule.rule_paths.layout.pointer) for rule in self.rules]
-        return [posixpath.join(folder, pointer.file) for folder, pointer in found if pointer]
+        return [posixpath.join(rule.folder, rule.layout.pointer.file) for rule in self.rules if rule.layout.pointer]
 
     @property
     def fixed_folders(self) -> list[str]:
-        return [patterns.fixed_start(pattern) for rule in self.rules for pattern in rule.rule_paths.plan_patterns]
+        return [patterns.fixed_start(pattern) for rule in self.rules for pattern in rule.plan_patterns]
 
 
 def find_plans(state: State, project: Project, reader: Reader | None = None) -> FoundPlans:
@@ -151,10 +147,10 @@ def find_plans(state: State, project: Project, reader: Reader | None = None) -> 
 
 
 class _Unfinished:
-    """Reads a plan only when it is asked about."""
+    """The set of unfinished plans, which reads a plan only when it is asked about."""
 
-    def __init__(self, found_plans: FoundPlans, checkouts: dict[str, str | None], deadline: Deadline) -> None:
-        self._found, self._checkouts, self._deadline = found_plans, checkouts, deadline
+    def __init__(self, found: FoundPlans, checkouts: dict[str, str | None], deadline: Deadline) -> None:
+        self._found, self._checkouts, self._deadline = found, checkouts, deadline
 
     def __contains__(self, plan: object) -> bool:
         if self._deadline.passed and all(pointed.plan != plan for pointed in self._found.pointers):

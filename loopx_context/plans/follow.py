@@ -52,8 +52,8 @@ def _folders_upwards(start: str) -> list[str]:
 
 
 def _has_layout(project: Project, name: str, folder: str) -> bool:
-    tree, rule_paths = Tree(Reader(), project.root, project.main), RulePaths.of(None, name, folder)
-    return any(tree.find(rule_paths.placed(sign)) for sign in rule_paths.layout.signs)
+    tree, rule = Tree(Reader(), project.root, project.main), RulePaths(None, name, folder)
+    return any(tree.find(rule.placed(sign)) for sign in rule.layout.signs)
 
 
 def layout_rule(project: Project, name: str, start: str) -> Rule:
@@ -91,11 +91,11 @@ def add(state: State, project: Project, rule: Rule) -> Project:
 
 def plan_named(state: State, project: Project, typed: str) -> str:
     """The candidate that the user means: by its path, that of one of its documents, or its last name."""
-    found_plans = find_plans(state, project)
-    known = (*found_plans.names, *found_plans.named_only)
+    found = find_plans(state, project)
+    known = (*found.names, *found.named_only)
     folder, name = os.path.split(os.path.abspath(typed))
     path = Reader().relative(os.path.join(os.path.realpath(folder), name), project.root) or typed
-    for plan in (path, found_plans.plan_with(path), *mentions.named(f"@{typed}", known, [project.root])[:1]):
+    for plan in (path, found.plan_with(path), *mentions.named(f"@{typed}", known, [project.root])[:1]):
         if plan in known:
             return plan
     if any(goal.path == path for goal in project.goals):

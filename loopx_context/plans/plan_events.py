@@ -25,18 +25,18 @@ _PATH = re.compile(r"[\w.-]+(?:/[\w.-]*\w)+")
 
 
 def pointer_key(pointed: Pointed) -> str:
-    """For `Choice.first_seen`."""
+    """What `Choice.first_seen` calls a pointer at its present value."""
     return f"{pointed.file} -> {pointed.plan}"
 
 
 class PlanEvents:
-    """`others` are the project's other checkouts."""
+    """Finds the events in a prompt or a tool call. `others` are the project's other checkouts."""
 
-    def __init__(self, found_plans: FoundPlans, others: list[str]) -> None:
-        self._found, self._root, self._others = found_plans, found_plans.project.root, others
+    def __init__(self, found: FoundPlans, others: list[str]) -> None:
+        self._found, self._root, self._others = found, found.project.root, others
         self._checkouts = sorted([self._root, *others], key=len, reverse=True)  # One can lie within another.
-        self._plain = [goal.path for goal in found_plans.project.goals if goal.when == "always" and not goal.loopx]
-        self._by_checkout = {self._root: found_plans}
+        self._plain = [goal.path for goal in found.project.goals if goal.when == "always" and not goal.loopx]
+        self._by_checkout = {self._root: found}
 
     def of(self, activity: Activity, choice: Choice) -> list[PlanEvent]:
         match activity:
@@ -63,10 +63,10 @@ class PlanEvents:
         return None if checkout == self._root else checkout
 
     def _of_prompt(self, prompt: Prompt, choice: Choice) -> list[PlanEvent]:
-        found_plans, text = self._found, prompt.text
-        named = [*mentions.named(text, (*found_plans.names, *found_plans.named_only), [self._root])]
-        named += [plan for rule in found_plans.rules for plan in pointers.in_prompt(rule.tree, rule.rule_paths, text)]
-        plans = [plan for plan in named if self._was_there(plan, prompt, choice) and found_plans.own_paths(plan)]
+        found, text = self._found, prompt.text
+        named = [*mentions.named(text, (*found.names, *found.named_only), [self._root])]
+        named += [plan for rule in found.rules for plan in pointers.in_prompt(rule, text)]
+        plans = [plan for plan in named if self._was_there(plan, prompt, choice) and found.own_paths(plan)]
         copies: list[PlanEvent] = []
         for other in self._others:
             start = f"{os.path.basename(other)}/"
@@ -74,30 +74,28 @@ class PlanEvents:
                 if commands.has_name(text, start + plan):
                     plans.append(plan)
                     copies.append(Edited(plan, other))
-        names_one_to_write = any(
-            found_plans.rule_of(path) for path in _PATH.findall(text)[:100] if path not in found_plans.names
-        )
+        names_one_to_write = any(found.rule_of(path) for path in _PATH.findall(text)[:100] if path not in found.names)
         return [Prompted(tuple(plans), names_one_to_write), *([] if choice.helper else copies)]
 
     def _was_there(self, plan: str, prompt: Prompt, choice: Choice) -> bool:
-        """A prompt can be read long after it was typed. A word in it does not mean a plan that was written since."""
+        """Whether the prompt can have meant `plan`. It may be read long after it was typed, with newer plans about."""
         stamp = gate.stamp(f"{self._root}/{plan}")
         since = min(choice.first_seen.get(plan, float("inf")), stamp[0] / 1e9 if stamp else 0)
         return since <= prompt.time + _CLOCK_SLACK or plan in prompt.text
 
     def _of_patch(self, patch: Patch, choice: Choice) -> list[PlanEvent]:
-        found_plans, started = self._found, patch.time - _PATCH_SECONDS
+        found, started = self._found, patch.time - _PATCH_SECONDS
         written = [place for place in map(self._place, patch.written) if place[0]]
         added = {self._place(path) for path in patch.added}
         events: list[PlanEvent] = []
         for checkout, path in written:
             other = self._other(checkout)
-            if path in self._plain or path in found_plans.named_only:
+            if path in self._plain or path in found.named_only:
                 events.append(Edited(path, other, is_plain_goal=path in self._plain))
-            tags = [name for name in found_plans.names if name.startswith(f"{path}#")]
-            for plan in tags or filter(None, [found_plans.plan_with(path)]):
+            tags = [name for name in found.names if name.startswith(f"{path}#")]
+            for plan in tags or filter(None, [found.plan_with(path)]):
                 # Where one file has several plans, the patch does not tell which of them it changed.
-                own = {(checkout, each) for each in found_plans.own_paths(plan, other)} if len(tags) <= 1 else set()
+                own = {(checkout, each) for each in found.own_paths(plan, other)} if len(tags) <= 1 else set()
                 added_all_its_files = bool(own) and own <= added
                 if added_all_its_files or (not other and _is_new(plan, choice, started)):
                     events.append(Created(plan, other))
@@ -118,26 +116,26 @@ class PlanEvents:
         return [event for checkout in visited for event in self._of_command_in(checkout, command, writing, choice)]
 
     def _of_command_in(self, checkout: str, command: Command, writing: str, choice: Choice) -> list[PlanEvent]:
-        found_plans, other = self._found_in(checkout), self._other(checkout)
+        found, other = self._found_in(checkout), self._other(checkout)
         hints = f"{command.folder}\n{command.text}"
-        is_the_tool = any(word in writing for rule in found_plans.rules for word in rule.rule_paths.layout.commands)
+        is_the_tool = any(word in writing for rule in found.rules for word in rule.layout.commands)
         is_short = command.time - command.started < _SHORT_SCRIPT_SECONDS
 
         def is_named(plan: str) -> bool:
             if mentions.last_name(plan) not in hints:
                 return False
-            names = [plan.rpartition("/")[2].rpartition("#")[2], *map(os.path.basename, found_plans.own_paths(plan))]
+            names = [plan.rpartition("/")[2].rpartition("#")[2], *map(os.path.basename, found.own_paths(plan))]
             return any(commands.has_name(writing, name) for name in names)
 
         def may_have_made(plan: str) -> bool:
             return is_the_tool or (is_short and commands.gives_a_script(writing, mentions.last_name(plan)))
 
         def has_changed(plan: str) -> bool:
-            return any(_changed_during(f"{checkout}/{path}", command) for path in (plan, *found_plans.own_paths(plan)))
+            return any(_changed_during(f"{checkout}/{path}", command) for path in (plan, *found.own_paths(plan)))
 
         events: list[PlanEvent] = []
-        for plan in (*self._plain, *found_plans.named_only, *found_plans.names):
-            is_new = plan in found_plans and _is_new(plan, choice, command.started)
+        for plan in (*self._plain, *found.named_only, *found.names):
+            is_new = plan in found and _is_new(plan, choice, command.started)
             # The shell may have made up the name, as in docs/plans/$(date +%F).md.
             if (
                 is_new
@@ -147,7 +145,7 @@ class PlanEvents:
                 events.append(Created(plan, other))
             elif is_named(plan) and has_changed(plan):
                 events.append(Edited(plan, other, is_plain_goal=plan in self._plain))
-        for pointed in found_plans.pointers:
+        for pointed in found.pointers:
             by_name = commands.has_name(writing, os.path.basename(pointed.file))
             has_sign = by_name or may_have_made(pointed.plan or "")
             has_moved = _has_moved(pointed, choice, command.started, by_name=by_name)
@@ -167,7 +165,7 @@ def _is_new(key: str, choice: Choice, started: float) -> bool:
 
 
 def _has_moved(pointed: Pointed, choice: Choice, started: float, *, by_name: bool) -> bool:
-    """To write a pointer on purpose is to choose, even with the value that it had. But STATE.md is also a log."""
+    """Whether this write chooses a plan. One on purpose does, even of the same value; but STATE.md is also a log."""
     is_on_purpose = by_name and not pointed.file.endswith(".md")
     return is_on_purpose or _is_new(pointer_key(pointed), choice, started)
 

@@ -11,10 +11,10 @@ from msgspec import Struct
 from loopx_context.document.doc import Doc
 from loopx_context.errors import ContextError, Fault
 from loopx_context.gate import ABSENT
-from loopx_context.plans import files, patterns, rules
+from loopx_context.plans import files, patterns
 from loopx_context.plans.entry import File
 from loopx_context.plans.layouts import Pointer
-from loopx_context.plans.rules import RulePaths
+from loopx_context.plans.rule_files import RuleFiles
 from loopx_context.plans.tree import Tree
 
 _MAX_BYTES = 1 << 20
@@ -29,55 +29,44 @@ class Pointed(Struct, frozen=True):
     is_borrowed: bool = False  # It is the main checkout's, since this worktree has none.
 
 
-def read(tree: Tree, rule_paths: RulePaths) -> Pointed | None:
-    """None where the project has no pointer."""
-    pointer = rule_paths.layout.pointer
+def read(rule: RuleFiles) -> Pointed | None:
+    """What the rule's pointer names, or None where the project has no pointer."""
+    pointer = rule.layout.pointer
     if pointer is None:
         return None
-    file = posixpath.join(rule_paths.folder, pointer.file)
+    file = posixpath.join(rule.folder, pointer.file)
     try:
-        file, names = _in_active_folder(tree, rule_paths, pointer)
-        value = _value(tree, file, pointer.key)
+        file, names = _in_active_folder(rule, pointer)
+        value = _value(rule.tree, file, pointer.key)
         if value is None:
             return None
-        return Pointed(
-            file, _plan(tree, rule_paths, names, _padded(value, pointer)), is_borrowed=_is_borrowed(tree, file)
-        )
+        return Pointed(file, _plan(rule, names, _padded(value, pointer)), is_borrowed=_is_borrowed(rule.tree, file))
     except ContextError as error:
         problem = f"The active plan cannot be taken from {file}, because {error.problem}"
-        return Pointed(file, fault=Fault("bad_pointer", problem, FIX), is_borrowed=_is_borrowed(tree, file))
+        return Pointed(file, fault=Fault("bad_pointer", problem, FIX), is_borrowed=_is_borrowed(rule.tree, file))
 
 
-def in_prompt(tree: Tree, rule_paths: RulePaths, prompt: str) -> list[str]:
+def in_prompt(rule: RuleFiles, prompt: str) -> list[str]:
     """The plan that one of the tool's own commands in `prompt` names."""
-    pointer = rule_paths.layout.pointer
+    pointer = rule.layout.pointer
     found = re.search(rf"[$/][\w:-]+{pointer.command}(\d[\d.]*)", prompt) if pointer and pointer.command else None
     if not pointer or not found:
         return []
     try:
-        return [
-            _plan(
-                tree,
-                rule_paths,
-                _in_active_folder(tree, rule_paths, pointer)[1],
-                _padded(found[1].rstrip("."), pointer),
-            )
-        ]
+        return [_plan(rule, _in_active_folder(rule, pointer)[1], _padded(found[1].rstrip("."), pointer))]
     except ContextError:
         return []
 
 
-def _in_active_folder(tree: Tree, rule_paths: RulePaths, pointer: Pointer) -> tuple[str, str]:
+def _in_active_folder(rule: RuleFiles, pointer: Pointer) -> tuple[str, str]:
     """The pointer's file and pattern. In the workstream "app", .planning/ becomes .planning/workstreams/app/."""
-    name = _value(tree, posixpath.join(rule_paths.folder, pointer.folder.file), None) if pointer.folder else None
+    name = _value(rule.tree, posixpath.join(rule.folder, pointer.folder.file), None) if pointer.folder else None
     if not pointer.folder or not name:
-        return posixpath.join(rule_paths.folder, pointer.file), pointer.names
+        return posixpath.join(rule.folder, pointer.file), pointer.names
     if not re.fullmatch(r"\w[\w .-]{0,200}", name):
         raise ContextError("bad_pointer", f"{pointer.folder.file} does not contain a valid folder name")
     usual, active = posixpath.dirname(pointer.file), pointer.folder.names.format(name)
-    return posixpath.join(rule_paths.folder, pointer.file.replace(usual, active, 1)), pointer.names.replace(
-        usual, active, 1
-    )
+    return posixpath.join(rule.folder, pointer.file.replace(usual, active, 1)), pointer.names.replace(usual, active, 1)
 
 
 def _is_borrowed(tree: Tree, file: str) -> bool:
@@ -108,19 +97,17 @@ def _padded(value: str, pointer: Pointer) -> str:
     return whole.zfill(pointer.digits) + dot + fraction
 
 
-def _plan(tree: Tree, rule_paths: RulePaths, names: str, value: str) -> str:
+def _plan(rule: RuleFiles, names: str, value: str) -> str:
     if not value or len(value) > _MAX_VALUE or not value.isprintable():
         raise ContextError("bad_pointer", "it does not contain a valid path")
     if patterns.has_wildcard(names):
-        plan = next(iter(tree.find(rule_paths.placed(names.format(patterns.literal(value).replace("/", ""))))), "")
+        plan = next(iter(rule.tree.find(rule.placed(names.format(patterns.literal(value).replace("/", ""))))), "")
         if not plan:
             raise ContextError("bad_pointer", f"there is no {names.format(value)} yet")
     else:
-        plan = _from_root(tree, posixpath.join(rule_paths.folder, names.format(value)))
-    if not rule_paths.is_plan(rules.file_of(plan, rule_paths.layout)):
-        raise ContextError(
-            "bad_pointer", f"it names {value}, which does not match {', '.join(rule_paths.layout.plans)}"
-        )
+        plan = _from_root(rule.tree, posixpath.join(rule.folder, names.format(value)))
+    if not rule.matches(plan):
+        raise ContextError("bad_pointer", f"it names {value}, which does not match {', '.join(rule.layout.plans)}")
     return plan
 
 

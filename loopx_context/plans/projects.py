@@ -68,16 +68,12 @@ def in_scope(project: Project, folder: str, reader: Reader, chosen: tuple[str, .
     """The project with only the Goals and rules that reach a thread in `folder`, or have a plan `chosen` for it."""
     if not any(goal.scope for goal in project.goals) and not any(rule.scope for rule in project.rules):
         return project
-    from loopx_context.plans import (
-        patterns,
-        rules,  # Slow to import, and few projects have scopes.
-    )
+    from loopx_context.plans import patterns, rules  # Slow to import, and few projects have scopes.
 
     place = reader.relative(reader.resolve(folder), project.root) or ""
 
     def has_a_chosen_plan(rule: Rule) -> bool:
-        rule_paths = rules.RulePaths.of(rule.pattern, rule.layout, rule.folder)
-        return any(rule_paths.is_plan(rules.file_of(plan, rule_paths.layout)) for plan in chosen)
+        return any(map(rules.RulePaths(rule.pattern, rule.layout, rule.folder).matches, chosen))
 
     return replace(
         project,

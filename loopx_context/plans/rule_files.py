@@ -12,7 +12,7 @@ from loopx_context.document.doc import Doc
 from loopx_context.errors import ContextError, Fault
 from loopx_context.gate import FOLDER, LINK
 from loopx_context.plans import files, patterns, rules
-from loopx_context.plans.documents import Role
+from loopx_context.plans.documents import Role, role_by_name
 from loopx_context.plans.entry import Entry, File, Protection
 from loopx_context.plans.registry import Rule
 from loopx_context.plans.rules import RulePaths
@@ -23,12 +23,12 @@ MAX_DOCUMENTS = 100  # Of one plan; and again of one layout's standing documents
 _UNTAGGED = "master"  # Task Master's name for the tasks of a file that has no tags.
 
 
-class RuleFiles:
+class RuleFiles(RulePaths):
     """What one rule finds in one checkout. `faults` collects what it had to refuse."""
 
     def __init__(self, rule: Rule, tree: Tree, own_root: str) -> None:
+        super().__init__(rule.pattern, rule.layout, rule.folder)
         self.rule, self.tree, self._own_root = rule, tree, own_root
-        self.rule_paths = RulePaths.of(rule.pattern, rule.layout, rule.folder)
         self.faults: list[Fault] = []
         self._paths: dict[str, dict[str, Role]] = {}  # By plan.
         self._kinds: dict[str, str | None] = {}  # By path.
@@ -43,15 +43,15 @@ class RuleFiles:
     def plans(self) -> dict[str, str]:
         """The kind of each candidate, by its name."""
         found: dict[str, str] = {}
-        for pattern in self.rule_paths.plan_patterns:
+        for pattern in self.plan_patterns:
             for path, kind in self._find(pattern).items():
                 if self._is_candidate(path, kind):
                     found |= dict.fromkeys(self._names(path), kind)
         return found
 
     def has(self, plan: str) -> bool:
-        path = rules.file_of(plan, self.rule_paths.layout)
-        kind = self._kind(path) if self.rule_paths.is_plan(path) else None
+        path = self.path_of(plan)
+        kind = self._kind(path) if self.is_plan(path) else None
         return kind is not None and self._is_candidate(path, kind) and plan in self._names(path)
 
     def _kind(self, path: str) -> str | None:
@@ -65,12 +65,12 @@ class RuleFiles:
         return found
 
     def _is_candidate(self, path: str, kind: str) -> bool:
-        if not self.rule_paths.is_plan(path):
+        if not self.is_plan(path):
             return False
-        return kind == FOLDER or (self.rule_paths.admits_as_file(path) and (kind != LINK or bool(self._target(path))))
+        return kind == FOLDER or (self.admits_as_file(path) and (kind != LINK or bool(self._target(path))))
 
     def _names(self, path: str) -> list[str]:
-        if not self.rule_paths.layout.plans_are_tags:
+        if not self.layout.plans_are_tags:
             return [path]
         try:
             return [f"{path}#{tag}" for tag in tags(files.read(self.tree.reader, self._file(path, "tasks")), path)]
@@ -84,7 +84,7 @@ class RuleFiles:
             target = files.target(self.tree.reader, self.tree.checkout_with(link), link)
         except (ContextError, OSError, ValueError):
             target = None
-        if target and self.rule_paths.covers(target):
+        if target and self.covers(target):
             return target
         problem = f"{link} is refused, because it links to a file that the rule {self.rule.id} does not match"
         self.faults.append(Fault("not_registered", problem, "replace the link with a regular file"))
@@ -97,11 +97,11 @@ class RuleFiles:
         return self._paths[plan]
 
     def _find_paths(self, plan: str) -> dict[str, Role]:
-        path = rules.file_of(plan, self.rule_paths.layout)
+        path = self.path_of(plan)
         is_folder = self._kind(path) == FOLDER
-        if not self.rule_paths.is_plan(path) or not (is_folder or self.rule_paths.admits_as_file(path)):
+        if not self.is_plan(path) or not (is_folder or self.admits_as_file(path)):
             return {}
-        return self._matching(self.rule_paths.document_patterns(path, is_folder=is_folder), plan)
+        return self._matching(self.document_patterns(path, is_folder=is_folder), plan)
 
     def own_paths(self, plan: str) -> list[str]:
         return [path for path, role in self.paths(plan).items() if role not in ("standing", "log")]
@@ -111,7 +111,7 @@ class RuleFiles:
         for pattern, role in wanted.items():
             for path, kind in self._find(pattern).items():
                 if kind != FOLDER and rules.admits(pattern, path) and (kind != LINK or self._target(path)):
-                    found.setdefault(path, rules.role_of(path, role))
+                    found.setdefault(path, role or role_by_name(path) or "supporting")
         if len(found) > MAX_DOCUMENTS:
             problem = f"{owner} has {len(found):,} documents, and only the first {MAX_DOCUMENTS} are delivered"
             self.faults.append(
@@ -120,11 +120,11 @@ class RuleFiles:
         return dict(list(found.items())[:MAX_DOCUMENTS])
 
     def of_plan(self, plan: str, held: Iterable[str] = ()) -> list[File]:
-        """`held` are documents that the thread holds. One of them that is missing may be in the middle of a save."""
+        """The plan's files, and any missing one that the thread has `held`: it may be in the middle of a save."""
         paths = dict(self.paths(plan))
-        path = rules.file_of(plan, self.rule_paths.layout)
+        path = self.path_of(plan)
         for name in held:
-            if self.rule_paths.plan_of(name) == plan and name not in paths and self._kind(name) is None:
+            if self.plan_of(name) == plan and name not in paths and self._kind(name) is None:
                 paths[name] = "plan"
         tag = plan.removeprefix(f"{path}#") if plan != path else None
         return [
@@ -134,11 +134,9 @@ class RuleFiles:
         ]
 
     def standing(self) -> list[File]:
-        wanted: dict[str, Role | None] = {
-            self.rule_paths.placed(each): "standing" for each in self.rule_paths.layout.standing
-        }
+        wanted: dict[str, Role | None] = {self.placed(each): "standing" for each in self.layout.standing}
         paths = self._matching(wanted, f"the standing documents of {self.rule.id}")
-        only_if = self.rule_paths.layout.standing_only_if
+        only_if = self.layout.standing_only_if
         return [replace(self._file(path, role), only_if=only_if) for path, role in paths.items()]
 
     def _file(self, path: str, role: Role, plan: str | None = None) -> File:
@@ -163,11 +161,11 @@ class RuleFiles:
     def _protection(self, path: str, role: Role) -> Protection | None:
         if role == "log" or not self.rule.protected:
             return None
-        is_kept_by_agents = path.rpartition("/")[2] in self.rule_paths.layout.kept_by_agents
+        is_kept_by_agents = path.rpartition("/")[2] in self.layout.kept_by_agents
         return Protection(self.rule.protect, whole=role == "standing" and not is_kept_by_agents)
 
     def _has_summary(self, path: str, paths: Iterable[str]) -> bool:
-        is_a_plan = self.rule_paths.layout.done == "summaries" and path.endswith("PLAN.md")
+        is_a_plan = self.layout.done == "summaries" and path.endswith("PLAN.md")
         return is_a_plan and f"{path.removesuffix('PLAN.md')}SUMMARY.md" in paths
 
     def is_unfinished(self, plan: str, summaries: TaskSummaries, unparsable: dict[str, str]) -> bool:
@@ -178,7 +176,7 @@ class RuleFiles:
         paths = self.paths(plan)
         if all(role in ("standing", "log") for role in paths.values()):
             return False
-        if self.rule_paths.layout.done == "summaries":
+        if self.layout.done == "summaries":
             done = [self._has_summary(path, paths) for path, role in paths.items() if role == "plan"]
             return not done or not all(done)
         has_finished_work = False
@@ -189,11 +187,8 @@ class RuleFiles:
                 return True
             if summary.problem:
                 unparsable[file.tagged_name] = summary.problem
-            if (
-                summary.problem
-                or summary.has_open_tasks
-                or (summary.says_done is False and self.rule_paths.layout.done == "status")
-            ):
+                return True
+            if summary.has_open_tasks or (summary.says_done is False and self.layout.done == "status"):
                 return True
             has_finished_work |= summary.is_finished
         return not has_finished_work

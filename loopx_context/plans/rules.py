@@ -5,9 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 
-from msgspec import Struct
-
-from loopx_context.plans import documents, layouts, patterns
+from loopx_context.plans import layouts, patterns
 from loopx_context.plans.documents import Role
 from loopx_context.plans.layouts import Layout
 
@@ -18,18 +16,15 @@ _NOT_A_PLAN = re.compile(rf"{_ARCHIVE.pattern}|(_?template|readme|index|agents|p
 _DATE = re.compile(r"^\d{4}-\d\d-\d\d-")
 
 
-class RulePaths(Struct, frozen=True):
-    """A layout, in a folder of the project."""
+class RulePaths:
+    """The paths that a pattern or a named layout matches, in a folder of the project. This looks at no file."""
 
-    layout: Layout
-    folder: str = ""
-
-    @classmethod
-    def of(cls, pattern: str | None, layout: str | None, folder: str = "") -> RulePaths:
+    def __init__(self, pattern: str | None, layout: str | None, folder: str) -> None:
+        self.folder = folder
         if layout is None:
-            return cls(layouts.of_pattern(pattern or ""), folder)
-        of_a_later_release = Layout(title=layout, plans=(), documents={})
-        return cls(layouts.LAYOUTS.get(layout, of_a_later_release), folder)
+            self.layout = layouts.of_pattern(pattern or "")
+        else:  # One that only a later release knows matches nothing.
+            self.layout = layouts.LAYOUTS.get(layout, Layout(title=layout, plans=(), documents={}))
 
     def placed(self, pattern: str) -> str:
         """One of the layout's patterns, from the project's root."""
@@ -44,6 +39,13 @@ class RulePaths(Struct, frozen=True):
         """The folders in which the layout keeps documents of all its plans, apart from each plan's own place."""
         outside = [each for each, role in self.layout.documents.items() if not each.startswith("{") and role != "log"]
         return [patterns.fixed_start(self.placed(each)) for each in outside]
+
+    def path_of(self, plan: str) -> str:
+        """A plan's name without its tag."""
+        return plan.partition(".json#")[0] + ".json" if self.layout.plans_are_tags and ".json#" in plan else plan
+
+    def matches(self, plan: str) -> bool:
+        return self.is_plan(self.path_of(plan))
 
     def is_plan(self, path: str) -> bool:
         return any(patterns.matches(each, path) and not _skips(each, path, _NOT_A_PLAN) for each in self.plan_patterns)
@@ -87,12 +89,3 @@ def admits(pattern: str, path: str) -> bool:
     if not patterns.matches(pattern, path):
         return False
     return not pattern.endswith("*") or (path.lower().endswith(TEXT_SUFFIXES) and not _skips(pattern, path, _ARCHIVE))
-
-
-def role_of(path: str, given: Role | None) -> Role:
-    return given or documents.role_by_name(path) or "supporting"
-
-
-def file_of(plan: str, layout: Layout) -> str:
-    """A plan's path, with no tag."""
-    return plan.partition(".json#")[0] + ".json" if layout.plans_are_tags and ".json#" in plan else plan
