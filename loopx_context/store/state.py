@@ -110,7 +110,10 @@ class State:
 
     def _store(self, write: Write) -> None:
         for earlier in write.first:
-            self._store(earlier)
+            if earlier.is_optional:
+                self.apply(earlier)
+            else:
+                self._store(earlier)
         path, data = self.prepare(write.row.file), write.row.table.encode(write.record)
         with suppress(OSError):
             if gate.read(path, len(data) + 1) == data:

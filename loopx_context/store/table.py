@@ -100,4 +100,5 @@ class Write(Struct, frozen=True):
     or_remove: bool = False  # On a full disk, no record is better than the old one.
     replaces: object = UNSET  # If this is given and the row holds something else by now, another process was first.
     first: "tuple[Write, ...]" = ()  # These go just before it, and only if it is not too late for it.
+    is_optional: bool = False  # If it fails as one of another write's `first`, that write is still made.
     news: tuple[str, ...] = ()  # Whoever stores it tells this to the user, who therefore hears it once.

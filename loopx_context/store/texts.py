@@ -29,7 +29,7 @@ LAST_GOOD = _TextWithRevision("last-good/{}", HEADER)  # By checkout and path. P
 
 
 def snapshot(text: bytes) -> Write:
-    return Write(SNAPSHOTS.named(digest(text)), text)
+    return Write(SNAPSHOTS.named(digest(text)), text, is_optional=True)
 
 
 def find_snapshot(state: State, revision: str) -> bytes | None:

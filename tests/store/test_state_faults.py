@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from owning import MEMORY, OWNED, WEAKENED, agent_edits, unapproved
 from support import PLAN, tree
 
 from loopx_context.codex.hooks import definitions
@@ -58,6 +59,18 @@ def test_an_unwritable_state_directory_does_not_stop_delivery(desk, thread, monk
     read = [sys.executable, "-B", "-c", f"import sys\n{fault}\nfrom loopx_context.cli.main import main; main()"]
     revision = thread.messages[-1].split()[3][-16:]
     assert desk.program(*read, "read", "--all", "--capture", revision).stdout.decode() == desk.plan
+
+
+def test_protection_and_approval_need_no_snapshots(desk):
+    Path(desk.state.prepare("snapshots")).write_text("A file is in the way.")
+    desk.write(OWNED)
+    desk.ok("goal", "add", "PLAN.md")
+    thread = desk.thread()
+    thread.hook()
+    [warning] = agent_edits(thread, (MEMORY, WEAKENED))
+    assert 'changed "Acceptance"' in warning
+    desk.ok("goal", "approve", "--yes")
+    assert unapproved(desk) == []
 
 
 def test_pruning_keeps_its_bounds_and_the_last_good_text(desk, thread, monkeypatch):
