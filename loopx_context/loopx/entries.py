@@ -33,12 +33,15 @@ def read(
     listing = listings.read(state, reader, goal.loopx, goal.path, deadline.at_most(_SECONDS))
     registered, first_accepted = reading.registered_file(state, reader, project, goal, listing.every_path or ())
     own_goal, agent = listing.bound_to(threads)
+    added_by_name = {each.path: reading.protection(each) for each in project.goals if not each.loopx}
     for_stores = deadline.at_most(_SECONDS)
     found: list[Entry] = []
     for listed in listing.goals:
         stored = None if listed.stop_reason else assignments.read(reader, listed, for_stores)
         todos = stored.head.todos if stored and stored.head else None
         wanted = _files(reader, listed, registered, goal.loopx.root)
+        # A file has one chronicle. Where the user has also added it by name, those settings decide what is protected.
+        wanted = [replace(file, protection=added_by_name.get(file.path, file.protection)) for file in wanted]
         state_file, *documents = reading.read_entries(state, reader, project.root, wanted, deadline)
         state_file, registry_fault = shown(state, reader, state_file, todos), listing.faults.get(listed.id)
         # Only the Goal's own file stops `deliver`. LoopX takes a goal document without checking it.

@@ -73,9 +73,12 @@ def registered_file(
         accepted = Accepted(1, sorted(reachable(reader, project, goal, also_named)))
         writes.append(Write(row, accepted, is_durable=True))
     paths = frozenset([goal.path, *(accepted.paths if accepted else ())])
-    protection = Protection(goal.protect) if goal.protected else None
     file = File(project.root, goal.path, goal.encoding, goal.max_bytes, paths)
-    return replace(file, for_subagents=goal.subagents, protection=protection), writes
+    return replace(file, for_subagents=goal.subagents, protection=protection(goal)), writes
+
+
+def protection(goal: Goal) -> Protection | None:
+    return Protection(goal.protect) if goal.protected else None
 
 
 def plain_file(

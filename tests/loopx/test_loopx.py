@@ -6,6 +6,7 @@ import shutil
 import oracle
 import pytest
 from loopx_samples import HEAD, STATE_FILE, TAIL, envelope, goal_file, region, registry, row
+from owning import OWNED, agent_edits
 from support import COMPACTS, eventually, tree
 
 from loopx_context.demo.loopback import Reply, function_call, shell
@@ -47,6 +48,17 @@ def test_init_finds_the_goal_and_deliver_gives_a_receipt_that_the_model_never_se
     assert (agent["role"], agent["start_line"], agent["end_line"]) == ("agent", 18, 26)
     assert "sha256" not in "".join(lab.last.messages)
     assert tree(lab.project) == before
+
+
+def test_a_goal_document_that_is_also_a_plain_goal_is_protected_as_that_goal_says(desk):
+    connect(desk, **GOAL_DOC)
+    desk.write(OWNED)
+    desk.ok("goal", "add")
+    desk.ok("goal", "add", "PLAN.md", "--protect", "Notes")
+    thread = desk.thread()
+    thread.hook()
+    [warning] = agent_edits(thread, ("None yet.", "Anything goes."))
+    assert 'changed "Notes"' in warning
 
 
 def test_stamps_cost_nothing_and_a_todo_change_is_a_delta(desk, thread):
