@@ -37,7 +37,7 @@ class Stored(Struct, frozen=True):
 
 
 def apply(state: State, writes: Iterable[Write], reader: Reader | None = None) -> Stored:
-    """`reader` learns of each write, so that the gate will not take our own for a change."""
+    """Make each write that can be made. `reader` learns of them, so that the gate takes none for a change."""
     news: list[str] = []
     is_complete = True
     for write in writes:
@@ -51,7 +51,7 @@ def apply(state: State, writes: Iterable[Write], reader: Reader | None = None) -
 
 
 def after_sending(state: State, situation: Situation, decision: Decision) -> list[str]:
-    """Store all that waits until the captures have been sent. This gives the news that is still to be told."""
+    """Store all that had to wait until the captures were sent, and return the news that is still to be told."""
     call, thread, project = situation.call, situation.thread, situation.project
     if not call.is_command and decision.memory != thread.memory:
         thread_files.MemoryFile(state, thread.transcript, *call.caller).save(decision.memory)

@@ -109,7 +109,7 @@ def _by_transcript(situation: Situation, history: History, memory: Memory) -> De
 
 
 def _guarding(situation: Situation, history: History, memory: Memory) -> Decision:
-    """A call that is let through gets no text: the hook after it brings that."""
+    """Turn a tool call back with the text that the model lacked, or let it through with no text."""
     response, earlier = situation.response, memory.refusals
     if response and earlier and earlier.response == response.id:
         return Decision(memory, denial=earlier.reason or None)

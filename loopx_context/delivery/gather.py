@@ -42,7 +42,7 @@ def gather(
     transcripts: Transcripts | None = None,
     deadline: Deadline | None = None,
 ) -> Situation:
-    """With no `folder`, the thread is in every scope. With no id either, it gets every Goal that was added."""
+    """The thread's situation. With no `folder` it is in every scope, and with no id either it gets every Goal."""
     reader, deadline = reader or Reader(), deadline or Deadline()
     transcripts = transcripts or thread_files.transcripts(state)
     history = thread.trusted_history(call)
@@ -87,7 +87,7 @@ def gather(
         findings=tuple(findings),
         caches=(
             *plans.caches,
-            *_unreadable(state, project, of_files),
+            *_noting_unreadable(state, project, of_files),
             *thread_files.keeping_scans(transcripts, thread.scan),
         ),
         invitations=invitations.untold(state, reader, project) if is_hook else (),
@@ -149,13 +149,9 @@ def _offered_to(thread: ThreadState, call: Call, entries: list[Entry], state: St
     def as_offered(entry: Entry) -> Entry:
         if chosen.get(entry.name) is not entry:
             return replace(entry, is_offered=False)
-        if (
-            entry.condition == "last-good"
-            and call.occasion != "overview"
-            and not _may_have(thread, entry, state, reader)
-        ):
-            return replace(entry, text=None, remarks=())
-        return entry
+        if entry.condition != "last-good" or call.occasion == "overview" or _may_have(thread, entry, state, reader):
+            return entry
+        return replace(entry, text=None, remarks=())
 
     return list(map(as_offered, entries))
 
@@ -168,7 +164,7 @@ def _may_have(thread: ThreadState, last_good: Entry, state: State, reader: Reade
     return last_good.name in thread.ever_held and not may_be_newer
 
 
-def _unreadable(state: State, project: Project, entries: list[Entry]) -> tuple[Write, ...]:
+def _noting_unreadable(state: State, project: Project, entries: list[Entry]) -> tuple[Write, ...]:
     row, names = reading.UNREADABLE.at(project.root), frozenset(entry.name for entry in entries if entry.has_failed)
     return () if names == (state.load(row) or frozenset()) else (Write(row, names),)
 

@@ -15,7 +15,7 @@ from loopx_context.codex.hooks.protocol import Event
 from loopx_context.codex.thread_files import MemoryFile
 from loopx_context.codex.thread_state import Call, ThreadState
 from loopx_context.codex.transcript import plan_mode
-from loopx_context.codex.transcript.replay import OutOfTime
+from loopx_context.codex.transcript.replay import OutOfTime, Transcripts
 from loopx_context.delivery import commit, receipts, wording
 from loopx_context.delivery.decide import after_failure, decide
 from loopx_context.delivery.gather import gather
@@ -37,7 +37,7 @@ Emit = Callable[[bytes], None]
 
 
 def serve(state: State, stdin: bytes, emit: Emit) -> None:
-    """`emit` prints a reply. Nothing is remembered as sent before it returns."""
+    """Answer the event on `stdin`. `emit` prints the reply, and nothing is remembered as sent before it returns."""
     event = protocol.parse(stdin)
     if event is None:
         return
@@ -70,7 +70,7 @@ def _deliver(state: State, event: Event, call: Call, memory_file: MemoryFile, de
     thread = _known_thread(event, call, memory_file, reader)
     folder = _stated_folder(event, call)
     if call.is_about_a_tool:
-        folder = _thread_folder(folder, thread, reader, lambda: thread_files.with_transcript(thread, transcripts))
+        folder = _thread_folder(folder, thread, reader, transcripts)
     project = projects.find(state, folder, reader)
     if project.paused or set(call.caller).intersection(project.paused_threads):
         situation = Situation(call, time.time(), project, thread, folder, paused=True)
@@ -111,18 +111,18 @@ def _stated_folder(event: Event, call: Call) -> str:
     return os.getcwd() if call.is_about_a_tool else os.path.abspath(event.cwd or ".")
 
 
-def _thread_folder(real_folder: str, thread: ThreadState, reader: Reader, read: Callable[[], ThreadState]) -> str:
+def _thread_folder(real_folder: str, thread: ThreadState, reader: Reader, transcripts: Transcripts) -> str:
     """The thread's folder as Codex names it, for a tool's hook that finds itself in `real_folder`."""
     remembered = thread.memory.folder
     if remembered and reader.resolve(remembered) == real_folder:
         return remembered
     # Either the thread has moved with no prompt, or a start-up file has taken the shell elsewhere.
-    return read().known_history.folder or remembered or real_folder
+    return thread_files.with_transcript(thread, transcripts).known_history.folder or remembered or real_folder
 
 
 @contextmanager
 def _taking_turns(memory_file: MemoryFile) -> Iterator[None]:
-    """The hooks of parallel tools run at once. But a stuck one, or a lock that fails, is not worth a stuck turn."""
+    """Hold the thread's lock, as parallel tools' hooks run at once. Go on without it if it is stuck or fails."""
     try:
         lock = memory_file.lock()
     except OSError:
@@ -137,7 +137,7 @@ def _taking_turns(memory_file: MemoryFile) -> Iterator[None]:
 def _note_compaction(
     state: State, event: Event, call: Call, memory_file: MemoryFile, deadline: Deadline, emit: Emit
 ) -> None:
-    """This needs no project, so that not even a damaged registry can hide a loss."""
+    """Note the compaction in memory. This reads no project, so that a damaged registry cannot hide a loss."""
     transcripts = thread_files.transcripts(state, deadline.sparing(_SECONDS_FOR_FILES))
     thread = thread_files.with_transcript(_known_thread(event, call, memory_file, Reader()), transcripts)
     noted = decide(Situation(call, time.time(), Project("", ""), thread)).memory

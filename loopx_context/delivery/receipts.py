@@ -83,7 +83,7 @@ def _approval_words(project: Project) -> tuple[str, ...]:
 
 
 def _for_thread(situation: Situation, reader: Reader) -> Receipt | None:
-    """None where the gate could not tell that the next call has nothing to do."""
+    """The thread's receipt, or None where the gate could not tell that the next call has nothing to do."""
     call, thread, folder = situation.call, situation.thread, situation.folder or "/"
     quiet = quiet_occasions(situation)
     events = tuple(name for name, occasion in protocol.OCCASIONS.items() if occasion in quiet)

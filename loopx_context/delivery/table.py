@@ -67,7 +67,7 @@ def may_send(entries: list[Entry], plans: ThreadPlans, history: History | None) 
 def look_up(
     situation: Situation, history: History, room: Room, *, deltas: bool = True, remarks: tuple[Problem, ...] = ()
 ) -> Outcome:
-    """Without `deltas`, a change is sent as a full text. `remarks` join the problems of the first document."""
+    """What each document needs. Without `deltas`, changes are full texts. `remarks` join the first one's problems."""
     on_offer = {entry.name: document for entry in situation.offered if (document := _to_send(entry))}
     unfit = too_large(on_offer.values(), history.holdings, room, history.ever_held)
     notices = history.holdings.notices
@@ -176,7 +176,7 @@ def _all_clear(name: str, text: str) -> Step:
 
 
 def _index(plans: tuple[str, ...], earlier: Notice | None) -> list[Step]:
-    """It is not kept up to date, or each thread would pay for the plans that others make."""
+    """The index of plans, or its end. It is never updated, or each thread would pay for others' new plans."""
     if earlier:
         return [] if plans else [_all_clear(INDEX, wording.INDEX_ENDED)]
     return _notify(INDEX, "index", wording.index(plans), None) if plans else []

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from loopx_context.loopx import todo_regions, todo_rows
 from loopx_context.loopx.todo_regions import Region
+from loopx_context.plans.entry import LOOPX_MARK
 
 _REGION_MARKER = b"<!-- loopx:todo-region-v0 "
 _STUB_HEADING = b"\n# Recovered Todo projection"
@@ -26,10 +27,10 @@ def view(
     todos: bool = True,
     stored: Sequence[Mapping[str, object]] | None = None,
 ) -> View:
-    """In a file that is not LoopX's own, a marker within a line is just a quotation. `stored` are its store's Todos."""
+    """What is shown of `text`, with the Todos `stored` by LoopX. Outside its own file, a marker must start a line."""
     if not is_loopx_file and b"\n" + _REGION_MARKER not in text and b"\r" + _REGION_MARKER not in text:
         return View(text)
-    if b"<!-- loopx:" not in text and not stored:
+    if LOOPX_MARK not in text and not stored:
         return View(text)
     try:
         shown, regions = todo_regions.view(text.decode(), todos=todos, stored=stored)
@@ -40,5 +41,5 @@ def view(
 
 
 def is_stub(text: bytes) -> bool:
-    """LoopX replaces a lost Goal file by one that has only the Todos."""
+    """Whether this is the file, with only the Todos, that LoopX writes in place of a lost one."""
     return _STUB_HEADING in text[:1000] and _REGION_MARKER in text

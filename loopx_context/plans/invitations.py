@@ -41,7 +41,7 @@ def untold(state: State, reader: Reader, project: Project) -> tuple[Write, ...]:
 
 
 def pending(state: State, reader: Reader, project: Project) -> dict[str, Fault]:
-    """Each, by what it is about."""
+    """The project's invitations, told or not, each by what it is about."""
     found = {}
     if waiting := _unaccepted(reader, project):
         what = "has changed since you accepted it" if project.shared else "lists this project's plans"

@@ -91,13 +91,12 @@ def plain_file(
         from loopx_context.plans.tree import Tree  # Slow to import, and only a worktree needs it.
 
         root = Tree(reader, project.root, project.main).checkout_with(goal.path)
-    return replace(
-        file, root=root, link_may_move=True, role=_role(goal, project), elsewhere=root != project.root
-    ), writes
+    file = replace(file, root=root, link_may_move=True, role=_role(goal, project), elsewhere=root != project.root)
+    return file, writes
 
 
 def _role(goal: Goal, project: Project) -> Role:
-    """A Goal that the user added is never a mere log or standing document, which would give way."""
+    """The role of a Goal that the user added. It is never a log or a standing document, which would give way."""
     if len(project.goals) == 1 and not project.rules and goal.when == "always":
         return "goal"
     by_name = documents.role_by_name(goal.path)
@@ -119,7 +118,7 @@ def read_entries(state: State, reader: Reader, root: str, wanted: Sequence[File]
     entries = {file: _read(reader, file, deadline) for file in wanted}
 
     def is_being_saved(file: File) -> bool:
-        """Editors save by renaming, or by truncating and then writing, which can stop even within a character."""
+        """Whether it looks half saved. Editors rename, or truncate and then write, and may stop within a character."""
         entry, earlier = entries[file], last_good[file]
         if earlier is None or entry.text == earlier:
             return False
