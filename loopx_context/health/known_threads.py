@@ -29,7 +29,7 @@ class KnownThread(Struct):
 
 
 def of_project(state: State, project: Project) -> list[KnownThread]:
-    """The most recently active first."""
+    """The project's threads, the most recently active first."""
     roots = projects.roots(project)
     found: dict[str, KnownThread] = {}
     for entry in journal.of_checkouts(state, roots):
@@ -46,7 +46,7 @@ def of_project(state: State, project: Project) -> list[KnownThread]:
 
 
 def _unserved(state: State, roots: set[str], served: set[str]) -> list[KnownThread]:
-    """Where no hook runs, only Codex's own files show that a thread has worked without its Goal."""
+    """The threads that no hook has served. Only Codex's own files show that they have worked without their Goal."""
     found = []
     with suppress(OSError):
         for path in islice(sessions.Sessions(codex_home()).paths(), _LATEST_TRANSCRIPTS):

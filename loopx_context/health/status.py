@@ -206,7 +206,7 @@ class _ThreadReporter:
 
 
 def _lacked(audited: Audit, situation: Situation) -> list[str]:
-    """An edit since that turn is no fault of the thread's, and nor is a plan that it took in the middle of the turn."""
+    """The Goals that its latest turn lacked. A later edit does not count, nor a plan that it took in mid-turn."""
     found = []
     for entry in situation.offered if audited.worked_with else ():
         if not is_goal(entry.name) or entry.condition == "stopped":

@@ -8,7 +8,7 @@ import posixpath
 from msgspec.structs import replace
 
 from loopx_context.errors import ContextError
-from loopx_context.plans import mentions, patterns, registry
+from loopx_context.plans import mentions, patterns, projects, registry
 from loopx_context.plans.finding import find_plans
 from loopx_context.plans.layouts import LAYOUTS
 from loopx_context.plans.registry import Project, Rule
@@ -93,8 +93,7 @@ def plan_named(state: State, project: Project, typed: str) -> str:
     """The candidate that the user means: by its path, that of one of its documents, or its last name."""
     found = find_plans(state, project)
     known = (*found.names, *found.named_only)
-    folder, name = os.path.split(os.path.abspath(typed))
-    path = Reader().relative(os.path.join(os.path.realpath(folder), name), project.root) or typed
+    path = projects.path_in(project.root, typed) or typed
     for plan in (path, found.plan_with(path), *mentions.named(f"@{typed}", known, [project.root])[:1]):
         if plan in known:
             return plan

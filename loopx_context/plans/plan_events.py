@@ -137,11 +137,8 @@ class PlanEvents:
         for plan in (*self._plain, *found.named_only, *found.names):
             is_new = plan in found and _is_new(plan, choice, command.started)
             # The shell may have made up the name, as in docs/plans/$(date +%F).md.
-            if (
-                is_new
-                and (is_named(plan) or may_have_made(plan) or _builds_a_name(plan, command))
-                and has_changed(plan)
-            ):
+            is_made_here = is_new and (is_named(plan) or may_have_made(plan) or _builds_a_name(plan, command))
+            if is_made_here and has_changed(plan):
                 events.append(Created(plan, other))
             elif is_named(plan) and has_changed(plan):
                 events.append(Edited(plan, other, is_plain_goal=plan in self._plain))

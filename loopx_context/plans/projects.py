@@ -7,7 +7,7 @@ import os
 from msgspec.structs import replace
 
 from loopx_context.errors import ContextError
-from loopx_context.plans.registry import Project, Registry, Rule
+from loopx_context.plans.registry import Goal, Project, Registry, Rule
 from loopx_context.store.state import State
 from loopx_context.system import git
 from loopx_context.system.git import Worktree
@@ -72,18 +72,14 @@ def in_scope(project: Project, folder: str, reader: Reader, chosen: tuple[str, .
 
     place = reader.relative(reader.resolve(folder), project.root) or ""
 
-    def has_a_chosen_plan(rule: Rule) -> bool:
-        return any(map(rules.RulePaths(rule.pattern, rule.layout, rule.folder).matches, chosen))
+    def reaches(each: Goal | Rule) -> bool:
+        if patterns.is_within(place, each.scope or ""):
+            return True
+        if isinstance(each, Goal):
+            return each.path in chosen
+        return any(map(rules.RulePaths(each.pattern, each.layout, each.folder).matches, chosen))
 
-    return replace(
-        project,
-        goals=tuple(
-            goal for goal in project.goals if patterns.is_within(place, goal.scope or "") or goal.path in chosen
-        ),
-        rules=tuple(
-            rule for rule in project.rules if patterns.is_within(place, rule.scope or "") or has_a_chosen_plan(rule)
-        ),
-    )
+    return replace(project, goals=tuple(filter(reaches, project.goals)), rules=tuple(filter(reaches, project.rules)))
 
 
 def path_in(root: str, typed: str) -> str | None:

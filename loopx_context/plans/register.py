@@ -42,7 +42,7 @@ def likely_plans(root: str) -> list[str]:
 
 
 def _named_registry() -> str | None:
-    """Stored with the Goal, because the user's environment does not reach hooks."""
+    """The path in $LOOPX_REGISTRY. It is stored with the Goal, since the user's environment does not reach hooks."""
     named = os.environ.get("LOOPX_REGISTRY")
     return os.path.abspath(os.path.expanduser(named)) if named else None
 
@@ -84,7 +84,7 @@ def file_goal(root: str, typed: str) -> Goal:
 
 
 def _takes_place_of(one: Goal, other: Goal) -> bool:
-    """A project has at most one entry for each path, and one for LoopX."""
+    """Whether they cannot both be registered: a project has one Goal at most for each path, and one for LoopX."""
     return one.path == other.path or bool(one.loopx and other.loopx)
 
 

@@ -47,7 +47,7 @@ class Tree:
         return {path: kind for path, kind in found.items() if patterns.matches(pattern, path)}
 
     def _is_untracked(self, main: str, path: str) -> bool:
-        """A tracked plan that this worktree lacks belongs to another branch."""
+        """Whether git does not track `path`. A tracked plan that this worktree lacks belongs to another branch."""
         top = path.partition("/")[0]
         if top not in self._tracked:
             self._tracked[top] = _with_folders(git.tracked(main, top))
