@@ -40,3 +40,21 @@ def test_a_withheld_goal_is_shown_with_its_reason(desk, thread):
     thread.hook()
     assert held(desk) == ("none", "too-large", True)
     assert b"withheld" in desk.run("status").stdout
+
+
+def test_status_counts_blocked_tasks_among_the_open_ones(desk):
+    desk.register("- [x] Parse.\n- [!] Deploy.\n- [ ] Announce.\n")
+    assert desk.ok("status")["progress"] == [{"plan": "PLAN.md", "tasks_done": 1, "tasks_open": 2, "tasks_blocked": 1}]
+    assert "1 of 3 tasks done, 1 blocked" in desk.run("status").stdout.decode()
+
+
+def test_a_plan_that_cannot_be_parsed_is_unfinished_and_the_user_is_told_why(desk):
+    broken = '{"tasks": [{"id": 1, "status": "done"},\n]}'
+    desk.register(broken, "prd.json")
+    desk.write(broken, "plans/next.json")
+    desk.ok("goal", "follow", "plans/*.json")
+    report = desk.ok("status")
+    assert report["rules"][0]["plans"] == [{"plan": "plans/next.json", "finished": False}]
+    for problem in (*report["goals"][0]["problems"], *report["rules"][0]["problems"]):
+        assert "cannot count as finished, because its JSON is not valid (line " in problem
+    assert (len(report["goals"][0]["problems"]), len(report["rules"][0]["problems"])) == (1, 1)

@@ -222,3 +222,8 @@ def test_a_profile_and_overrides_reach_new_and_resumed_threads(lab):
     assert lab.last.body["model"] == "night"
     assert lab.error("deliver", "--profile", "none")["error"] == "bad_profile"
     assert lab.error("deliver", "-c", "model")["error"] == "usage"
+
+
+def test_a_plan_that_cannot_be_parsed_is_never_done(lab):
+    lab.register("- [x] Parse the file.\n\n```\nAn example that is never closed.\n")
+    assert "the code fence on line 3 is never closed" in lab.error("deliver", "--until-done")["problem"]
