@@ -27,7 +27,9 @@ def find(root: object) -> list[Task]:
         if isinstance(value, str) and (state := marks.of_sign(value) or default) and not marks.is_nothing(value):
             own = [Task(str(value), state, _line_of(value), is_inferred=not marks.of_sign(value))]
         elif isinstance(value, dict):
-            task = _of_object(value, key, default)
+            # The plan's own status is often a word such as "active", which says nothing of its tasks.
+            is_the_plans_own = value is root and not marks.of_status(str(value.get("status", "open")))
+            task = None if is_the_plans_own else _of_object(value, key, default)
             own = [task] if task else _of_named_states(value)
             is_cancelled = is_cancelled or (task is not None and task.state == "cancelled")
             parts = {name: each for name, each in value.items() if isinstance(each, dict | list)}

@@ -15,6 +15,7 @@ from collections import defaultdict
 from operator import attrgetter
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from loopx_context.document import marks
 from loopx_context.document.outline import BELOW_ALL, Outline
@@ -25,7 +26,7 @@ _BULLET = r"(?:[-+•]|\*++|\d++(?:\.\d++)++\.?|(?:\d++|[a-z])[.)])(?: ++|(?=\[)
 # A line's indentation, its bullets, its box, and the rest. A comment or the marks of a heading are passed over.
 _LINE = re.compile(rf"(?:<!--.*?--> *+)?([ >]*+)(?:#++ ++)?((?:{_BULLET})*+)(?:[*_`]*+{marks.BOX})? *+(.*)")
 _FIELD = re.compile(r"[^\w`]{0,8}+(\w[\w ]{0,24}+)[* ]*+(?:[:\uff1a=—]|- )[*_ ]*+(.+)")
-_TAG = re.compile(r"\[[^\]\d]{1,20}+\] ")  # Among boxes, "[needs-info]" is a mark that we do not know.
+_TAG = re.compile(r"\[[^\]\d]{1,20}+\] ")  # Among boxes, "[P]" or "[needs-info]" is a mark that we do not know.
 # Prose is passed over, unless it is short, or opens with a sign, capitals, or a few words and a colon.
 _MAY_BE_NO_PROSE = re.compile(r"\W|_|[A-Z]{3}|[^:\uff1a]{0,30}+(?:[:\uff1a]|$)")
 _SERIES = re.compile(r"[\W_]{0,12}+([^\W\d]{1,12}+)[ #-]*+\d")  # As in "Phase 2" or "T-12".
@@ -50,6 +51,7 @@ class _Entry(Struct):
     is_legend: bool = False
     is_numbered: bool = False
     has_box: bool = False
+    has_tag: bool = False
     has_status: bool = False
     holds_tasks: bool = False
     state: State | None = None
@@ -61,6 +63,11 @@ class _Entry(Struct):
     @property
     def is_an_item(self) -> bool:
         return self.depth >= _ITEM_DEPTH
+
+    @property
+    def list_id(self) -> tuple[int, int]:
+        """What it shares with its neighbours."""
+        return self.parent.index if self.parent else -1, self.depth
 
     @property
     def series(self) -> str | None:
@@ -85,13 +92,17 @@ class _Reader:
         for table, holder in self._tables:
             takes_symbols = holder.is_about_work and not self._has_boxes
             for task in _in_table(self._outline.lines, table, takes_symbols=takes_symbols):
-                self._take(task, holder)
+                self._take(task if holder.is_about_work else replace(task, is_inferred=True), holder)
+        lists_of_boxes = {entry.list_id for entry in self._entries if entry.has_box}
         for entry in self._entries:
+            if entry.has_tag and entry.list_id in lists_of_boxes:
+                entry.state, entry.has_box = "open", True
             if entry.state and (entry.has_box or not self._has_boxes or not _has_only_an_icon(entry)):
                 self._take(entry.as_a_task(entry.state), entry.parent)
         passed_over = self._read_unmarked()
         # Check marks beside steps that have none tell what was there before, and not that the plan is finished.
         has_steps = any(entry.is_numbered or (entry.parent and entry.parent.series) for entry in passed_over)
+        has_steps |= any(entry.series and not (entry.state or entry.holds_tasks) for entry in self._entries)
         is_in_doubt = has_steps or len(passed_over) >= len(self._found)
         if is_in_doubt and all(task.is_inferred and task.is_done for task in self._found):
             return []
@@ -118,14 +129,21 @@ class _Reader:
             elif index >= table_end and (parts := _LINE.match(_with_plain_spaces(lines[index]))):
                 indent, bullet, box, text = parts.groups()
                 depth = levels.get(index) or _ITEM_DEPTH + len(indent) + bullet.count("*", 1)
-                if box is not None:
+                if box and box.isalpha() and marks.of_box(box, "") == "open":
+                    self._add(index, depth, text, bullet).has_tag = True
+                elif box is not None:
                     self._read_box(index, depth, box, text)
                 elif bullet or index in levels or _MAY_BE_NO_PROSE.match(text):
                     self._read_line(index, depth, bullet, text)
 
     def _read_box(self, index: int, depth: int, box: str, text: str) -> None:
+        follows_an_explanation = self._last.is_an_item and not self._last.has_box
         entry = self._add(index, depth, text)
-        if entry.is_legend or (marks.may_explain(text) and self._explains_marks(index, text)):
+        # A chart has a legend too, so the heading alone does not settle it.
+        is_of_a_legend = entry.is_legend and (
+            follows_an_explanation or marks.may_be_in(text) or marks.may_explain(text)
+        )
+        if is_of_a_legend or (marks.may_explain(text) and self._explains_marks(index, text)):
             entry.is_about_work = False
         else:
             entry.state = marks.of_box(box, text)
@@ -134,7 +152,6 @@ class _Reader:
     def _read_line(self, index: int, depth: int, bullet: str, text: str) -> None:
         """A line that has no box."""
         may_have_marks = marks.may_be_in(text)
-        follows_a_box = self._last.has_box and self._last.depth == depth
         if may_have_marks and self._explains_marks(index, text):
             self._add(index, max(depth, _ITEM_DEPTH), text).is_about_work = False
             return
@@ -146,11 +163,10 @@ class _Reader:
         elif bullet or is_a_paragraph:
             may_trail = bool(bullet) or text.startswith("**") or _SERIES.match(text) is not None
             state = marks.of_line(text, may_trail=may_trail) if may_have_marks else None
-            if not state and follows_a_box and _TAG.match(text):
-                state = "open"
             if bullet or state or marks.opens_with_a_symbol(text):
                 entry = self._add(index, depth, text, bullet)
                 entry.state = state if entry.is_about_work else None
+                entry.has_tag = not state and _TAG.match(text) is not None
 
     def _holder(self, depth: int) -> _Entry:
         """The entry that a line of `depth` lies in. All deeper ones have ended."""
@@ -184,6 +200,8 @@ class _Reader:
             return False
         name, value = marks.plain(field[1]), field[2]
         owner = self._holder(depth)
+        if name in entries("status") and "|" in value and all(map(marks.is_only_a_state, value.split("|"))):
+            return True  # A form to be filled in, such as "done | failed".
         if name in entries("status"):
             # A plan's own status is often a word such as "Draft" or "Approved", which says nothing of its tasks.
             is_the_plans_own = owner.depth <= 1 and len(self._entries) <= 1 and not self._found

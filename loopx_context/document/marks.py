@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 from functools import lru_cache
+from itertools import pairwise
 
 from loopx_context.document.rewording import words
 from loopx_context.document.tasks import State
@@ -170,7 +171,7 @@ def _leading(text: str) -> State | None:
 def _trailing(text: str) -> State | None:
     """A sign, a status, or a word that is set off or in capitals."""
     text = _NAMES.sub(" ", text)
-    found = [_state_of_sign(sign) for sign in _SIGN.finditer(text) if sign[2] or _is_set_off(sign)]
+    found = [_state_of_sign(sign) for sign in _SIGN.finditer(text) if _is_set_off(sign)]
     before = ""
     for opening, remark in _remarks(text):
         if said := plain(remark):
@@ -182,8 +183,11 @@ def _trailing(text: str) -> State | None:
     return least_done([*found, _last_in_capitals(text)])
 
 
-def _is_set_off(box: re.Match[str]) -> bool:
-    return box.end() == len(box.string) or box.string.endswith(": ", 0, box.start())
+def _is_set_off(sign: re.Match[str]) -> bool:
+    """Whether a box or symbol stands apart from the sentence, as the one in "Show ❌ on failure" does not."""
+    following = sign.string[sign.end() :].lstrip(_DRESSING).partition(" ")[0]
+    is_followed_by_a_remark = sign[2] is not None and following not in entries("link", "denial")
+    return not following or is_followed_by_a_remark or sign.string.endswith(": ", 0, sign.start())
 
 
 def _in_capitals(text: str) -> State | None:
@@ -232,10 +236,16 @@ def _has_reservation(text: str) -> bool:
     text = _NAMES.sub(" ", text.lstrip(_DRESSING))
     if of_sign(text.rpartition(" ")[2], _SYMBOLS) == "blocked" or _last_in_capitals(text) == "blocked":
         return True
-    return any(
-        _reservation(remark, _RESERVATIONS, 0 if opening in _WEAK_BREAKS else _MAX_WORDS_BEFORE)
-        for opening, remark in _remarks(text)
-    )
+    for (opening, remark), (next_opening, following) in pairwise([*_remarks(text), ("", "")]):
+        # After a colon or a comma, "pending" is more often a name, as in "Add the order status: pending".
+        phrases = _RESERVATIONS - entries("open") if opening in ":," else _RESERVATIONS
+        is_denied = next_opening == ":" and _denies(following)  # As in "remaining: none".
+        is_in_a_list = opening == next_opening == ","  # As in "Test slow, failed, and empty calls".
+        if not (is_denied or is_in_a_list) and _reservation(
+            remark, phrases, 0 if opening in _WEAK_BREAKS else _MAX_WORDS_BEFORE
+        ):
+            return True
+    return False
 
 
 def _reservation(clause: str, phrases: frozenset[str], max_words_before: int = 0) -> str | None:

@@ -173,7 +173,7 @@ TABLE: dict[str, dict[str, str]] = {
         "en": "notes, note, overview, background, context, summary, goal, goals, scope, criteria, requirements, "
         "constraints, rules, principles, guidelines, conventions, example, examples, pros, cons, benefits, options, "
         "alternatives, comparison, decisions, risks, references, future, ideas, log, changelog, history, learned, "
-        "why, motivation, purpose, states",
+        "why, motivation, purpose, states, prerequisites, existing, constitution, patterns, not, model, outcomes",
         "zh": "备注, 背景, 概述, 目标, 非目标, 验收标准, 示例, 风险",
         "ja": "備考, メモ, 背景, 概要, 目的",
         "ko": "참고, 배경, 개요, 목표",

@@ -18,6 +18,8 @@ def table(header, *rows):
 
 # Each of these, below a list of ticked tasks, leaves work to do.
 MORE_WORK = [
+    "- [P] Send it",
+    "## Legend\n- [ ] Draw the legend\n- [ ] Toggle series",
     # Boxes
     *(f"- {box} Zip it" for box in ("[ ]", "[]", "[  ]", "[?]", "[!]", "[>]", "[~]", "[-]", "[o]", "[⏳]", "[WIP]")),
     *(f"{bullet}[ ] Zip it" for bullet in ("-", "", "* ", "3. ", "3) ", "2.1 ", "> - ", "\t- ", "• ", "- 3. ", "- **")),
@@ -107,6 +109,14 @@ MORE_WORK = [
 
 # None of these does.
 NO_MORE_WORK = [
+    "## Report form\n**Status:** `[DONE | FAILED]`",
+    "- [x] Test very slow, failed, and empty calls",
+    "## Format\n- **[P]**: Can run in parallel\n\n## Notes\n- [P] tasks touch different files",
+    "- [x] Add the columns: Todo, In Progress, Done",
+    "- [x] Add the order status: pending",
+    "- [x] Wire it (completed: parser; remaining: none).",
+    "- [x] Icons\n  - Show ❌ on failure and ✅ on success\n  - Keep them small",
+    "## Anti-patterns\n- ❌ Global state",
     *(
         "-[x] Zip it",
         "- [ x] Zip it",
@@ -166,6 +176,8 @@ NO_MORE_WORK = [
 ]
 
 UNFINISHED = [
+    "# OAuth\n## Prerequisites" + table("Item | Status", "Node | ✅") + "## Steps\n1. Add it\n2. Test it\n",
+    "# OAuth\n## Current state\n- ✅ Login works\n## Implementation\n### Step 1: Add the provider\nWrite it.\n",
     "",
     "# Plan\n\n1. Read the rows\n2. Write the file\n",
     "---\n\n- [ ] Read the rows\n\n---\n\n- [x] Write the file\n",
@@ -214,6 +226,7 @@ UNFINISHED = [
 ]
 
 FINISHED = [
+    ("plan.json", '{"name": "Export", "status": "active", "tasks": [{"id": 1, "status": "done"}]}'),
     "---\nstatus: Completed\n---\n# Plan\n\n1. Read\n",
     '+++\nstatus = "done"\n+++\n# Plan\n',
     "---\nstatus: draft\n---\n- [x] Read\n",
