@@ -27,6 +27,7 @@ _THREADS = 10
 _THREADS_IN_FULL = 3  # The others get a line each, unless --limit asks for them.
 _BAR_CELLS = 20
 _REQUESTS = 5
+_BLOCKED_TASKS = 3
 
 Line = tuple[str, str]  # A text and its style.
 
@@ -87,13 +88,22 @@ def _bar(progress: Progress) -> Line:
     )
 
 
+def _unusual_tasks(progress: Progress) -> Iterator[Line]:
+    """The tasks that a look for empty boxes would not find."""
+    for task in progress.blocked[:_BLOCKED_TASKS]:
+        yield _clipped(f"    Blocked: {task}"), "yellow"
+    if progress.next_task and "[ ]" not in progress.next_task:
+        yield _clipped(f"    Next: {progress.next_task}"), "dim"
+
+
 def _goals(report: StatusReport) -> Iterator[Line]:
-    bars = {progress.plan: _bar(progress) for progress in report.progress}
+    by_plan = {progress.plan: progress for progress in report.progress}
     for goal in report.goals:
         size = f"{goal.bytes:,} bytes, revision {goal.revision}" if goal.revision else "not available"
         yield from _wrapped(f"{goal.goal}: {size}{', a draft' if goal.draft else ''}", "", "  ")
-        if goal.goal in bars:
-            yield bars.pop(goal.goal)
+        if progress := by_plan.pop(goal.goal, None):
+            yield _bar(progress)
+            yield from _unusual_tasks(progress)
         for problem in goal.problems:
             yield from _wrapped(problem, "yellow", "    ")
         if goal.unapproved:
@@ -101,8 +111,10 @@ def _goals(report: StatusReport) -> Iterator[Line]:
             yield from _wrapped(
                 f"Unapproved changes by an agent in {places}: see `loopx-context diff`", "yellow", "    "
             )
-    for plan, bar in bars.items():
-        yield f"{bar[0].removeprefix('  ')} in {plan}", bar[1]
+    for plan, progress in by_plan.items():
+        bar, style = _bar(progress)
+        yield f"{bar.removeprefix('  ')} in {plan}", style
+        yield from _unusual_tasks(progress)
     yield "", ""
 
 

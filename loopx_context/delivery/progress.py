@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from loopx_context.delivery.situation import Situation
 from loopx_context.document.doc import Doc
-from loopx_context.document.tasks import Counts
+from loopx_context.document.tasks import Counts, Task
 from loopx_context.plans.documents import APPROVED_PLAN, is_goal
 from loopx_context.plans.entry import File
 
@@ -25,13 +25,13 @@ def task_docs(situation: Situation) -> dict[str, Doc]:
     return own if own_plans or count(own.values()).total else common
 
 
-def by_plan(situation: Situation) -> dict[str, Counts]:
+def by_plan(situation: Situation) -> dict[str, list[Task]]:
     """The tasks of each Goal, and of each plan with all its files."""
-    found: dict[str, Counts] = {}
+    found: dict[str, list[Task]] = {}
     for name, doc, file in _docs(situation):
         if name != APPROVED_PLAN and not (file and file.rule_words and not file.has_tasks_of_a_plan):
             plan = (file and file.plan) or name
-            found[plan] = found.get(plan, Counts()) + doc.counts
+            found[plan] = found.get(plan, []) + doc.tasks
     return found
 
 

@@ -16,10 +16,11 @@ from loopx_context.delivery import changes, other_entries
 from loopx_context.delivery.decide import decide
 from loopx_context.delivery.gather import overview
 from loopx_context.delivery.situation import Situation
+from loopx_context.document.doc import Doc
 from loopx_context.errors import ContextError
 from loopx_context.health.findings import Finding, failed
 from loopx_context.plans import binding, invitations
-from loopx_context.plans.documents import AGENDA
+from loopx_context.plans.documents import AGENDA, unparsable
 from loopx_context.plans.entry import Problem
 from loopx_context.plans.finding import find_plans
 from loopx_context.plans.registry import Project
@@ -59,6 +60,10 @@ def _goals(situation: Situation, project: Project, settings: config.Config) -> I
         yield from (_finding(holding.name, problem) for problem in holding.problems)
         if not holding.problems:
             yield Finding("goals", "ok", f"{holding.name}, {sizes[holding.name]:,} bytes")
+
+    for entry in situation.offered:
+        if entry.file and entry.text and (why := Doc(entry.text.decode(), entry.file.path).problem):
+            yield Finding("goals", "warning", unparsable(entry.name, why), "correct the file")
 
     limits = {
         "model_auto_compact_token_limit": settings.model_auto_compact_token_limit,

@@ -18,6 +18,7 @@ from loopx_context.delivery import changes, other_entries, progress
 from loopx_context.delivery.decide import decide
 from loopx_context.delivery.gather import gather, overview
 from loopx_context.delivery.situation import Holding, Situation
+from loopx_context.document.tasks import Counts, Task
 from loopx_context.health import known_threads, reports
 from loopx_context.health.audit import Audit, audit
 from loopx_context.health.known_threads import KnownThread
@@ -71,6 +72,14 @@ class Progress(Struct, frozen=True):
     tasks_done: int
     tasks_open: int
     tasks_blocked: int  # These are among the open ones.
+    blocked: list[str]  # The text of each of those.
+    next_task: str | None  # That of the first other open one.
+
+    @classmethod
+    def of(cls, plan: str, tasks: list[Task]) -> Progress:
+        counts, blocked = Counts.of(tasks), [task.text for task in tasks if task.state == "blocked"]
+        next_task = next((task.text for task in tasks if task.state == "open"), None)
+        return cls(plan, counts.done, counts.open, counts.blocked, blocked, next_task)
 
 
 class InboxReport(Struct, frozen=True):
@@ -120,9 +129,7 @@ def status(state: State, project: Project, limit: int) -> StatusReport:
         goals=goals,
         threads=threads,
         rules=rules,
-        progress=[
-            Progress(name, tasks.done, tasks.open, tasks.blocked) for name, tasks in by_plan.items() if tasks.total
-        ],
+        progress=[Progress.of(name, tasks) for name, tasks in by_plan.items() if tasks],
         last_review=max(
             (each for found in bindings for each in found.verdicts), key=lambda each: each.time, default=None
         ),

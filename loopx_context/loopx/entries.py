@@ -35,9 +35,9 @@ def read(
     own_goal, agent = listing.bound_to(threads)
     added_by_name = {each.path: reading.protection(each) for each in project.goals if not each.loopx}
     for_stores = deadline.at_most(_SECONDS)
+    stores = [None if each.stop_reason else assignments.read(reader, each, for_stores) for each in listing.goals]
     found: list[Entry] = []
-    for listed in listing.goals:
-        stored = None if listed.stop_reason else assignments.read(reader, listed, for_stores)
+    for listed, stored in zip(listing.goals, stores, strict=True):
         todos = stored.head.todos if stored and stored.head else None
         wanted = _files(reader, listed, registered, goal.loopx.root)
         # A file has one chronicle. Where the user has also added it by name, those settings decide what is protected.

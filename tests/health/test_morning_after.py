@@ -40,7 +40,9 @@ def on_a_terminal(lab, columns, *arguments):
 def test_status_and_log_tell_what_happened(lab, night):
     report = lab.ok("status")
     reviewer, thread = report["threads"]
-    assert report["progress"] == [{"plan": "PLAN.md", "tasks_done": 11, "tasks_open": 32, "tasks_blocked": 0}]
+    assert [(each["plan"], each["tasks_done"], each["tasks_open"]) for each in report["progress"]] == [
+        ("PLAN.md", 11, 32)
+    ]
     assert (reviewer["role"], thread["role"], thread["title"][:18]) == ("reviewer", "parked", "Build the importer")
     assert (thread["compactions"], thread["last_turn"]["ending"]) == (1, "failed")
     assert (thread["input_tokens"], thread["cached_input_tokens"]) == (COMPACTS + 10 + 1000, 600)

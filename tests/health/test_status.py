@@ -44,8 +44,10 @@ def test_a_withheld_goal_is_shown_with_its_reason(desk, thread):
 
 def test_status_counts_blocked_tasks_among_the_open_ones(desk):
     desk.register("- [x] Parse.\n- [!] Deploy.\n- [ ] Announce.\n")
-    assert desk.ok("status")["progress"] == [{"plan": "PLAN.md", "tasks_done": 1, "tasks_open": 2, "tasks_blocked": 1}]
-    assert "1 of 3 tasks done, 1 blocked" in desk.run("status").stdout.decode()
+    [progress] = desk.ok("status")["progress"]
+    assert [progress[f"tasks_{state}"] for state in ("done", "open", "blocked")] == [1, 2, 1]
+    assert (progress["blocked"], progress["next_task"]) == (["- [!] Deploy."], "- [ ] Announce.")
+    assert "1 of 3 tasks done, 1 blocked\n    Blocked: - [!] Deploy.\n" in desk.run("status").stdout.decode()
 
 
 def test_a_plan_that_cannot_be_parsed_is_unfinished_and_the_user_is_told_why(desk):
@@ -57,4 +59,5 @@ def test_a_plan_that_cannot_be_parsed_is_unfinished_and_the_user_is_told_why(des
     assert report["rules"][0]["plans"] == [{"plan": "plans/next.json", "finished": False}]
     for problem in (*report["goals"][0]["problems"], *report["rules"][0]["problems"]):
         assert "cannot count as finished, because its JSON is not valid (line " in problem
+    assert b"prd.json cannot count as finished" in desk.run("doctor").stdout
     assert (len(report["goals"][0]["problems"]), len(report["rules"][0]["problems"])) == (1, 1)
