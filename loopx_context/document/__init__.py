@@ -6,9 +6,9 @@ part of a `Doc` is worked out, and its module imported, when it is first asked f
     outline.py      the lines of a text; in Markdown, its front matter, fences, comments, headings and tables
     nesting.py      what lies inside what, line by line, in Markdown, YAML and JSON
     values.py       what JSON, YAML and front matter say, as dicts and lists
-    vocabulary.py   the table of all words and marks that say how far a task is
+    vocabulary.py   the table of all words and marks that say how far a task is, or what is required
     marks.py        what a piece of one line says, by that table
     tasks.py        a task and its states; markdown_tasks.py and data_tasks.py say where a mark makes one
-    sections.py     which lines are protected, and what they say apart from their progress
+    requirements.py what a text asks for, clause by clause, and what a line says apart from its progress
     rewording.py    whether one line is another in new words
 """

@@ -8,6 +8,8 @@ FIRST_UNSPACED = "\u3040"  # From here on, Unicode has the scripts that set no s
 ENOUGH = 0.5  # A line that keeps this share of another's terms may be its rewording.
 
 _ASCII_WORDS = bytes(byte if chr(byte).isalnum() else ord(" ") for byte in range(256)).lower()
+# A number with its sign, a word, a character of an unspaced script, or a sign that compares. Capturing, for `split`.
+TOKEN = r"((?<![\w-])-\d++|[^\W_\u3040-\U0010ffff]++|[^\W_]|[<≤≥%]=?|(?<![-=])>=?)"
 
 
 def words(text: str) -> list[str]:
@@ -15,6 +17,11 @@ def words(text: str) -> list[str]:
     if text.isascii():  # This gives the same, several times as fast.
         return text.encode().translate(_ASCII_WORDS).decode().split()
     return re.findall(r"[^\W_]+", text.casefold())
+
+
+def tokens(text: str) -> list[str]:
+    """Its words in lower case, and the signs that change what a number means. Wrapping never changes them."""
+    return re.findall(TOKEN, text.lower())
 
 
 def terms(line: str) -> set[str]:

@@ -1,5 +1,5 @@
 # ruff: noqa: RUF001
-"""All the words and marks that say how far a task is: a row for each meaning, and a column for each language.
+"""All the words and marks that say how far a task is, or what is required: a row for each meaning, a column a language.
 
 Phrases are in lower case, without punctuation, and parted by commas. In a place where a mark stands, one that is not
 here is open. So a word belongs in the rows for unfinished work only if it must also be recognised elsewhere.
@@ -8,6 +8,8 @@ here is open. So a word belongs in the rows for unfinished work only if it must 
 from __future__ import annotations
 
 from functools import cache
+
+from loopx_context.document.rewording import FIRST_UNSPACED, words
 
 TABLE: dict[str, dict[str, str]] = {
     # The four states. These count wherever they are set off from a task's text.
@@ -196,6 +198,113 @@ TABLE: dict[str, dict[str, str]] = {
         "de": "legende, bedeutung",
         "ru": "легенда, обозначения, значение",
     },
+    # How a heading, label, tag or key over requirements ends.
+    "heading of requirements": {
+        "en": "acceptance, criteria, criterion, acceptance tests, acceptance checks, acceptance gates, scenario, "
+        "scenarios, requirement, requirements, success, success metrics, success conditions, definition of done, "
+        "done when, done means, validation, verification, verify, test strategy, independent test, edge cases, "
+        "constraint, constraints, rules, principles, invariants, guardrails, boundaries, limits, non negotiables, "
+        "must have, must haves, what i need, what we need, stop, stop condition, stop conditions, stopping conditions, "
+        "when to stop, scope, frozen after approval, goal, goals",
+        "zh": "验收, 验收标准, 验收条件, 驗收標準, 成功标准, 完成标准, 停止条件, 约束, 约束条件, 限制, 需求, 要求, "
+        "规则, 原则, 范围, 目标",
+        "ja": "要件, 受け入れ基準, 受け入れ条件, 受入基準, 受入条件, 完了条件, 成功基準, 停止条件, 制約, 制約事項, "
+        "制約条件, ルール, 原則, スコープ",
+        "ko": "요구사항, 요구 사항, 인수 조건, 인수 기준, 수용 기준, 완료 조건, 성공 기준, 제약, 제약 조건, 제약사항, "
+        "규칙, 범위",
+        "es": "requisitos, requerimientos, criterios de aceptación, criterios de éxito, definición de hecho, "
+        "restricciones, reglas, alcance, validación",
+        "pt": "requisitos, critérios de aceitação, critérios de aceite, critérios de sucesso, definição de pronto, "
+        "restrições, regras, escopo, validação",
+        "fr": "exigences, critères d acceptation, critères de succès, critères de réussite, contraintes, règles, "
+        "périmètre",
+        "de": "anforderungen, abnahme, abnahmekriterien, akzeptanzkriterien, erfolgskriterien, fertig wenn, "
+        "einschränkungen, randbedingungen, rahmenbedingungen, vorgaben, grenzen, regeln, umfang",
+        "ru": "требования, критерии приёмки, критерии приемки, критерии успеха, критерии готовности, ограничения, "
+        "правила",
+    },
+    "heading of non-goals": {
+        "en": "non goal, non goals, nongoals, out of scope, not in scope, not doing, not included, won t do, "
+        "won t have, will not do, not planned, excluded, exclusions, descoped, non requirements",
+        "zh": "非目标, 不做, 范围外, 不在范围内, 不包含",
+        "ja": "対象外, スコープ外, 範囲外, やらないこと, 非目標",
+        "ko": "범위 외, 범위 밖, 제외, 비목표",
+        "es": "fuera de alcance, fuera del alcance, no objetivos",
+        "pt": "fora de escopo, fora do escopo, não objetivos",
+        "fr": "hors périmètre, hors du périmètre, hors champ, non objectifs",
+        "de": "nicht ziele, nichtziele, nicht im umfang, abgrenzung, nicht enthalten",
+        "ru": "вне рамок, не входит, не цели, не делаем",
+    },
+    # One over what need not be done now.
+    "heading of later": {
+        "en": "later, future, future requirements, future enhancements, future improvements, future considerations, "
+        "v2, v2 requirements, next version, next release, post mvp, post launch, deferred, deferred requirements, "
+        "postponed, parked, parking lot, icebox, backlog, someday, maybe, ideas, suggestions, nice to have, "
+        "nice to haves, optional, stretch, stretch goals, dropped, cancelled, removed requirements",
+        "zh": "以后, 以后再说, 后续, 后续版本, 未来, 二期, 暂缓, 可选",
+        "ja": "今後, 将来, 将来対応, 後回し, 見送り, 次期対応, 任意",
+        "ko": "나중에, 추후, 향후",
+        "es": "más adelante, más tarde, futuro, opcional",
+        "pt": "mais tarde, depois, futuro, opcional",
+        "fr": "plus tard, ultérieurement, facultatif",
+        "de": "später, zukunft, zurückgestellt",
+        "ru": "позже, потом, на будущее",
+    },
+    # One over a numbered list of work, which needs no boxes.
+    "heading of steps": {
+        "en": "steps, tasks, plan, implementation steps, implementation plan",
+        "zh": "步骤, 任务",
+        "ja": "手順, 作業, タスク",
+        "ko": "단계, 작업",
+        "es": "pasos, tareas",
+        "pt": "passos, tarefas",
+        "fr": "étapes, tâches",
+        "de": "schritte, aufgaben",
+        "ru": "шаги, задачи",
+    },
+    # The name of a section, field or column that is kept up to date as the work goes on, besides a status.
+    "record": {
+        "en": "note, notes, comment, comments, evidence, results, log, actual, measured, updated, last updated, "
+        "updated at, last amended, last modified, last run, created, date, version, coverage, done, completed, owner, "
+        "assignee, priority, id, phase, commit",
+        "zh": "备注, 更新时间, 最后更新, 日期, 证据",
+        "ja": "備考, メモ, 最終更新, 更新日",
+        "ko": "비고, 메모, 최종 수정",
+        "es": "notas, última actualización, fecha",
+        "pt": "notas, última atualização",
+        "fr": "remarques, dernière mise à jour",
+        "de": "notizen, anmerkungen, zuletzt aktualisiert, datum",
+        "ru": "заметки, примечания, обновлено, дата",
+    },
+    # What makes a requirement of a line, wherever it stands.
+    "must": {
+        "en": "must, mustn, shall, never, do not, don t, has to, have to, may not, stop and",
+        "zh": "必须, 必須, 不得, 禁止, 严禁, 不能",
+        "ja": "必ず, ならない, いけない",
+        "ko": "반드시, 해야, 금지, 절대",
+        "es": "debe, deben, deberá, nunca",
+        "pt": "deve, devem, deverá, nunca",
+        "fr": "doit, doivent, jamais",
+        "de": "muss, müssen, darf, dürfen, niemals, nie",
+        "ru": "должен, должна, должно, должны, нельзя, никогда",
+    },
+    # In a remark, these take back what a line asks for. So do the cancelled words.
+    "waiver": {
+        "en": "optional, waived, waive, descoped, out of scope, not in scope, not required, no longer required, "
+        "no longer applies, does not apply, not necessary, unnecessary, not enforced, nice to have, best effort, "
+        "if possible, where possible, when possible, if feasible, where feasible, if time, where practical, ideally, "
+        "except, unless, excluding, apart from, other than, exempt, only if, only when, only for, only on, relaxed, "
+        "deferred, postponed, skip, skipped, later, for now, good enough, close enough, is acceptable, is fine, "
+        "is enough, stretch goal, withdrawn",
+        "zh": "可选, 除外, 除非, 不需要, 不再需要, 无需, 暂不, 暂缓, 推迟, 尽量, 跳过, 不做, 不适用",
+        "ja": "任意, 不要, 除く, 除いて, 対象外, 可能であれば, できれば, 見送り, 延期, 省略",
+        "ko": "선택 사항, 제외, 불필요, 가능하면, 생략",
+        "es": "opcional, excepto, salvo, si es posible, no es necesario, aplazado",
+        "pt": "opcional, exceto, se possível, não é necessário, adiado",
+        "fr": "facultatif, optionnel, sauf, si possible, pas nécessaire, reporté",
+        "de": "ausser, ausgenommen, wenn möglich, falls möglich, nicht nötig, nicht erforderlich, später, verschoben",
+        "ru": "необязательно, кроме, по возможности, не требуется, отложено",
+    },
 }
 
 
@@ -205,3 +314,22 @@ def entries(*rows: str, column: str | None = None) -> frozenset[str]:
     cells = [(name, cell) for row in rows for name, cell in TABLE[row].items()]
     wanted = [cell for name, cell in cells if (name == column if column else name not in ("box", "symbol"))]
     return frozenset(entry for cell in wanted for entry in cell.split(", "))
+
+
+def phrases_in(text: str, *rows: str) -> set[str]:
+    """The entries of some rows that a text has. Chinese, Japanese and Korean set no spaces around them."""
+    by_first_word, unspaced = _index(rows)
+    said = words(text)
+    found = set() if text.isascii() else {phrase for phrase in unspaced if phrase in text}
+    for word in by_first_word.keys() & said:
+        spaced = f" {' '.join(said)} "
+        found.update(phrase for phrase in by_first_word[word] if f" {phrase} " in spaced)
+    return found
+
+
+@cache
+def _index(rows: tuple[str, ...]) -> tuple[dict[str, list[str]], list[str]]:
+    by_first_word: dict[str, list[str]] = {}
+    for phrase in entries(*rows):
+        by_first_word.setdefault(phrase.split()[0], []).append(phrase)
+    return by_first_word, [phrase for phrase in entries(*rows) if phrase >= FIRST_UNSPACED]
