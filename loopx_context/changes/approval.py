@@ -1,179 +1,234 @@
-"""How each revision moves a chronicle on: which changes come to await the owner, and which are settled.
+"""How each revision moves a chronicle on: which losses come to await the owner, and which are settled.
 
-| A protected line is                      | By an agent        | By an unknown author              | By the owner |
-|------------------------------------------|--------------------|-----------------------------------|--------------|
-| put back as it was                       | settled            | settled                           | settled      |
-| changed, and was an agent's              | told again         | told again                        | settled      |
-| changed just as an agent once changed it | a new change       | that agent's change again         |              |
-| changed in any other way                 | a new change       | kept while evidence may come      |              |
+The owner's text is never stored as such. It is the latest revision, but for three things that the chronicle notes: the
+lines that agents have added or added to, the owner's lines that have left their sections, and the lost ones.
 
-An edit that the user's prompt asked for counts as the owner's.
+| One of the owner's lines is            | By the owner, or by git | By anyone else           |
+|----------------------------------------|-------------------------|--------------------------|
+| lost                                   | accepted                | flagged                  |
+| lost already, and reworded again       | settled                 | still flagged, not anew  |
+| put back                               | settled                 | settled                  |
+| lost again just as it was once flagged | flagged                 | flagged                  |
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from loopx_context.changes import protection as protected
 from loopx_context.changes.chronicle import AGENTS, TASK, Change, Chronicle, Revision
-from loopx_context.document.sections import gist
-from loopx_context.plans.entry import Protection
+from loopx_context.codec.frame import digest
+from loopx_context.document import requirements
+from loopx_context.document.doc import Doc
+from loopx_context.document.requirements import Clause, gist, without_progress
+
+if TYPE_CHECKING:
+    from loopx_context.changes.losses import Fate
 
 MAX_REVISIONS = 200
-_MAX_UNDONE = 50
-_MAX_AGENTS_TASKS = 1000
-
-Asked = Callable[[Change], bool]  # Whether the user's prompt asked for that change.
+_MAX_UNDONE = 200
+_MAX_AGENTS_LINES = 5000
 
 
 def begun(path: str, first: Revision, *, is_draft: bool) -> Chronicle:
-    return Chronicle(
-        format=1, path=path, revisions=(first,), approved=first.revision, approved_at=first.time, is_draft=is_draft
-    )
+    return Chronicle(1, path, (first,), first.revision, first.time, is_draft, is_by_lost_words=True)
 
 
 def approved(chronicle: Chronicle, now: float) -> Chronicle:
-    """All of the latest revision is the owner's from here on."""
-    chronicle = replace(chronicle, approved=chronicle.latest.revision, approved_at=now, is_draft=False)
-    return replace(chronicle, changes=(), undone=(), agents_tasks=(), untold_accidents=())
+    """`chronicle`, once all of its latest revision is the owner's."""
+    fresh = begun(chronicle.path, chronicle.latest, is_draft=False)
+    return replace(fresh, revisions=chronicle.revisions, approved_at=now)
+
+
+def accepted(chronicle: Chronicle, change: Change) -> Chronicle:
+    """`chronicle`, once the owner has accepted one loss. What took that line's place is the owner's from here on."""
+    changes = list(chronicle.changes)
+    changes.remove(change)
+    undone = tuple(each for each in chronicle.undone if _wordings(each) != _wordings(change))
+    return replace(chronicle, changes=tuple(changes), undone=undone)
+
+
+def told(chronicle: Chronicle, *, is_seen: bool) -> Chronicle:
+    """`chronicle`, once its warnings have been given. Those that nobody can have seen are to be given again."""
+    changes = tuple(replace(change, is_told=change.is_told or is_seen, is_logged=True) for change in chronicle.changes)
+    return replace(chronicle, changes=changes, untold_accidents=() if is_seen else chronicle.untold_accidents)
 
 
 def after_revision(
-    chronicle: Chronicle, revision: Revision, old: str, new: str, protection: Protection | None, was_asked: Asked
+    chronicle: Chronicle, revision: Revision, old: Doc, new: Doc, headings: tuple[str, ...] | None
 ) -> Chronicle:
-    if protection and not chronicle.is_draft:
-        edits = protected.section_changes(chronicle.path, old, new, protection)
-        revision = replace(revision, changes_protected=bool(edits))
-        if revision.author in AGENTS or revision.awaits_evidence or chronicle.undone:
-            task_edits = protected.task_changes(chronicle.path, old, new, protection)
-            chronicle, deletions = _after_task_edits(chronicle, revision, task_edits)
-            edits += deletions
-        standing = _Standing(chronicle, revision)
-        for edit in edits:
-            standing.take(edit, is_owners=revision.author == "owner" or (revision.author in AGENTS and was_asked(edit)))
-        chronicle = _without_settled(standing.chronicle(), revision, edits, new)
-    if revision.revision == chronicle.approved:  # By whatever way, all is as it was.
-        chronicle = _settling(chronicle, chronicle.changes)
+    """`chronicle` with one more revision. `headings` are the user's further ones, or None if nothing is protected."""
+    if headings is not None and not chronicle.is_draft:
+        before, after = (requirements.clauses(doc, headings, with_tasks=not revision.is_trusted) for doc in (old, new))
+        revision = replace(revision, changes_protected=_requirements(before) != _requirements(after))
+        if not revision.is_trusted or chronicle.changes or chronicle.undone or chronicle.strays:
+            chronicle = _judged(chronicle, revision, old, new, headings, before, after)
     return replace(chronicle, revisions=(*chronicle.revisions, revision)[-MAX_REVISIONS:])
 
 
-def _after_task_edits(chronicle: Chronicle, revision: Revision, edits: list[Change]) -> tuple[Chronicle, list[Change]]:
-    """With the deletions that matter. A task that an agent has added is its own note."""
-    own = dict.fromkeys(chronicle.agents_tasks)
-    restored = {gist(change.before or "") for change in (*chronicle.changes, *chronicle.undone)}
-    deletions = []
-    for edit in edits:
-        before, after = gist(edit.before or ""), gist(edit.after or "")
-        is_own = before in own or (not before and revision.author in AGENTS and after not in restored)
-        own.pop(before, None)
-        if is_own and after:
-            own[after] = None
-        elif before and not after and not is_own:
-            deletions.append(edit)
-    return replace(chronicle, agents_tasks=tuple(own)[-_MAX_AGENTS_TASKS:]), deletions
+def changes_a_requirement(old: Doc, new: Doc, headings: tuple[str, ...]) -> bool:
+    """Whether one was added, removed or reworded."""
+    before, after = (requirements.clauses(doc, headings, with_tasks=False) for doc in (old, new))
+    return _requirements(before) != _requirements(after)
 
 
-class _Standing:
-    """A chronicle's changes, while one revision's edits are taken in. The table above is `take`."""
-
-    def __init__(self, chronicle: Chronicle, revision: Revision) -> None:
-        self._chronicle, self._revision = chronicle, revision
-        self._earlier = dict(enumerate(chronicle.changes))
-        self._by_old_line = {_key(each, each.before): index for index, each in self._earlier.items() if each.before}
-        self._by_new_line = {_key(each, each.after): index for index, each in self._earlier.items() if each.after}
-        self._undone = {_both_keys(change): change for change in chronicle.undone if change.author in AGENTS}
-        self._new: list[Change] = []
-
-    def take(self, edit: Change, *, is_owners: bool) -> None:
-        if self._puts_back(edit):
-            edit = replace(edit, after=None)  # What is left of it is the removal of the line that stood there.
-        if self._changes_again(edit, is_owners=is_owners) or is_owners:
-            return
-        if self._revision.author == "unknown" and _both_keys(edit) in self._undone:
-            self._new.append(self._undone.pop(_both_keys(edit)))
-        elif self._revision.author in AGENTS or self._revision.awaits_evidence:
-            self._new.append(_by(self._revision, edit))
-
-    def _puts_back(self, edit: Change) -> bool:
-        index = self._by_old_line.pop(_key(edit, edit.after), -1)
-        if change := self._earlier.get(index):
-            self._undone[_both_keys(change)] = change
-            self._earlier[index] = replace(change, before=None)  # The agent's line may still stand beside it.
-        return change is not None
-
-    def _changes_again(self, edit: Change, *, is_owners: bool) -> bool:
-        index = self._by_new_line.pop(_key(edit, edit.before), -1)
-        change = self._earlier.pop(index, None)
-        is_by_an_agent = self._revision.author in AGENTS
-        if change is None or (is_by_an_agent and change.author not in AGENTS):  # That line may have been the owner's.
-            return False
-        if not change.before and not edit.after:
-            self._undone.setdefault(_both_keys(change), change)
-        if not is_owners:
-            # To go on editing a line that an agent has added is no news.
-            change = replace(change, after=edit.after, is_told=change.is_told and not change.before)
-            self._earlier[index] = _by(self._revision, change) if is_by_an_agent else change
-        return True
-
-    def chronicle(self) -> Chronicle:
-        changes = tuple(change for change in (*self._earlier.values(), *self._new) if change.before or change.after)
-        return replace(self._chronicle, changes=changes, undone=tuple(self._undone.values())[-_MAX_UNDONE:])
+def _requirements(clauses: list[Clause]) -> list[str]:
+    return sorted(clause.key for clause in clauses if clause.kind != TASK)
 
 
-def _without_settled(chronicle: Chronicle, revision: Revision, edits: list[Change], text: str) -> Chronicle:
-    """Settle what no single line's edit shows: a task that is back, and a line that the owner has written anew."""
-    if not chronicle.changes:
-        return chronicle
-    tasks, all_lines = protected.tasks_in(chronicle.path, text), " ".join(filter(None, map(gist, text.splitlines())))
+def _judged(
+    chronicle: Chronicle,
+    revision: Revision,
+    old: Doc,
+    new: Doc,
+    headings: tuple[str, ...],
+    before: list[Clause],
+    after: list[Clause],
+) -> Chronicle:
+    from loopx_context.changes.losses import judge  # Slow to import, and most of the owner's edits do not need it.
 
-    def is_settled(change: Change) -> bool:
-        if change.kind == TASK:
-            return gist(change.before or "") in tasks
-        if revision.author != "owner":
-            return False
-        if change.after:
-            return gist(change.after) not in all_lines and not chronicle.path.endswith(".json")
-        added = [edit.after for edit in edits if edit.after and not edit.before and edit.kind == change.kind]
-        return any(protected.is_rewording(change.before or "", line) for line in added)
+    owners = [*chronicle.strays, *([] if revision.is_trusted else _owners_clauses(chronicle, before))]
+    fates = judge([*owners, *(change.clause for change in chronicle.changes)], old, new, headings)
+    of_owners, of_flagged = fates[: len(owners)], fates[len(owners) :]
+    is_in_old, is_in_new = _has_wording(old), _has_wording(new)
 
-    return _settling(chronicle, tuple(filter(is_settled, chronicle.changes)))
+    flagged, settled = [], []
+    for change, fate in zip(chronicle.changes, of_flagged, strict=True):
+        is_rewritten = not is_in_new(change.after) if change.after else _is_fresh(fate, is_in_old)
+        if fate.is_kept or (revision.is_trusted and is_rewritten):
+            settled.append(change)
+        else:
+            flagged.append(replace(change, after=fate.now.text if fate.now else None) if is_rewritten else change)
 
+    def stand_in(doc: Doc, has_wording: Callable[[str | None], bool]) -> list[bool]:
+        """For each loss that was undone: whether `doc` has it."""
+        undone = judge([change.clause for change in chronicle.undone], old, doc, headings) if chronicle.undone else []
+        return [not f.is_kept and has_wording(c.after) for c, f in zip(chronicle.undone, undone, strict=True)]
 
-def _settling(chronicle: Chronicle, settled: tuple[Change, ...]) -> Chronicle:
-    gone = set(settled)
-    standing = tuple(change for change in chronicle.changes if change not in gone)
-    return replace(chronicle, changes=standing, undone=(*chronicle.undone, *settled)[-_MAX_UNDONE:])
+    then_and_now = zip(chronicle.undone, stand_in(old, is_in_old), stand_in(new, is_in_new), strict=True)
+    back = {change.before: change for change, stood, stands in then_and_now if stands and not stood}
+    lost = [] if revision.is_trusted else [_change(fate, revision, chronicle) for fate in of_owners if not fate.is_kept]
+    if revision.author not in AGENTS:  # As after `git stash pop`: it is the earlier change, and no news.
+        lost = [change for change in lost if gist(change.before or "") not in map(_gist_before, back.values())]
+    known = set(map(_gist_before, [*flagged, *lost]))
+    flagged += [*lost, *(change for change in back.values() if _gist_before(change) not in known)]
 
-
-def _by(revision: Revision, change: Change) -> Change:
+    undone = {_wordings(change): change for change in (*chronicle.undone, *settled)}
     return replace(
-        change, revision=revision.revision, time=revision.time, author=revision.author, thread=revision.thread
+        chronicle,
+        changes=tuple(flagged),
+        undone=tuple(undone.values())[-_MAX_UNDONE:],
+        agents_lines=_agents_lines(chronicle, revision, fates, before, after),
+        strays=tuple(_stored(fate.clause) for fate in fates if _has_strayed(fate)),
     )
 
 
-def _key(change: Change, line: str | None) -> tuple[str, str]:
-    return change.kind, gist(line or "")
+def _owners_clauses(chronicle: Chronicle, clauses: list[Clause]) -> list[Clause]:
+    """The latest revision's `clauses` as the owner wrote them, without those that agents have put there."""
+    flagged_wordings = {change.after for change in chronicle.changes}
+    found = (chronicle.agents_lines.get(_id(each), each) for each in clauses if each.text not in flagged_wordings)
+    return [clause for clause in found if clause]
 
 
-def _both_keys(change: Change) -> tuple[str, str, str]:
-    return change.kind, gist(change.before or ""), gist(change.after or "")
+def _agents_lines(
+    chronicle: Chronicle, revision: Revision, fates: list[Fate], before: list[Clause], after: list[Clause]
+) -> dict[str, Clause | None]:
+    lines = dict(chronicle.agents_lines)
+    if revision.author == "agent":
+        known = {*map(_id, before), *(_id(fate.now) for fate in fates if fate.now)}
+        lines |= {_id(clause): None for clause in after if _id(clause) not in known}
+    for fate in fates:
+        if fate.is_kept and fate.now and fate.now.kind:
+            has_a_remark = gist(fate.now.text) != gist(fate.clause.text) and fate.clause.kind != TASK
+            lines.pop(_id(fate.now), None)
+            if has_a_remark and not revision.is_trusted:
+                lines[_id(fate.now)] = _stored(fate.clause)
+    return dict(list(lines.items())[-_MAX_AGENTS_LINES:])
 
 
-def corrected(chronicle: Chronicle, old: Revision, new: Revision, was_asked: Asked) -> Chronicle:
-    """With what later evidence says about a revision that was waiting for it."""
-    changes = []
-    for change in chronicle.changes:
-        if (change.revision, change.time, change.author) != (old.revision, old.time, old.author):
-            changes.append(change)
-        elif new.awaits_evidence or (new.author in AGENTS and not was_asked(change)):
-            changes.append(_by(new, change))
-    revisions = tuple(new if revision == old else revision for revision in chronicle.revisions)
-    return replace(chronicle, revisions=revisions, changes=tuple(changes))
+def _has_strayed(fate: Fate) -> bool:
+    """Whether a requirement still stands, but where nothing shows that it is one: its heading was renamed, say."""
+    return fate.is_kept and fate.clause.kind != TASK and (fate.now is None or fate.now.kind in ("", TASK))
 
 
-def told(chronicle: Chronicle) -> Chronicle:
-    """Once the user has had its warnings."""
-    changes = tuple(replace(change, is_told=change.author in AGENTS) for change in chronicle.changes)
-    return replace(chronicle, changes=changes, untold_accidents=())
+def _change(fate: Fate, revision: Revision, chronicle: Chronicle) -> Change:
+    clause, after = fate.clause, fate.now.text if fate.now else None
+    change = Change(clause.section, clause.kind, clause.text, after, revision.revision, revision.time, revision.author)
+    moved_to = fate.now.section if fate.now and fate.now.section != clause.section else ""
+    return replace(change, thread=revision.thread, stood_in=chronicle.latest.revision, moved_to=moved_to)
+
+
+def _has_wording(doc: Doc) -> Callable[[str | None], bool]:
+    """A test of whether `doc` has a line, however that is ticked or wrapped. It always has the line None."""
+
+    @cache
+    def flat() -> str:
+        return " ".join(filter(None, map(without_progress, doc.lines)))
+
+    return lambda line: line is None or without_progress(line) in flat()
+
+
+def _is_fresh(fate: Fate, is_in_old: Callable[[str | None], bool]) -> bool:
+    """Whether this revision has written a line in place of the clause."""
+    return fate.now is not None and not is_in_old(fate.now.text)
+
+
+def _id(clause: Clause) -> str:
+    return digest(clause.key.encode(errors="replace"))
+
+
+def _stored(clause: Clause) -> Clause:
+    return Clause(clause.text, clause.section, clause.kind)
+
+
+def _gist_before(change: Change) -> str:
+    return gist(change.before or "")
+
+
+def _wordings(change: Change) -> tuple[str, str]:
+    return _gist_before(change), without_progress(change.after or "")
+
+
+def replaces_a_finished_plan(chronicle: Chronicle, old: Doc, new: Doc) -> bool:
+    """Whether `new` is the next plan, and not an edit of the last one."""
+    if chronicle.changes or not old.is_finished or new.problem:
+        return False
+    none_remains = {gist(task.text) for task in old.tasks}.isdisjoint(gist(task.text) for task in new.tasks)
+    return none_remains and (bool(new.counts.open) or shares_little(old, new))
+
+
+def shares_little(old: Doc, new: Doc) -> bool:
+    old_lines = set(old.lines)
+    return 2 * len(old_lines.intersection(new.lines)) < len(old_lines)
+
+
+def judged_again(chronicle: Chronicle, approved_text: Doc, latest: Doc, headings: tuple[str, ...]) -> Chronicle:
+    """A chronicle of release 0.2.0, which flagged any change under certain headings, with only its real losses."""
+    from loopx_context.changes.losses import judge
+
+    agents = {*chronicle.agents_tasks, *(gist(change.after or "") for change in chronicle.changes if not change.before)}
+    lines = [each for each in requirements.clauses(latest, headings) if gist(each.text) in agents]
+
+    def among_the_owners(changes: Sequence[Change]) -> list[Change]:
+        """Those about a line that is protected under the section that it stood in."""
+        in_their_sections = (Doc(f"## {change.section}\n\n{change.before or ''}\n") for change in changes)
+        return [
+            change
+            for change, doc in zip(changes, in_their_sections, strict=True)
+            if change.before and (change.kind != "standing rules" or requirements.clauses(doc, headings))
+        ]
+
+    flagged = among_the_owners(chronicle.changes)
+    fates = judge([change.clause for change in flagged], approved_text, latest, headings)
+    remarks = {_id(fate.now): fate.clause for fate in fates if fate.is_kept and fate.now}
+    return replace(
+        chronicle,
+        changes=tuple(change for change, fate in zip(flagged, fates, strict=True) if not fate.is_kept),
+        undone=tuple(among_the_owners(chronicle.undone)),
+        agents_lines=dict.fromkeys(map(_id, lines)) | remarks,
+        agents_tasks=(),
+        is_by_lost_words=True,
+    )

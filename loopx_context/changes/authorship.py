@@ -1,13 +1,14 @@
-"""Who changed a Goal file, by what the project's agents were doing.
+"""Who changed a plan's file, by what the project's agents were doing.
 
-| Evidence                                                             | Author              |
-|----------------------------------------------------------------------|---------------------|
-| A patch's recorded diff turns the earlier text into this one         | That agent          |
-| It changed during a patch to it, or a command that can write to it   | Probably that agent |
-| It changed during any other tool call                                | Unknown             |
-| Anything else                                                        | The owner           |
+| Evidence                                                    | Author              |
+|-------------------------------------------------------------|---------------------|
+| A patch's recorded diff turns the earlier text into this    | That agent          |
+| A patch to it, or a command that names it, can have done it | Probably that agent |
+| Any other call that writes can have done it                 | Unknown             |
+| No call can have done it                                    | The owner           |
 
-Several edits can happen between two hooks. Patches tell the texts in between, so each edit keeps its own author.
+A command counts for its first two minutes, or ten if it names the file, so that a dev server does not put the owner in
+doubt. Several edits can happen between two hooks. Patches tell the texts in between, so each keeps its own author.
 """
 
 from __future__ import annotations
@@ -19,6 +20,8 @@ from loopx_context.codex.transcript.records import Command, Patch, Script
 
 CLOCK_SLACK = 0.002  # A transcript's times are cut to milliseconds. A file's can be early, but never late.
 PATCH_SECONDS = 1.0  # From a patch's write to its record, at most.
+COMMAND_SECONDS = 120.0
+NAMING_COMMAND_SECONDS = 600.0
 
 
 class ToolCall(Struct, frozen=True):
@@ -28,12 +31,20 @@ class ToolCall(Struct, frozen=True):
     record: Command | Patch | Script
     path: str = ""
     transcript: str | None = None
+    is_of_a_run: bool = False  # Nobody is there, so it counts until it ends.
+
+    @property
+    def started(self) -> float:
+        return self.record.time - PATCH_SECONDS if isinstance(self.record, Patch) else self.record.started
 
 
-class Verdict(Struct, frozen=True):
-    author: Author
-    call: ToolCall | None = None  # An agent's.
-    awaits_evidence: bool = False
+class Evidence(Struct, frozen=True):
+    """What is known about the time since a file's previous revision."""
+
+    paths: tuple[str, ...]  # By which the file goes.
+    since: float  # The time of that revision.
+    calls: list[ToolCall] = []
+    hooks: list[float] = []  # The times at which one ran, and would have seen a change.
 
 
 class AuthoredText(Struct, frozen=True):
@@ -41,43 +52,15 @@ class AuthoredText(Struct, frozen=True):
 
     text: str
     time: float
-    verdict: Verdict
+    author: Author
+    call: ToolCall | None = None  # The one that made it, or can have.
 
 
-def author_at(time: float, since: float, paths: tuple[str, ...], calls: list[ToolCall]) -> Verdict:
-    """Who made a change that no diff explains. The file goes by `paths`, and its previous change was at `since`."""
-    during = [call for call in calls if _started(call) <= time <= call.record.time + CLOCK_SLACK]
-    for call in during:
-        # `sed -i … && npm test` has had its write by then, and the owner may well edit while it goes on.
-        has_had_its_write = isinstance(call.record, Command) and call.transcript and call.record.started <= since
-        if _can_have_written(call, paths) and not has_had_its_write:
-            return Verdict("probably-agent", call)
-    scripts = [call.record for call in during if isinstance(call.record, Script)]
-    names = [path.rpartition("/")[2] for path in paths]
-    # A command that a cell starts is recorded only when it ends, which can be after the cell's own end.
-    awaits_evidence = any(script.is_running or any(name in script.text for name in names) for script in scripts)
-    return Verdict("unknown" if during else "owner", awaits_evidence=awaits_evidence)
-
-
-def _started(call: ToolCall) -> float:
-    return call.record.time - PATCH_SECONDS if isinstance(call.record, Patch) else call.record.started
-
-
-def _can_have_written(call: ToolCall, paths: tuple[str, ...]) -> bool:
-    if isinstance(call.record, Command):
-        from loopx_context.system import commands  # Slow to import, and the owner's edits seldom need it.
-
-        return any(commands.can_write(call.record.text, path) for path in paths)
-    return isinstance(call.record, Patch) and call.record.succeeded
-
-
-def edits(
-    earlier: str | None, since: float, current: str, changed_at: float, paths: tuple[str, ...], calls: list[ToolCall]
-) -> list[AuthoredText]:
-    """The way from `earlier`, the file's text at the time `since`, to `current`. With no `earlier`, its start too."""
-    patches = [call for call in calls if isinstance(call.record, Patch) and call.record.time > since]
+def edits(earlier: str | None, current: str, changed_at: float, evidence: Evidence) -> list[AuthoredText]:
+    """The way from the file's `earlier` text to its `current` one. With no earlier text, its start too."""
+    patches = [call for call in evidence.calls if isinstance(call.record, Patch) and call.record.time > evidence.since]
     patches.sort(key=lambda call: call.record.time)
-    calls = [call for call in calls if not isinstance(call.record, Patch)]
+    suspects = [call for call in evidence.calls if not isinstance(call.record, Patch)]
 
     # Where a patch was the last to write, go back from the current text, as far as the patches lead.
     last_ones: list[AuthoredText] = []
@@ -85,7 +68,7 @@ def edits(
     patch_was_last = bool(patches) and patches[-1].record.time >= changed_at - CLOCK_SLACK
     while patch_was_last and patches and text != earlier and (before := _before(patches[-1], text)) is not None:
         call = patches.pop()
-        last_ones.insert(0, AuthoredText(text, call.record.time, Verdict("agent", call)))
+        last_ones.insert(0, AuthoredText(text, call.record.time, "agent", call))
         text, time = before, call.record.time
 
     # Then go forward from the earlier text, with the patches that are left.
@@ -93,28 +76,57 @@ def edits(
     reached = earlier
     for call in patches:
         if reached != text and (after := _after(call, reached)) is not None:
-            first_ones.append(AuthoredText(after, call.record.time, Verdict("agent", call)))
+            first_ones.append(AuthoredText(after, call.record.time, "agent", call))
             reached = after
         else:
-            calls.append(call)
-
+            suspects.append(call)
     if reached == text:
         return first_ones + last_ones
-    verdict = (_author_before if last_ones else author_at)(time, since, paths, calls)
-    return [*first_ones, AuthoredText(text, time, verdict), *last_ones]
+    if last_ones:
+        suspects = [call for call in suspects if not _only_carries_a_patch(call.record)]
+    return [*first_ones, _unexplained(text, time, suspects, evidence), *last_ones]
 
 
-def _author_before(patch_time: float, since: float, paths: tuple[str, ...], calls: list[ToolCall]) -> Verdict:
-    """Who made a change whose time is lost, because a patch has since written over it."""
-    suspects = [
-        call
-        for call in calls
-        if since < _started(call) <= patch_time and _can_have_written(call, paths)
-        if not (isinstance(call.record, Command) and "*** Begin Patch" in call.record.text)  # That is the patch itself.
-    ]
-    # A hook usually follows a call, and would have seen what an older one wrote.
-    recent = [call for call in suspects if call.record.time >= patch_time - PATCH_SECONDS]
-    return Verdict("probably-agent", recent[0]) if recent else Verdict("unknown" if suspects else "owner")
+def _unexplained(text: str, time: float, calls: list[ToolCall], evidence: Evidence) -> AuthoredText:
+    """A text that no diff explains, with its author. It was written at `time`, or before."""
+    last_seen = max([evidence.since, *(hook for hook in evidence.hooks if hook < time)])
+    suspects = [call for call in calls if _can_have_made_it(call, time, last_seen, evidence.paths)]
+    for call in suspects:
+        # `sed -i … && npm test` has had its write by then, and the owner may well edit while it goes on.
+        has_had_its_write = isinstance(call.record, Command) and call.transcript and call.started <= evidence.since
+        if _names_the_file(call, evidence.paths) and not has_had_its_write:
+            return AuthoredText(text, time, "probably-agent", call)
+    return AuthoredText(text, time, "unknown", suspects[0]) if suspects else AuthoredText(text, time, "owner")
+
+
+def _can_have_made_it(call: ToolCall, time: float, last_seen: float, paths: tuple[str, ...]) -> bool:
+    record = call.record
+    if call.started > time or record.time + CLOCK_SLACK < last_seen:
+        return False
+    from loopx_context.system import commands  # The owner's edits seldom come this far.
+
+    if isinstance(record, Command) and not commands.may_write(record.text):
+        return False
+    is_named = not isinstance(record, Patch) and any(path.rpartition("/")[2] in record.text for path in paths)
+    seconds = float("inf") if call.is_of_a_run else NAMING_COMMAND_SECONDS if is_named else COMMAND_SECONDS
+    if time <= min(record.time + CLOCK_SLACK, call.started + seconds):
+        return True
+    # A later save hides when the file was written before. That matters where no hook has looked in between.
+    return call.started > last_seen or record.time <= call.started + seconds
+
+
+def _names_the_file(call: ToolCall, paths: tuple[str, ...]) -> bool:
+    from loopx_context.system import commands
+
+    if isinstance(call.record, Command):
+        return any(commands.can_write(call.record.text, path) for path in paths)
+    return isinstance(call.record, Patch)
+
+
+def _only_carries_a_patch(record: Command | Patch | Script) -> bool:
+    if isinstance(record, Script):
+        return "exec_command" not in record.text
+    return isinstance(record, Command) and record.text.lstrip().startswith("apply_patch")
 
 
 def _before(call: ToolCall, text: str) -> str | None:

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable
-from functools import cache
+from itertools import pairwise
 
 from msgspec.structs import replace
 
 from loopx_context import gate
 from loopx_context.changes import accidents, approval, authorship
-from loopx_context.changes.authorship import AuthoredText, ToolCall, Verdict
-from loopx_context.changes.chronicle import Change, Chronicle, Revision
-from loopx_context.changes.tool_calls import ToolCalls, typed_prompts
+from loopx_context.changes.authorship import NAMING_COMMAND_SECONDS, AuthoredText, Evidence
+from loopx_context.changes.chronicle import AGENTS, Chronicle, Revision
+from loopx_context.changes.tool_calls import ToolCalls
 from loopx_context.codec.frame import digest
-from loopx_context.codex.transcript.activity import MAX_RUNNING_SECONDS
+from loopx_context.document.doc import Doc
+from loopx_context.errors import MAX_QUOTATION
 from loopx_context.plans.entry import LOOPX_MARK, Entry, File
 from loopx_context.store.state import State
 from loopx_context.store.texts import LAST_GOOD, find_snapshot
@@ -23,27 +23,12 @@ from loopx_context.store.texts import LAST_GOOD, find_snapshot
 _MAX_EDITS = 50  # Between two hooks. Earlier ones are taken together with the first of these.
 
 
-def corrected(chronicle: Chronicle, file: File, tool_calls: ToolCalls) -> Chronicle:
-    """`chronicle` with the evidence that has come in for its earlier revisions."""
-    paths = _paths(file)
-    for old in [revision for revision in chronicle.revisions if revision.awaits_evidence]:
-        calls = tool_calls.around(paths[-1], old.time - authorship.CLOCK_SLACK, old.time)
-        since = max((each.time for each in chronicle.revisions if each.time < old.time), default=0.0)
-        verdict = authorship.author_at(old.time, since, paths, calls)
-        if verdict.call:
-            new = replace(old, author=verdict.author, thread=verdict.call.thread, awaits_evidence=False)
-        else:
-            new = replace(old, awaits_evidence=verdict.awaits_evidence and _is_recent(old.time))
-        chronicle = approval.corrected(chronicle, old, new, _was_asked(file, verdict.call))
-    return chronicle
-
-
 def with_current_text(state: State, entry: Entry, tool_calls: ToolCalls, *, is_draft: bool) -> Entry:
     """`entry` with a chronicle that ends in its file's text, and with each text that the chronicle has come to name."""
     file, chronicle, saved = entry.file, entry.chronicle, entry.saved or b""
     assert file
-    paths, current, texts = _paths(file), (entry.file_text or b"").decode(), dict(entry.texts)
-    stamp = gate.stamp(paths[-1])
+    paths = (f"{file.root}/{file.path}", os.path.realpath(f"{file.root}/{file.path}"))
+    current, texts, stamp = (entry.file_text or b"").decode(), dict(entry.texts), gate.stamp(paths[-1])
     if stamp is None or gate.content(paths[-1], len(saved) + 1) != gate.checksum(saved):
         return replace(entry, has_changed_again=True)  # Another thread may have recorded the later text.
 
@@ -54,53 +39,115 @@ def with_current_text(state: State, entry: Entry, tool_calls: ToolCalls, *, is_d
         return digest(followed)
 
     def revision_of(step: AuthoredText) -> Revision:
-        verdict = step.verdict
-        author = "unknown" if verdict.author == "owner" and tool_calls.ran_out_of_time else verdict.author
-        thread = verdict.call.thread if verdict.call else None
-        return Revision(kept(step.text), step.time, author, thread, awaits_evidence=verdict.awaits_evidence)
+        author = "unknown" if step.author == "owner" and tool_calls.ran_out_of_time else step.author
+        return Revision(
+            kept(step.text), step.time, author, step.call.thread if step.call and author in AGENTS else None
+        )
 
     def begun(first: AuthoredText) -> Chronicle:
         """To register a file is to make it one's own. But nobody saw who wrote one that a rule has found."""
-        if not first.verdict.call:
-            first = replace(first, verdict=Verdict("unknown" if file.rule_words else "owner"))
+        if first.author not in AGENTS:
+            first = replace(first, author="unknown" if file.rule_words else "owner")
         return approval.begun(file.path, revision_of(first), is_draft=is_draft)
 
-    earlier, changed_at = _earlier_text(state, file, chronicle), stamp[0] / 1e9
+    earlier, changed_at = _earlier_text(state, file, chronicle, texts), stamp[0] / 1e9
     if chronicle is None and earlier is not None:  # Release 0.1.0 kept a last good text, but no chronicle.
         saved_stamp = gate.stamp(state.path(LAST_GOOD.at(file.root, file.path).file))
-        chronicle = begun(AuthoredText(earlier, saved_stamp[0] / 1e9 if saved_stamp else 0.0, Verdict("unknown")))
-        if earlier == current:
-            return replace(entry, chronicle=chronicle, texts=texts)
+        first = Revision(
+            kept(earlier), saved_stamp[0] / 1e9 if saved_stamp else 0.0, "unknown" if file.rule_words else "owner"
+        )
+        chronicle = approval.begun(file.path, first, is_draft=is_draft)
 
-    since = chronicle.latest.time if chronicle else time.time() - MAX_RUNNING_SECONDS
-    is_old_news = chronicle is None and not _is_recent(changed_at)
-    calls = [] if is_old_news else tool_calls.around(paths[-1], since, changed_at)
-    steps = authorship.edits(earlier, since, current, changed_at, paths, calls)[-_MAX_EDITS:]
+    since = chronicle.latest.time if chronicle else time.time() - NAMING_COMMAND_SECONDS
+    is_old_news = earlier == current or (chronicle is None and changed_at < since)
+    evidence = Evidence(paths, since) if is_old_news else tool_calls.evidence(paths, since, changed_at)
+    steps = authorship.edits(earlier, current, changed_at, evidence)[-_MAX_EDITS:]
     if chronicle is None:
-        first, *steps = steps
-        chronicle, earlier = begun(first), first.text
+        chronicle, earlier, steps = begun(steps[0]), steps[0].text, steps[1:]
+
     for step in steps:
-        revision = revision_of(step)
-        if revision.revision != chronicle.latest.revision:
-            old = texts[revision.revision if earlier is None else kept(earlier)]
-            chronicle = _after(state, chronicle, file, revision, old, texts[revision.revision], step.verdict.call)
+        revision, is_of_a_run = revision_of(step), step.call is not None and step.call.is_of_a_run
+        way = [revision]
+        if revision.author not in ("owner", "agent"):
+            from loopx_context.changes import outside_edits  # Only a command's edits need it.
+
+            # After a switch of branch, only the way from the old commit on is nobody's edit. What was not committed
+            # has been dropped before that.
+            if (left := outside_edits.switch_of_branch(file, earlier or "", step.text, step.time)) is not None:
+                by_git = replace(revision, author="unknown", thread=None, is_by_git=True)
+                way = [replace(revision, revision=kept(left)), by_git] if left else [by_git]
+        old = texts[revision.revision if earlier is None else kept(earlier)]
+        for each in way:
+            if each.revision != chronicle.latest.revision:
+                chronicle = _after(state, chronicle, file, each, old, texts[each.revision], is_of_a_run)
+            old = texts[each.revision]
         earlier = step.text
-    return replace(entry, chronicle=chronicle, texts=texts)
+    return replace(entry, chronicle=_with_prompts(chronicle, tool_calls), texts=texts)
 
 
-def _paths(file: File) -> tuple[str, str]:
-    """The file's path as it is registered, and with no link in it."""
-    return f"{file.root}/{file.path}", os.path.realpath(f"{file.root}/{file.path}")
+def _after(
+    state: State, chronicle: Chronicle, file: File, revision: Revision, old: bytes, new: bytes, is_of_a_run: bool
+) -> Chronicle:
+    old_doc, new_doc = Doc(old.decode(), file.path), Doc(new.decode(), file.path)
+    # Reading all tasks is slow, so an edit by the owner must first look like another plan.
+    may_be_the_next = not (is_of_a_run or revision.is_by_git or file.role == "standing")
+    may_be_the_next &= revision.author != "owner" or approval.shares_little(old_doc, new_doc)
+    if may_be_the_next and approval.replaces_a_finished_plan(chronicle, old_doc, new_doc):
+        revisions = (*chronicle.revisions, revision)[-approval.MAX_REVISIONS :]
+        return replace(approval.begun(file.path, revision, is_draft=True), revisions=revisions)
+
+    owners_doc = old_doc
+    if file.amendments and not revision.is_trusted:
+        from loopx_context.changes import outside_edits
+
+        owners_doc = outside_edits.without_amended(old_doc, file, chronicle.latest.time)
+    chronicle = approval.after_revision(chronicle, revision, owners_doc, new_doc, file.protection)
+    if file.role != "log" and not revision.is_by_git and (accident := accidents.in_edit(old_doc.text, new_doc.text)):
+        from loopx_context.changes import change_wording  # Few edits need it.
+
+        warning = change_wording.accident(file.name, accident == "conflict", digest(old), state.command())
+        chronicle = replace(chronicle, untold_accidents=(*chronicle.untold_accidents, warning)[-2:])
+    return chronicle
 
 
-def _is_recent(moment: float) -> bool:
-    return abs(time.time() - moment) < MAX_RUNNING_SECONDS
+def after_first_tick(state: State, entry: Entry, tool_calls: ToolCalls, ticked_at: float) -> Entry:
+    """`entry`, no longer a draft. Its approved text is the one from the start of the tick's turn.
+
+    So the edits since then are judged now. A text that an agent began in that very turn is approved as it stands.
+    """
+    file, chronicle, texts = entry.file, entry.past, dict(entry.texts)
+    assert file
+    turn = tool_calls.turn_at(ticked_at)
+    of_the_draft = [each for each in chronicle.revisions if each.time >= chronicle.approved_at] or [chronicle.latest]
+    before_the_turn = [each for each in of_the_draft if turn is None or each.time <= turn.started]
+    first = before_the_turn[-1] if before_the_turn else of_the_draft[-1 if of_the_draft[0].author in AGENTS else 0]
+    start = len(chronicle.revisions) - 1 - chronicle.revisions[::-1].index(first)
+    for revision in chronicle.revisions[start:]:
+        if (text := texts.get(revision.revision) or find_snapshot(state, revision.revision)) is not None:
+            texts[revision.revision] = text
+    later = [revision for revision in chronicle.revisions[start:] if revision.revision in texts] or [chronicle.latest]
+
+    ended = approval.approved(replace(chronicle, revisions=(*chronicle.revisions[:start], later[0])), later[0].time)
+    for earlier, revision in pairwise(later):
+        old, new = (Doc(texts[each.revision].decode(), file.path) for each in (earlier, revision))
+        ended = approval.after_revision(ended, revision, old, new, file.protection)
+    ended = replace(ended, untold_accidents=chronicle.untold_accidents)
+    return replace(entry, chronicle=_with_prompts(ended, tool_calls), texts=texts)
 
 
-def _earlier_text(state: State, file: File, chronicle: Chronicle | None) -> str | None:
+def _with_prompts(chronicle: Chronicle, tool_calls: ToolCalls) -> Chronicle:
+    """`chronicle` with what the user typed in the turn of each new patch that lost something."""
+    patches = {(each.thread, each.time) for each in chronicle.changes if each.author == "agent" and each.prompt is None}
+    typed = {patch: tool_calls.typed_by_the_user(*patch)[:MAX_QUOTATION] for patch in patches}
+    changes = (replace(each, prompt=typed.get((each.thread, each.time), each.prompt)) for each in chronicle.changes)
+    return replace(chronicle, changes=tuple(changes))
+
+
+def _earlier_text(state: State, file: File, chronicle: Chronicle | None, texts: dict[str, bytes]) -> str | None:
     text = state.load(LAST_GOOD.at(file.root, file.path))
     if chronicle and (text is None or digest(_as_followed(file, text)) != chronicle.latest.revision):
-        text = find_snapshot(state, chronicle.latest.revision) or text
+        latest = chronicle.latest.revision
+        text = texts.get(latest) or find_snapshot(state, latest) or text
     return None if text is None else text.decode()
 
 
@@ -111,31 +158,3 @@ def _as_followed(file: File, text: bytes) -> bytes:
     from loopx_context.loopx import views  # Most Goals are not LoopX's.
 
     return views.view(text, is_loopx_file=file.is_loopx_state).text
-
-
-def _after(
-    state: State, chronicle: Chronicle, file: File, revision: Revision, old: bytes, new: bytes, call: ToolCall | None
-) -> Chronicle:
-    old_text, new_text = old.decode(), new.decode()
-    chronicle = approval.after_revision(
-        chronicle, revision, old_text, new_text, file.protection, _was_asked(file, call)
-    )
-    if file.role != "log" and (accident := accidents.in_edit(old_text, new_text)):
-        from loopx_context.changes import change_wording  # Few edits need it.
-
-        warning = change_wording.accident(file.name, accident == "conflict", digest(old), state.command())
-        chronicle = replace(chronicle, untold_accidents=(*chronicle.untold_accidents, warning)[-2:])
-    return chronicle
-
-
-def _was_asked(file: File, call: ToolCall | None) -> Callable[[Change], bool]:
-    @cache
-    def prompts() -> list[str]:
-        return typed_prompts(call) if call else []
-
-    def was_asked(change: Change) -> bool:
-        from loopx_context.changes import prompt_approval  # Few edits need it.
-
-        return any(prompt_approval.asks_for(prompt, change, os.path.basename(file.path)) for prompt in prompts())
-
-    return was_asked

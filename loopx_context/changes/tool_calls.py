@@ -1,4 +1,4 @@
-"""What the agents of a project's threads were doing when a file changed."""
+"""What the agents of a project's threads were doing when a file changed, and in which turns."""
 
 from __future__ import annotations
 
@@ -6,41 +6,89 @@ import os
 import time
 from contextlib import suppress
 
-from loopx_context.changes.authorship import ToolCall
+from msgspec import Struct
+from msgspec.structs import replace
+
+from loopx_context.changes.authorship import COMMAND_SECONDS, NAMING_COMMAND_SECONDS, Evidence, ToolCall
 from loopx_context.codex.thread_files import last_written
 from loopx_context.codex.thread_state import ThreadState
 from loopx_context.codex.transcript import activity, replay
 from loopx_context.codex.transcript.parse import PROMPT_WORDS
-from loopx_context.codex.transcript.records import Activity, Command, Patch, Prompt, Script
+from loopx_context.codex.transcript.records import Activity, Command, HookRan, Patch, Prompt, Script
 from loopx_context.system.deadline import Deadline
 
 _SECONDS = 3.0
 
 
+class Turn(Struct, frozen=True):
+    started: float
+    prompts: list[Prompt]
+
+    @property
+    def is_of_a_run(self) -> bool:
+        return any(prompt.is_unattended for prompt in self.prompts)
+
+
 class ToolCalls:
-    """The tool calls in a project's transcripts, each of which is read at most once."""
+    """The tool calls in a project's transcripts, each stretch of which is read at most once."""
 
     def __init__(self, roster: dict[str, str], thread: ThreadState, call: Activity | None, deadline: Deadline) -> None:
         """`roster` has each transcript's thread. `call` is what the hook of `thread` is about."""
-        self._threads = roster | ({thread.scan.path: thread.id} if thread.scan else {})
-        self._unrecorded = [(thread.id, call)] if call and not thread.scan else []
+        self._threads = ({thread.scan.path: thread.id} if thread.scan else {}) | roster
         self._now, self._deadline = time.time(), deadline.at_most(_SECONDS)
+        if isinstance(call, Command):  # A hook is not told when its command started.
+            call = replace(call, started=call.time - COMMAND_SECONDS)
+        self._unrecorded = [(thread.id, call)] if call and not thread.scan else []
         self._written = {transcript: last_written(transcript) for transcript in self._threads}
-        self._read: dict[tuple[str, int, tuple[bytes, ...]], list[Activity | Script]] = {}
+        self._read: dict[tuple[str, int, tuple[bytes, ...]], list[Activity | Script | HookRan]] = {}
         self.ran_out_of_time = False
 
-    def around(self, real_path: str, since: float, changed_at: float) -> list[ToolCall]:
-        """The patches to the file after `since`, and all calls that can have been running at `changed_at`."""
-        found = [call for thread, record in self._unrecorded if (call := _tool_call(thread, record, real_path, None))]
-        wanted = {activity.PATCH_WORDS: since, activity.CALL_WORDS: changed_at - activity.MAX_RUNNING_SECONDS}
-        for transcript in sorted(self._written, key=self._written.__getitem__, reverse=True):
-            for words, start in wanted.items():
-                records = self._records(transcript, words, start) if self._written[transcript] > start else []
-                thread = self._threads[transcript]
-                found += [call for record in records if (call := _tool_call(thread, record, real_path, transcript))]
-        return found
+    def evidence(self, paths: tuple[str, ...], since: float, changed_at: float) -> Evidence:
+        """The patches to a file after `since`, and the other calls that can have changed it. Its real path is last."""
+        calls = [call for thread, record in self._unrecorded if (call := _tool_call(thread, record, paths[-1]))]
+        hooks = [since]
+        for transcript, written in sorted(self._written.items(), key=lambda item: item[1], reverse=True):
+            records = self._records(transcript, activity.PATCH_WORDS, since) if written > since else []
+            turn = None
+            if written > max(hooks) - NAMING_COMMAND_SECONDS:  # Else a hook has looked since its last call counted.
+                turn = self._turn(transcript, changed_at)
+                start = min(written, changed_at) - NAMING_COMMAND_SECONDS
+                start = min(start, turn.started) if turn and turn.is_of_a_run else start
+                records = records + self._records(transcript, activity.CALL_WORDS, start)
+            hooks += [record.time for record in records if isinstance(record, HookRan) and record.time < changed_at]
+            for record in records:
+                if call := _tool_call(self._threads[transcript], record, paths[-1]):
+                    is_of_a_run = turn is not None and turn.is_of_a_run and record.time >= turn.started
+                    calls.append(replace(call, transcript=transcript, is_of_a_run=is_of_a_run))
+        return Evidence(paths, since, calls, hooks)
 
-    def _records(self, transcript: str, words: tuple[bytes, ...], since: float) -> list[Activity | Script]:
+    def turn_at(self, moment: float) -> Turn | None:
+        """The turn that was running then: the calling thread's own, or else any other's."""
+        recent = [path for path, written in self._written.items() if written > moment - NAMING_COMMAND_SECONDS]
+        return next(filter(None, (self._turn(path, moment) for path in recent)), None)
+
+    def typed_by_the_user(self, thread: str | None, moment: float) -> str:
+        """What the user had typed in the thread's turn by then. A subagent's prompts are another agent's."""
+        for path in [path for path, its_thread in self._threads.items() if its_thread == thread]:
+            if (turn := self._turn(path, moment)) and not turn.is_of_a_run:
+                with suppress(OSError):
+                    if (meta := replay.session_meta(path)) and meta.session_id in (None, meta.id):
+                        return "\n".join(prompt.text for prompt in turn.prompts)
+        return ""
+
+    def _turn(self, transcript: str, moment: float) -> Turn | None:
+        try:
+            end = os.path.getsize(transcript)
+            if start := activity.turn_start(transcript, moment, end):
+                end = min(end, start.offset + activity.MAX_BYTES)
+                found = activity.with_scripts(transcript, start.offset, end, moment, PROMPT_WORDS)
+                prompts = [each for each in found if isinstance(each, Prompt) and each.time <= moment]
+                return Turn(start.time, prompts)
+        except OSError:
+            pass
+        return None
+
+    def _records(self, transcript: str, words: tuple[bytes, ...], since: float) -> list[Activity | Script | HookRan]:
         if self._deadline.passed:
             self.ran_out_of_time = True
             return []
@@ -54,23 +102,10 @@ class ToolCalls:
         return self._read[key]
 
 
-def _tool_call(thread: str, record: Activity | Script, real_path: str, transcript: str | None) -> ToolCall | None:
+def _tool_call(thread: str, record: Activity | Script | HookRan, real_path: str) -> ToolCall | None:
     if isinstance(record, Command | Script):
-        return ToolCall(thread, record, transcript=transcript)
+        return ToolCall(thread, record)
     if isinstance(record, Patch):
         path = next((path for path in record.written if os.path.realpath(path) == real_path), None)
-        return ToolCall(thread, record, path, transcript) if path else None
+        return ToolCall(thread, record, path) if path else None
     return None
-
-
-def typed_prompts(call: ToolCall) -> list[str]:
-    """What the user typed in the turn of this call, before it. A subagent's prompts are another agent's."""
-    path, called = call.transcript or "", call.record.time
-    with suppress(OSError):
-        meta, end = replay.session_meta(path), os.path.getsize(path)
-        start = activity.turn_start(path, called, end)
-        if meta and meta.session_id in (None, meta.id) and start is not None:
-            found = activity.with_scripts(path, start, min(end, start + activity.MAX_BYTES), called, PROMPT_WORDS)
-            prompts = [each for each in found if isinstance(each, Prompt) and each.time <= called]
-            return [prompt.text for prompt in prompts if not prompt.is_unattended]
-    return []

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from loopx_context.changes.chronicle import APPROVED_TEXTS, CHRONICLES, Chronicle, row_of
+from loopx_context import gate
+from loopx_context.changes.chronicle import APPROVED_TEXTS, CHRONICLES, Chronicle, Revision, row_of
 from loopx_context.codec.frame import digest
 from loopx_context.plans.entry import Entry, File
 from loopx_context.plans.registry import Project
@@ -54,41 +55,88 @@ def _tracked(
     file = entry.file
     assert file
     stored = load(state, file.root, file.path, reader)
-    chronicle = stored or _inherited(state, reader, project, file, entry.file_text or b"")
-    is_draft = file.plan is not None and (not chronicle or chronicle.is_draft) and not _has_a_tick(file, entries)
-    if chronicle and chronicle.is_draft and not is_draft:
-        chronicle = replace(chronicle, is_draft=False, approved=chronicle.latest.revision, approved_at=time.time())
-    if chronicle and not file.protection:
-        chronicle = replace(chronicle, changes=())
+    approved = None if stored else state.load(row_of(APPROVED_TEXTS, file.root, file.path))
     known_texts = {digest(text): text for text in (entry.text, entry.own_text) if text is not None}
-    is_newly_approved = chronicle and (not stored or stored.approved != chronicle.approved)
-    if chronicle and is_newly_approved and (text := texts.find_snapshot(state, chronicle.approved)) is not None:
-        known_texts[chronicle.approved] = text
-    entry = replace(entry, chronicle=chronicle, stored_chronicle=stored, texts=entry.texts | known_texts)
+    entry = replace(entry, chronicle=stored, stored_chronicle=stored, texts=entry.texts | known_texts)
+    if approved is not None and not (file.plan and _ticked_at(entry, entries) is None):  # A draft has nothing to lose.
+        entry = _from_approved_text(entry, approved)
+    elif stored is None:
+        entry = _inherited(state, reader, project, entry)
+    if entry.chronicle and file.protection is None:
+        entry = replace(entry, chronicle=replace(entry.past, changes=()))
+    if entry.chronicle and not entry.past.is_by_lost_words:
+        entry = _judged_again(state, entry)
 
+    chronicle = entry.chronicle
+    if chronicle and chronicle.is_draft and file.plan is None and chronicle.approved_at == chronicle.revisions[0].time:
+        from loopx_context.changes import approval  # A rule had found it, and the user has since added it by name.
+
+        chronicle = approval.approved(chronicle, time.time())
     is_new = entry.own_text is not None and (not chronicle or chronicle.latest.revision != digest(entry.own_text))
-    if not is_new and not (chronicle and any(revision.awaits_evidence for revision in chronicle.revisions)):
-        return entry
-    from loopx_context.changes import revisions  # Slow to import, and only an edit needs it.
+    entry = replace(entry, chronicle=chronicle)
+    if is_new:
+        from loopx_context.changes import revisions  # Slow to import, and only an edit needs it.
 
-    reader.is_repeatable = False
-    if chronicle:
-        chronicle = revisions.corrected(_knowing_other_checkouts(state, chronicle, file), file, tool_calls())
-        entry = replace(entry, chronicle=chronicle)
-    return revisions.with_current_text(state, entry, tool_calls(), is_draft=is_draft) if is_new else entry
+        reader.is_repeatable = False
+        is_draft = chronicle is None and file.plan is not None and _ticked_at(entry, entries) is None
+        entry = replace(entry, chronicle=chronicle and _knowing_other_checkouts(state, chronicle, file))
+        entry = revisions.with_current_text(state, entry, tool_calls(), is_draft=is_draft)
+    is_draft = entry.chronicle is not None and entry.past.is_draft and not entry.has_changed_again
+    if is_draft and (ticked_at := _ticked_at(entry, entries)) is not None:
+        from loopx_context.changes import revisions
+
+        entry = revisions.after_first_tick(state, entry, tool_calls(), ticked_at)
+    return entry
 
 
-def _inherited(state: State, reader: Reader, project: Project, file: File, text: bytes) -> Chronicle | None:
-    """The past that a copy in a new worktree, or a file that was renamed, comes with."""
-    found = load(state, project.main, file.path) if project.main and project.main != file.root else None
-    if found and found.unapproved:
-        return found
-    lines = set(text.splitlines())
+def _from_approved_text(entry: Entry, approved: bytes) -> Entry:
+    """`entry` with a chronicle in place of a damaged one. Nobody knows who has changed the approved text since."""
+    from loopx_context.changes import approval
+    from loopx_context.document.doc import Doc
+
+    assert entry.file
+    file, now, current = entry.file, time.time(), approved if entry.own_text is None else entry.own_text
+    chronicle = approval.begun(file.path, Revision(digest(approved), now, "unknown"), is_draft=False)
+    if current != approved:
+        old, new = (Doc(text.decode(errors="replace"), file.path) for text in (approved, current))
+        chronicle = approval.after_revision(
+            chronicle, Revision(digest(current), now, "unknown"), old, new, file.protection
+        )
+    return replace(entry, chronicle=chronicle, texts=entry.texts | {digest(approved): approved})
+
+
+def _judged_again(state: State, entry: Entry) -> Entry:
+    """`entry` with its chronicle of release 0.2.0 brought under today's rules, once its latest text can be had."""
+    from loopx_context.changes import approval
+    from loopx_context.document.doc import Doc
+
+    assert entry.file
+    file, chronicle = entry.file, entry.past
+    latest = entry.texts.get(chronicle.latest.revision) or texts.find_snapshot(state, chronicle.latest.revision)
+    latest = latest or state.load(texts.LAST_GOOD.at(file.root, file.path)) or entry.text or b""
+    old, new = (
+        Doc(text.decode(), file.path) for text in (approved_text(state, file.root, chronicle) or latest, latest)
+    )
+    return replace(entry, chronicle=approval.judged_again(chronicle, old, new, file.protection or ()))
+
+
+def _inherited(state: State, reader: Reader, project: Project, entry: Entry) -> Entry:
+    """`entry` with the past that a copy in a new worktree, or a file that was renamed, comes with."""
+    assert entry.file
+    file, lines = entry.file, set((entry.file_text or b"").splitlines())
+
+    def with_past(root: str, chronicle: Chronicle) -> Entry:
+        approved = approved_text(state, root, chronicle)
+        known = entry.texts if approved is None else entry.texts | {chronicle.approved: approved}
+        return replace(entry, chronicle=replace(chronicle, path=file.path), texts=known)
+
+    if project.main and project.main != file.root and (found := load(state, project.main, file.path)) and found.changes:
+        return with_past(project.main, found)
     for orphan in reader.once(("missing files", file.root), lambda: _of_missing_files(state, file.root)):
         its_lines = set((texts.find_snapshot(state, orphan.latest.revision) or b"").splitlines())
         if not orphan.is_draft and len(lines & its_lines) > _SHARE_OF_A_RENAMED_FILE * len(lines | its_lines):
-            return replace(orphan, path=file.path)
-    return None
+            return with_past(file.root, orphan)
+    return entry
 
 
 def _of_missing_files(state: State, root: str) -> list[Chronicle]:
@@ -104,15 +152,17 @@ def _knowing_other_checkouts(state: State, chronicle: Chronicle, file: File) -> 
     return replace(chronicle, undone=tuple(dict.fromkeys([*chronicle.undone, *theirs])))
 
 
-def _has_a_tick(file: File, entries: list[Entry]) -> bool:
-    """Whether work on the file's plan has begun."""
-    from loopx_context.document.doc import Doc  # A plain Goal does not need it.
+def _ticked_at(entry: Entry, entries: list[Entry]) -> float | None:
+    """When a file with a finished task of the entry's plan last changed. None while work on the plan has not begun."""
+    from loopx_context.document.doc import Doc  # A plain Goal seldom needs it.
 
-    return any(
-        Doc(entry.file_text.decode(), entry.file.path).counts.done
-        for entry in entries
-        if entry.file and entry.file_text and entry.file.plan == file.plan and entry.file.has_tasks_of_a_plan
-    )
+    plan = entry.file and entry.file.plan
+    of_plan = [each for each in entries if each.file and each.file.plan == plan and each.file.has_tasks_of_a_plan]
+    for each in of_plan if plan else [entry]:
+        if each.file and each.file_text and Doc(each.file_text.decode(), each.file.path).counts.done:
+            stamp = gate.stamp(os.path.realpath(f"{each.file.root}/{each.file.path}"))
+            return stamp[0] / 1e9 if stamp else time.time()
+    return None
 
 
 def load(state: State, root: str, path: str, reader: Reader | None = None) -> Chronicle | None:

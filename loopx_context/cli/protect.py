@@ -9,7 +9,7 @@ import click
 from msgspec.structs import replace
 
 from loopx_context.delivery import changes
-from loopx_context.document import rewording, sections
+from loopx_context.document import requirements, rewording
 from loopx_context.errors import ContextError
 from loopx_context.health.reports import GoalReport
 from loopx_context.plans.registry import Goal, Rule
@@ -31,11 +31,11 @@ def applied_to(entry: _Entry, headings: tuple[str, ...], *, off: bool) -> _Entry
     if off:
         changes.require_the_owner("switch protection off")
         return replace(entry, protected=False, protect=())
-    all_headings = tuple(dict.fromkeys([*entry.protect, *map(sections.title, headings)]))
+    all_headings = tuple(dict.fromkeys([*entry.protect, *map(requirements.title, headings)]))
     return replace(entry, protected=True, protect=all_headings) if headings else entry
 
 
 def missing(headings: tuple[str, ...], report: GoalReport) -> list[str]:
     """Those that name no protected section of the Goal."""
     found = [section for document in report.documents for section in document.protected]
-    return [heading for heading in headings if not any(sections.has_words(section, heading) for section in found)]
+    return [heading for heading in headings if not any(requirements.has_words(section, heading) for section in found)]

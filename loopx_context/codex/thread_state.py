@@ -80,6 +80,7 @@ class Memory(Struct, frozen=True, omit_defaults=True):
     folder: str | None = None  # The thread's folder at its last hook.
     subagent: bool = False
     warned: frozenset[str] = frozenset()
+    warned_in_turn: str | None = None  # The latest turn in which the user was warned of a loss.
     lease: Lease | None = None
     refusals: Refusals | None = None
     # The transcript's size when it was last found to miss a record. Nothing before that counts as held.

@@ -6,7 +6,6 @@ before the model has read it, so they must not judge by that. And a cell that ha
 
 from __future__ import annotations
 
-from loopx_context.changes.chronicle import AGENTS
 from loopx_context.codec.replay import Held
 from loopx_context.codex.transcript.history import History
 from loopx_context.delivery.situation import Situation, Step
@@ -22,7 +21,7 @@ def missed(situation: Situation, history: History, steps: tuple[Step, ...]) -> l
     found = []
     for entry in [entry for entry in situation.offered if entry.name in sent]:
         if held := history.holdings.documents.get(entry.name):
-            if _lacks_a_protected_change(held, entry):
+            if _lacks_a_protected_change(held, entry, situation.thread.id):
                 found.append(entry.name)
         elif entry.name in history.ever_held or not _is_own_work(situation.thread.id, entry):
             found.append(entry.name)
@@ -34,17 +33,20 @@ def _is_own_work(thread: str, entry: Entry) -> bool:
     return entry.chronicle is not None and entry.chronicle.latest.thread == thread
 
 
-def _lacks_a_protected_change(held: Held, entry: Entry) -> bool:
-    from loopx_context.changes import protection  # Slow to import.
+def _lacks_a_protected_change(held: Held, entry: Entry, thread: str) -> bool:
+    """Whether a requirement has come, gone or changed since `held`, and that may have been the owner's doing."""
+    from loopx_context.changes import approval  # These are slow to import.
+    from loopx_context.document.doc import Doc
 
-    chronicle, current = entry.chronicle, entry.text or b""
-    if not chronicle or not entry.protection:
+    chronicle = entry.chronicle
+    if not chronicle or entry.protection is None:
         return False
-    if not protection.section_changes(chronicle.path, held.text.decode(), current.decode(), entry.protection):
+    old, new = (Doc(text.decode(), chronicle.path) for text in (held.text, entry.text or b""))
+    if not approval.changes_a_requirement(old, new, entry.protection):
         return False
     ids = [revision.revision for revision in chronicle.revisions]
-    authors = [revision.author for revision in chronicle.revisions if revision.changes_protected][-1:]
+    missing = [revision for revision in chronicle.revisions if revision.changes_protected][-1:]
     if held.revision in ids:  # Otherwise only the latest protected change is known to be missing.
         later = chronicle.revisions[len(ids) - ids[::-1].index(held.revision) :]
-        authors = [revision.author for revision in later if revision.changes_protected]
-    return entry.has_changed_again or any(author not in AGENTS for author in authors)
+        missing = [revision for revision in later if revision.changes_protected]
+    return entry.has_changed_again or any(each.author != "agent" and each.thread != thread for each in missing)

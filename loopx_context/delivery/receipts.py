@@ -101,11 +101,13 @@ def _for_thread(situation: Situation, reader: Reader) -> Receipt | None:
     started = (thread.scan and thread.scan.started) or 0.0
     born = int((started - _CLOCK_SLACK) * 1e9)
     receipt = replace(receipt, trigger_words=_as_bytes(trigger_words), other_plans=other_plans, born=born)
+    if call.turn == thread.memory.warned_in_turn and any(entry.past.has_news for entry in situation.tracked):
+        receipt = replace(receipt, turn=call.turn)  # The next turn has a warning to give.
     if thread.is_ephemeral:
         memory = thread.memory
         if memory.unconfirmed and not memory.turn:
             return None
-        turn = memory.turn if memory.unconfirmed else None
+        turn = memory.turn if memory.unconfirmed else receipt.turn
         return replace(receipt, except_tools=(protocol.NEW_CONTEXT_TOOL,), rests_on_memory=True, turn=turn)
     if thread.scan is None or not thread.trusted_history(call):
         return None

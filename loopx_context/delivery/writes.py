@@ -20,9 +20,13 @@ def added_to(decision: Decision, situation: Situation) -> Decision:
     succeeded. `deliver` needs just the thread's choice by then, and tells its news at the end.
     """
     call, thread, plans = situation.call, situation.thread, situation.plans
-    # Nobody is shown a subagent's warnings.
+    # Nobody is shown a subagent's warnings. One warning for each turn is enough: the next turn brings the rest.
     can_warn = call.occasion == "deliver" or not (call.is_command or call.subagent or thread.is_helper)
-    of_chronicles = [write for entry in situation.tracked for write in _of_chronicle(entry, can_warn=can_warn)]
+    can_warn &= call.turn is None or call.turn != thread.memory.warned_in_turn
+    is_seen = call.is_command or (thread.scan is not None and thread.scan.shows_warnings and not situation.shell_talks)
+    of_chronicles = [write for entry in situation.tracked for write in _of_chronicle(entry, can_warn, is_seen)]
+    if call.turn and any(write.news for write in of_chronicles):
+        decision = replace(decision, memory=replace(decision.memory, warned_in_turn=call.turn))
     with_news = [*situation.invitations, *of_chronicles]
     findings = [*situation.findings, *(write for entry in situation.entries for write in _of_new_text(entry))]
 
@@ -40,16 +44,20 @@ def added_to(decision: Decision, situation: Situation) -> Decision:
     )
 
 
-def _of_chronicle(entry: Entry, *, can_warn: bool) -> tuple[Write, ...]:
-    """What stores an entry's chronicle. Its warnings go with it, so each comes once, whichever thread is first."""
+def _of_chronicle(entry: Entry, can_warn: bool, is_seen: bool) -> tuple[Write, ...]:
+    """What stores an entry's chronicle. Its warnings go with it, so each comes once, whichever thread is first.
+
+    A warning that is not sure to be seen, as in `codex exec`, comes once more in the first thread where it is.
+    """
     chronicle, news = entry.chronicle, []
     assert chronicle and entry.file
-    untold = [change for change in chronicle.unapproved if not change.is_told]
-    if can_warn and (untold or chronicle.untold_accidents):
+    untold = [change for change in chronicle.changes if not change.is_told and (is_seen or not change.is_logged)]
+    accidents = chronicle.untold_accidents if is_seen else ()
+    if can_warn and (untold or accidents):
         from loopx_context.changes import approval, change_wording  # Few calls need these.
 
-        news = [*chronicle.untold_accidents, *([change_wording.warning(entry.file.name, untold)] if untold else [])]
-        chronicle = approval.told(chronicle)
+        news = [*accidents, *([change_wording.warning(entry.file.name, untold)] if untold else [])]
+        chronicle = approval.told(chronicle, is_seen=is_seen)
     if chronicle == entry.stored_chronicle:
         return ()
     return (replace(chronicles.storing(entry, chronicle), news=tuple(news)),)

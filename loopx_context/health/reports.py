@@ -12,7 +12,7 @@ from loopx_context.codec.frame import digest
 from loopx_context.delivery import commit, wording
 from loopx_context.delivery.gather import overview
 from loopx_context.delivery.situation import Situation
-from loopx_context.document import sections
+from loopx_context.document import requirements
 from loopx_context.document.doc import Doc
 from loopx_context.plans.documents import unparsable
 from loopx_context.plans.entry import Entry, Problem
@@ -95,8 +95,8 @@ def _of_text(name: str, text: bytes | None, problems: list[str], entry: Entry) -
         report = replace(report, revision=digest(text), bytes=len(text))
     if chronicle := entry.chronicle:
         report = replace(report, unapproved=list(map(ChangeReport.of, chronicle.unapproved)), draft=chronicle.is_draft)
-    if entry.protection and text:
-        clauses = sections.clauses(entry.past.path, text.decode(), entry.protection)
+    if entry.protection is not None and text:
+        clauses = requirements.clauses(Doc(text.decode(), entry.past.path), entry.protection, with_tasks=False)
         report = replace(report, protected=list(dict.fromkeys(filter(None, (clause.section for clause in clauses)))))
     return report
 

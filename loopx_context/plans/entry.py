@@ -61,13 +61,6 @@ class Problem(Struct, frozen=True):
         return f"{self.text} To fix that, {self.fix}." if self.fix else self.text
 
 
-class Protection(Struct, frozen=True):
-    """What is protected in a document, besides the usual sections and its open tasks."""
-
-    headings: tuple[str, ...] = ()
-    whole: bool = False
-
-
 class File(Struct, frozen=True):
     """A file that a Goal or a rule names, with its settings. `limit` is on its size as UTF-8."""
 
@@ -80,13 +73,14 @@ class File(Struct, frozen=True):
     role: Role = "goal"
     elsewhere: bool = False  # `root` is not the thread's own checkout.
     for_subagents: bool = True
-    protection: Protection | None = None
+    protection: tuple[str, ...] | None = None  # The headings that the user has added, or None if nothing is protected.
     named_by_loopx: bool = False
     is_loopx_state: bool = False  # It is the Goal file that LoopX itself writes.
     # The rest is for a file that a rule has found.
     rule_words: tuple[str, ...] = ()  # What `goal follow` is given to make that rule.
     plan: str | None = None  # The one that it is a part of. Nothing is protected until work on that begins.
     tag: str | None = None  # Only this key of its JSON is delivered.
+    amendments: str | None = None  # The pattern for the files of changes that the planning tool merges into this one.
     only_if: tuple[str, str] | None = None  # It is left out if its front matter gives this key another value.
 
     @property
@@ -165,7 +159,7 @@ class Entry(Struct, frozen=True):
         return self.chronicle
 
     @property
-    def protection(self) -> Protection | None:
+    def protection(self) -> tuple[str, ...] | None:
         """What is protected in it by now."""
         return self.file.protection if self.file and self.chronicle and not self.chronicle.is_draft else None
 

@@ -38,8 +38,7 @@ class Layout(Struct, frozen=True, kw_only=True):
     documents: dict[str, Role | None]
     standing: tuple[str, ...] = ()
     standing_only_if: tuple[str, str] | None = None  # A key of their front matter, and the value that it may have.
-    # Standing documents, by name, in which the tool has agents note their progress. They are not protected whole.
-    kept_by_agents: tuple[str, ...] = ()
+    amendments: str | None = None  # The changes that the tool merges into a standing document, whose folder is {name}.
     pointer: Pointer | None = None
     done: SignOfDone = "tasks"
     commands: tuple[str, ...] = ()  # The tool's own ways to create a plan or to move the pointer.
@@ -75,6 +74,7 @@ LAYOUTS = {
             "{plan}/tasks.md": "tasks",
         },
         standing=("openspec/specs/**/spec.md",),
+        amendments="openspec/changes/**/specs/{name}/spec.md",
         commands=("openspec new",),
     ),
     "gsd": Layout(
@@ -92,7 +92,6 @@ LAYOUTS = {
             "{plan}/*UAT.md": "log",
         },
         standing=(".planning/PROJECT.md", ".planning/REQUIREMENTS.md", ".planning/ROADMAP.md"),
-        kept_by_agents=("ROADMAP.md",),
         pointer=Pointer(
             ".planning/STATE.md",
             "current_phase",

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from loopx_context.errors import ContextError, Fault
 from loopx_context.plans import documents, files
 from loopx_context.plans.documents import Role
-from loopx_context.plans.entry import Entry, File, Problem, Protection
+from loopx_context.plans.entry import Entry, File, Problem
 from loopx_context.plans.registry import Goal, Project
 from loopx_context.store.state import State
 from loopx_context.store.table import CacheTable, Row, Table, Write
@@ -77,8 +77,8 @@ def registered_file(
     return replace(file, for_subagents=goal.subagents, protection=protection(goal)), writes
 
 
-def protection(goal: Goal) -> Protection | None:
-    return Protection(goal.protect) if goal.protected else None
+def protection(goal: Goal) -> tuple[str, ...] | None:
+    return goal.protect if goal.protected else None
 
 
 def plain_file(

@@ -13,7 +13,7 @@ from loopx_context.errors import ContextError, Fault
 from loopx_context.gate import FOLDER, LINK
 from loopx_context.plans import files, patterns, rules
 from loopx_context.plans.documents import Role, role_by_name
-from loopx_context.plans.entry import Entry, File, Protection
+from loopx_context.plans.entry import Entry, File
 from loopx_context.plans.registry import Rule
 from loopx_context.plans.rules import RulePaths
 from loopx_context.plans.task_summaries import TaskSummaries
@@ -137,7 +137,10 @@ class RuleFiles(RulePaths):
         wanted: dict[str, Role | None] = {self.placed(each): "standing" for each in self.layout.standing}
         paths = self._matching(wanted, f"the standing documents of {self.rule.id}")
         only_if = self.layout.standing_only_if
-        return [replace(self._file(path, role), only_if=only_if) for path, role in paths.items()]
+        return [
+            replace(self._file(path, role), only_if=only_if, amendments=self.amendments_of(path))
+            for path, role in paths.items()
+        ]
 
     def _file(self, path: str, role: Role, plan: str | None = None) -> File:
         root = self.tree.checkout_with(path)
@@ -153,16 +156,10 @@ class RuleFiles(RulePaths):
             role=role,
             elsewhere=elsewhere,
             rule_words=self.rule.words,
-            protection=self._protection(path, role),
+            protection=self.rule.protect if self.rule.protected and role != "log" else None,
             for_subagents=self.rule.subagents,
             plan=None if role == "standing" else plan,
         )
-
-    def _protection(self, path: str, role: Role) -> Protection | None:
-        if role == "log" or not self.rule.protected:
-            return None
-        is_kept_by_agents = path.rpartition("/")[2] in self.layout.kept_by_agents
-        return Protection(self.rule.protect, whole=role == "standing" and not is_kept_by_agents)
 
     def _has_summary(self, path: str, paths: Iterable[str]) -> bool:
         is_a_plan = self.layout.done == "summaries" and path.endswith("PLAN.md")

@@ -47,6 +47,11 @@ class RulePaths:
     def matches(self, plan: str) -> bool:
         return self.is_plan(self.path_of(plan))
 
+    def amendments_of(self, standing: str) -> str | None:
+        """The pattern for the changes that the tool merges into this standing document."""
+        name = patterns.literal(posixpath.basename(posixpath.dirname(standing)))
+        return self.layout.amendments and self.placed(self.layout.amendments.format(name=name))
+
     def is_plan(self, path: str) -> bool:
         return any(patterns.matches(each, path) and not _skips(each, path, _NOT_A_PLAN) for each in self.plan_patterns)
 
@@ -77,6 +82,10 @@ class RulePaths:
 
     def covers(self, path: str) -> bool:
         return self.plan_of(path) is not None or any(admits(self.placed(each), path) for each in self.layout.standing)
+
+
+def is_archived(path: str) -> bool:
+    return _skips("", path, _ARCHIVE)
 
 
 def _skips(pattern: str, path: str, unwanted: re.Pattern[str]) -> bool:

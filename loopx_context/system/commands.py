@@ -17,6 +17,20 @@ _ONLY_READS = (
     r"|cmp|file|md5sum|sha\d+sum|uniq|watch|awk(?!.*inplace)|sort(?!.*\s-o)"
     r"|git(?! mv)|sed(?!.*\s(?:-\w*i|--in-place))|find(?!.*\s-(?:exec|delete)))(?:\s|$)"
 )
+_GIT = r"(?:\s*(?:do|then|else|if|while|until|!)\s)*\s*git\s+(?:-[cC]\s+\S+\s+|--\S+\s+)*(\S*)"
+_GIT_THAT_WRITES_NO_FILE = {
+    "add",
+    "blame",
+    "branch",
+    "diff",
+    "fetch",
+    "grep",
+    "log",
+    "ls-files",
+    "push",
+    "show",
+    "status",
+}
 _SCRIPT_ARGUMENTS = r"(?m)^\s*(?:(?:bash|sh|python3?|node|pwsh)\s+\S+\.\w+|\S*/\S+|make|just)[ \t]+(.+)"
 _WORD = r"[^\W\d_]{4,}"
 
@@ -34,6 +48,12 @@ def writing_part(command: str) -> str:
     # A substitution runs a program of its own, also within double quotes.
     parts = [part for step in steps(command) for part in step.split("$(") if part.strip()]
     return "\n".join(part for part in parts if re.search(_REDIRECTION, part) or not re.match(_ONLY_READS, part))
+
+
+def may_write(command: str) -> bool:
+    """Whether `command` can change any file of the project, also through git."""
+    runs_git = (re.match(_GIT, step) for step in steps(command))
+    return bool(writing_part(command)) or any(git and git[1] not in _GIT_THAT_WRITES_NO_FILE for git in runs_git)
 
 
 def can_write(command: str, path: str) -> bool:

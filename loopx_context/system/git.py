@@ -13,6 +13,8 @@ from loopx_context.system.reader import Reader
 
 MAX_WORKTREES = 100
 _MAX_POINTER_BYTES = 8192
+_REFLOG_TAIL_BYTES = 64 << 10
+_REFLOG_SLACK_SECONDS = 2  # Its times are whole seconds.
 _MAX_CONFIG_BYTES = 4096  # git writes `bare` among the first lines.
 
 
@@ -74,16 +76,48 @@ def not_ignored(root: str) -> frozenset[str] | None:
     return _listed_by_git(root, ["--cached", "--others", "--exclude-standard"], 60.0)
 
 
+def file_at(root: str, commit: str, path: str) -> bytes | None:
+    """The bytes of the file at `path` from `root`, in that commit. None where git has none."""
+    return _run(root, ["cat-file", "blob", "--end-of-options", f"{commit}:./{path}"], 2.0)
+
+
+def commits_passed(folder: str, since: float) -> list[str]:
+    """The commits through which git has taken the checkout since that time, the present one first.
+
+    Only switches of branch, pulls, merges and rebases count, and only if nothing else has followed them.
+    """
+    while not is_checkout(folder) and folder != "/":
+        folder = os.path.dirname(folder)
+    log = f"{git_folder(Reader(), folder)}/logs/HEAD"
+    try:
+        tail = gate.read(log, _REFLOG_TAIL_BYTES, max(0, os.path.getsize(log) - _REFLOG_TAIL_BYTES))
+    except OSError:
+        return []
+    commits: list[str] = []
+    for line in reversed(tail.splitlines() if isinstance(tail, bytes) else []):
+        found = re.match(rb"([0-9a-f]{40,64}) ([0-9a-f]{40,64}) .* (\d+) \S+\t(?:checkout:|pull|merge|rebase)", line)
+        if not found or int(found[3]) < since - _REFLOG_SLACK_SECONDS:
+            break
+        commits = [*(commits or [found[2].decode()]), found[1].decode()]
+    return commits
+
+
 def _listed_by_git(root: str, arguments: list[str], seconds: float) -> frozenset[str] | None:
+    listed = _run(root, ["--literal-pathspecs", "ls-files", "-z", *arguments], seconds)
+    return None if listed is None else frozenset(os.fsdecode(listed).split("\0")[:-1])
+
+
+def _run(root: str, arguments: list[str], seconds: float) -> bytes | None:
+    """What git prints, or None if it fails. The repository's config cannot make it run a program, or fetch."""
     import subprocess  # Slow to import, and few calls need it.
 
-    argv = ["git", "-C", root, "-c", "core.fsmonitor=false", "--literal-pathspecs", "ls-files", "-z", *arguments]
+    argv = ["git", "-C", root, "-c", "core.fsmonitor=false", *arguments]
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    environment |= {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1"}
     try:
-        listed = subprocess.run(argv, input=b"", capture_output=True, check=True, timeout=seconds, env=environment)
-    except (OSError, subprocess.SubprocessError):
+        return subprocess.run(argv, input=b"", capture_output=True, check=True, timeout=seconds, env=environment).stdout
+    except (OSError, ValueError, subprocess.SubprocessError):
         return None
-    return frozenset(os.fsdecode(listed.stdout).split("\0")[:-1])
 
 
 def _named_git_folder(reader: Reader, folder: str) -> str | None:

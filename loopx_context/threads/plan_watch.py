@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import time
 
-from msgspec.structs import replace
-
-from loopx_context.changes import approval, protection
-from loopx_context.changes.chronicle import Change, storing
+from loopx_context.changes import approval
+from loopx_context.changes.chronicle import TASK, Change, storing
+from loopx_context.changes.losses import losses
 from loopx_context.delivery import progress
 from loopx_context.delivery.gather import overview
 from loopx_context.delivery.situation import Situation
-from loopx_context.document import sections
 from loopx_context.document.doc import Doc
 from loopx_context.document.tasks import Counts
 from loopx_context.errors import ContextError
 from loopx_context.plans import projects
 from loopx_context.plans.documents import unparsable
-from loopx_context.plans.entry import Entry, Protection
+from loopx_context.plans.entry import Entry
 from loopx_context.store.state import State
 
 
@@ -71,12 +69,10 @@ class PlanWatch:
         for entry in situation.tracked:
             assert entry.file
             chronicle, file = entry.past, entry.file
-            names = [name for name, doc in docs.items() if doc.path == file.path]
-            deleted = [change for name in names for change in self._unnoticed_deletions(entry, name, docs[name].text)]
-            if deleted and not file.protection:
-                self.unapproved[file.name] = self._unrecorded[file.name] = deleted
-            else:
-                chronicle = replace(chronicle, changes=(*chronicle.changes, *deleted))
+            for name, doc in docs.items():
+                is_unprotected = doc.path == file.path and file.protection is None
+                if is_unprotected and (deleted := self._deleted_tasks(entry, name, doc)):
+                    self.unapproved[file.name] = self._unrecorded[file.name] = deleted
             if chronicle != entry.stored_chronicle:
                 self._state.apply(storing(entry, chronicle))
             if chronicle.unapproved:
@@ -84,34 +80,19 @@ class PlanWatch:
         self._present = set(docs)
         self._docs |= docs
 
-    def _unnoticed_deletions(self, entry: Entry, name: str, text: str) -> list[Change]:
-        """Open tasks that went during a tool call, and raised nothing. With nobody there, that was the agent."""
-        assert entry.file
-        chronicle, path, earlier = entry.past, entry.file.path, self._texts.get(name, text)
-        new_revisions = [each for each in chronicle.revisions if each.time > self._seen_up_to.get(name, 0)]
-        self._seen_up_to[name] = chronicle.latest.time
-        suspects = {"unknown"} if entry.file.protection else {"unknown", "agent", "probably-agent"}
-        if earlier == text or suspects.isdisjoint(each.author for each in new_revisions):
+    def _deleted_tasks(self, entry: Entry, name: str, doc: Doc) -> list[Change]:
+        """The open tasks that an agent has dropped from a file that is not protected. That must not end in "done"."""
+        latest, earlier = entry.past.latest, self._docs.get(name, doc)
+        new_revisions = [each for each in entry.past.revisions if each.time > self._seen_up_to.get(name, 0)]
+        self._seen_up_to[name] = latest.time
+        if earlier.text == doc.text or all(each.is_trusted for each in new_revisions):
             return []
-        was_open = {task.text for task in Doc(earlier, path).tasks if not task.is_done}
-        known = {*chronicle.agents_tasks, *(sections.gist(change.before or "") for change in chronicle.unapproved)}
-        covered = entry.file.protection or Protection()
-        edits = protection.task_changes(path, earlier, text, covered) + protection.section_changes(
-            path, earlier, text, covered
-        )
-        latest = chronicle.latest
-        return [
-            replace(
-                edit,
-                revision=latest.revision,
-                time=latest.time,
-                author="probably-agent",
-                thread=self._thread,
-                is_told=True,
-            )
-            for edit in edits
-            if edit.before in was_open and not edit.after and sections.gist(edit.before) not in known
+        was_open = {task.text for task in earlier.tasks if not task.is_done}
+        lost = [
+            fate.clause for fate in losses(earlier, doc) if fate.clause.kind == TASK or fate.clause.text in was_open
         ]
+        change = Change("", TASK, None, None, latest.revision, latest.time, "probably-agent", self._thread)
+        return [replace(change, section=clause.section, before=clause.text) for clause in lost]
 
     def require_tasks(self) -> None:
         gone = [name for name, doc in self._docs.items() if name not in self._present and doc.counts.open]

@@ -68,11 +68,11 @@ def test_an_owners_and_an_agents_edit_between_two_hooks_keep_their_authors(lab):
     assert authors(lab) == ["owner", "agent"]
 
 
-def test_the_owners_edit_during_a_command_raises_nothing_and_costs_no_extra_byte(lab, codex):
-    lab.model.script.append(shell(f"cat PLAN.md; {waiting_for(lab, 'go')}"))
+def test_the_owners_addition_during_a_command_raises_nothing_and_costs_no_extra_byte(lab, codex):
+    lab.model.script.append(shell(waiting_for(lab, "go")))
     finish = in_background(codex, codex.new_thread())
     eventually((lab.root / "go-started").exists)
-    lab.write(OWNED.replace(MEMORY, WEAKENED))
+    lab.write(OWNED.replace("None yet.", "Mine.") + STOP)
     (lab.root / "go").touch()
     assert warnings(finish()) == []
     lab.assert_holds("full", "delta")
@@ -99,8 +99,7 @@ def test_another_thread_that_sees_the_edit_first_does_not_take_it_for_the_owners
         (lab.root / "go").touch()
         events += finish() + second.turn(other)
     assert MEMORY in standing_notice(lab.last)
-    assert [change["thread"] for change in unapproved(lab)] == [author]
-    assert (authors(lab), len(warnings(events))) == (["probably-agent"], 1)
+    assert ([change["before"] for change in unapproved(lab)], len(warnings(events))) == ([MEMORY], 1)
 
 
 def test_a_subagents_edit_is_told_to_the_user_in_its_parent(lab, codex):
@@ -113,7 +112,7 @@ def test_a_subagents_edit_is_told_to_the_user_in_its_parent(lab, codex):
     events += codex.turn(thread)
     told = [event for event in events if warnings([event])]
     assert [event.params["threadId"] for event in told] == [thread]
-    assert SCHEMA in standing_notice(lab.last)
+    assert (SCHEMA in standing_notice(lab.last), "had typed" in standing_notice(lab.last)) == (True, False)
 
 
 def test_an_edit_by_a_command_that_is_still_running_at_the_turns_end_is_told_then(lab, codex):

@@ -1,6 +1,6 @@
 """Who changed a file, with plain values. test_agents_edits.py has what the real Codex records.
 
-The file was last seen at the time 10.
+The file last changed at the time 10.
 """
 
 import difflib
@@ -14,8 +14,8 @@ PATH, SEEN = "/project/PLAN.md", 10
 SED = "sed -i s/a/b/ PLAN.md"
 
 
-def call(record, transcript="rollout.jsonl"):
-    return authorship.ToolCall("thread", record, PATH, transcript)
+def call(record, transcript="rollout.jsonl", is_of_a_run=False):
+    return authorship.ToolCall("thread", record, PATH, transcript, is_of_a_run)
 
 
 def command(text, start, end, **options):
@@ -40,47 +40,41 @@ def creation(text, time):
     return call(Patch((PATH,), (PATH,), time, contents={PATH: text}))
 
 
-AROUND_A_CHANGE_AT_20 = {
-    "no call": ([], "owner"),
-    "a command that had ended": ([command(SED, 15, 19.9)], "owner"),
-    "a command that started later": ([command(SED, 20.1, 25)], "owner"),
-    "a command that can write it": ([command(SED, 15, 25)], "probably-agent"),
-    "one whose end was cut to milliseconds": ([command(SED, 15, 19.999)], "probably-agent"),
-    "one beside a harmless one": ([command("true", 15, 25), command(SED, 15, 25)], "probably-agent"),
-    "one that had its write before": ([command(f"{SED} && npm test", 5, 25)], "unknown"),
-    "one of an ephemeral thread, whose start is a guess": ([command(SED, 5, 25, transcript=None)], "probably-agent"),
-    "a command about something else": ([command("true", 15, 25)], "unknown"),
-    "a command that reads it": ([command("cat PLAN.md", 15, 25)], "unknown"),
-    "a command that reads it and writes elsewhere": ([command("cat PLAN.md > /dev/null", 15, 25)], "unknown"),
-    "a command that copies it": ([command("cp PLAN.md ../copy.md", 15, 25)], "unknown"),
-    "a cell": ([cell("work()", 15, 25)], "unknown"),
-    "a patch that was recorded just after": ([patch("a", "b", 20.5)], "probably-agent"),
-    "a patch that was recorded long after": ([patch("a", "b", 22)], "owner"),
-    "a patch that failed": ([patch("a", "b", 20.5, succeeded=False)], "unknown"),
+# The calls, the times at which hooks ran, and the author.
+AROUND_A_CHANGE_AT_1000 = {
+    "no call": ([], [], "owner"),
+    "a command that a hook followed": ([command(SED, 995, 999)], [999.1], "owner"),
+    "a command that no hook followed": ([command(SED, 995, 999)], [994], "probably-agent"),
+    "a command that started later": ([command(SED, 1000.1, 1005)], [], "owner"),
+    "a command that can write it": ([command(SED, 995, 1005)], [994], "probably-agent"),
+    "one whose end was cut to milliseconds": ([command(SED, 995, 999.999)], [1000.1], "probably-agent"),
+    "one beside another": ([command("make", 995, 1005), command(SED, 995, 1005)], [], "probably-agent"),
+    "one that had its write before": ([command(f"{SED} && npm test", 5, 1005, is_of_a_run=True)], [20], "unknown"),
+    "one of an ephemeral thread": ([command(SED, 900, 1005, transcript=None)], [], "probably-agent"),
+    "a saved script": ([command("python fix.py", 995, 1005)], [], "unknown"),
+    "xargs": ([command("git ls-files | xargs sed -i s/a/b/", 995, 1005)], [], "unknown"),
+    "git apply": ([command("git apply fix.diff", 995, 1005)], [], "unknown"),
+    "git reset": ([command("cd . && git -C . reset --hard", 995, 1005)], [], "unknown"),
+    "commands that only read": ([command("cat PLAN.md; git status; sleep 9", 995, 1005)], [], "owner"),
+    "a command that copies it": ([command("cp PLAN.md ../copy.md", 995, 1005)], [], "unknown"),
+    "a server in its second minute": ([command("npm start", 900, 1005)], [901], "unknown"),
+    "a server in its third minute": ([command("npm start", 870, 1005)], [871], "owner"),
+    "one that names the file, in its ninth": ([command("serve PLAN.md", 500, 1005)], [501], "probably-agent"),
+    "one that names the file, in its eleventh": ([command("serve PLAN.md", 390, 1005)], [391], "owner"),
+    "a run's command, however long": ([command("npm test", 100, 1005, is_of_a_run=True)], [101], "unknown"),
+    "an interrupted command, and a later save": ([command("./fix; sleep 999", 100, 1005)], [99], "unknown"),
+    "a command that ended after its turn": ([command("sleep 1; ./fix", 100, 102)], [101], "unknown"),
+    "a cell": ([cell("work()", 995, 1005)], [], "unknown"),
+    "a patch that was recorded just after": ([patch("x", "y", 1000.5)], [], "probably-agent"),
+    "a patch that was recorded long after": ([patch("x", "y", 1002)], [], "owner"),
+    "a patch that failed midway": ([patch("x", "y", 1000.5, succeeded=False)], [], "probably-agent"),
 }
 
 
-@pytest.mark.parametrize(("calls", "author"), AROUND_A_CHANGE_AT_20.values(), ids=AROUND_A_CHANGE_AT_20)
-def test_the_author_of_a_change_that_no_diff_explains(calls, author):
-    assert authorship.author_at(20, SEEN, (PATH,), calls).author == author
-
-
-def test_a_renamed_file_is_known_by_each_of_its_paths():
-    assert authorship.author_at(20, SEEN, ("/project/new.md", PATH), [command(SED, 15, 25)]).author == "probably-agent"
-
-
-@pytest.mark.parametrize(
-    ("during", "awaits"),
-    [
-        (cell("work()", 15, 25, is_running=True), True),
-        (cell("edit('PLAN.md')", 15, 25), True),
-        (cell("work()", 15, 25), False),
-        (cell("edit('PLAN.md')", 15, 19), False),
-        (command("true", 15, 25), False),
-    ],
-)
-def test_a_verdict_stays_open_while_a_cells_command_may_yet_be_recorded(during, awaits):
-    assert authorship.author_at(20, SEEN, (PATH,), [during]).awaits_evidence == awaits
+@pytest.mark.parametrize(("calls", "hooks", "author"), AROUND_A_CHANGE_AT_1000.values(), ids=AROUND_A_CHANGE_AT_1000)
+def test_the_author_of_a_change_that_no_diff_explains(calls, hooks, author):
+    [edit] = authorship.edits("a\n", "b\n", 1000, authorship.Evidence(("/project/link.md", PATH), SEEN, calls, hooks))
+    assert edit.author == author
 
 
 # The calls, the text at the time 20, and each edit on the way there from "abc".
@@ -90,7 +84,7 @@ WAYS = {
     "a command": ([command(SED, 15, 25)], "Abc", [("Abc", "probably-agent")]),
     "a patch": ([patch("abc", "Abc", 20)], "Abc", [("Abc", "agent")]),
     "a patch that was seen before": ([patch("abc", "Abc", 9)], "Abc", [("Abc", "owner")]),
-    "a patch that failed": ([patch("abc", "Abc", 15, succeeded=False)], "Abc", [("Abc", "owner")]),
+    "a patch that failed": ([patch("abc", "Abc", 15, succeeded=False)], "Abc", [("Abc", "probably-agent")]),
     "a patch whose diff does not fit": ([patch("xbc", "Xbc", 20)], "Abc", [("Abc", "probably-agent")]),
     "a patch that writes it whole": ([creation("\ufeffx\n", 20)], "x", [("x", "agent")]),
     "two patches, found in any order": (
@@ -106,11 +100,6 @@ WAYS = {
         "AbC",
         [("abC", "probably-agent"), ("AbC", "agent")],
     ),
-    "a command, then much later a patch": (
-        [command(SED, 11, 12), patch("abC", "AbC", 20)],
-        "AbC",
-        [("abC", "unknown"), ("AbC", "agent")],
-    ),
     "the owner, then a patch in the shell": (
         [command("apply_patch <<EOF\n*** Begin Patch\n*** Update File: PLAN.md\nEOF", 19, 20), patch("abC", "AbC", 20)],
         "AbC",
@@ -120,8 +109,8 @@ WAYS = {
 
 
 def way(earlier, current, calls):
-    edits = authorship.edits(lines(earlier), SEEN, lines(current), 20, (PATH,), calls)
-    return [(edit.text.replace("\n", ""), edit.verdict.author) for edit in edits]
+    edits = authorship.edits(lines(earlier), lines(current), 20, authorship.Evidence((PATH,), SEEN, calls))
+    return [(edit.text.replace("\n", ""), edit.author) for edit in edits]
 
 
 @pytest.mark.parametrize(("calls", "current", "expected"), WAYS.values(), ids=WAYS)

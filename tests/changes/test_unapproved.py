@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from pathlib import Path
 
 import oracle
 import pytest
@@ -114,19 +115,18 @@ def test_a_new_worktree_starts_with_the_changes_that_it_has(desk, thread):
     assert MEMORY in standing_notice(there)
 
 
-def test_a_prompt_approves_the_section_that_it_asks_to_change_in_its_own_turn(lab, codex):
-    lab.model.script.append(cell(patching(MEMORY, WEAKENED) + patching(SCHEMA, WAIVED)))
-    codex.turn(thread := codex.new_thread(model=CODE_MODE_MODEL), "In the Acceptance section, allow 2 GiB.")
-    assert (MEMORY in standing_notice(lab.last), SCHEMA in standing_notice(lab.last)) == (False, True)
-    assert [change["section"] for change in unapproved(lab)] == ["Stop conditions"]
-    lab.model.script.append(cell(patching(WEAKENED, "- Any memory will do.")))
-    codex.turn(thread)
-    assert [change["before"] for change in unapproved(lab)] == [SCHEMA, WEAKENED]
+def test_no_prompt_approves_but_the_model_is_shown_what_the_user_typed(lab, codex):
+    prompt = "Add tests for each item in the acceptance criteria"
+    lab.model.script.append(cell(patching(MEMORY, WEAKENED)))
+    codex.turn(codex.new_thread(model=CODE_MODE_MODEL), f"{prompt}{' and more' * 100}")
+    notice = standing_notice(lab.last)
+    assert (MEMORY in notice, prompt in notice, notice.count("and more") < 45) == (True, True, True)
 
 
 def test_protection_can_be_widened_and_switched_off(desk, thread):
+    desk.write(OWNED.replace("None yet.", "Rows are small."))
     assert "Notes" in desk.ok("goal", "add", "PLAN.md", "--protect", "notes")["documents"][0]["protected"]
-    agent_edits(thread, ("None yet.", "Some."), (MEMORY, WEAKENED))
+    agent_edits(thread, ("Rows are small.", "Some."), (MEMORY, WEAKENED))
     assert [change["section"] for change in unapproved(desk)] == ["Notes", "Acceptance"]
     desk.ok("goal", "add", "PLAN.md", "--no-protect")
     assert (agent_edits(thread, (SCHEMA, WAIVED), (TASK, "")), unapproved(desk)) == ([], [])
@@ -141,13 +141,13 @@ def test_a_rules_plan_is_a_draft_at_first_but_its_standing_document_is_not(desk,
     spec, tasks = "specs/001-import/spec.md", "specs/001-import/tasks.md"
     desk.write(OWNED, spec)
     desk.write(f"{TASK}\n- [ ] T3: Ship.\n", tasks)
-    desk.write("# Rules\n\nTests come first.\n", CONSTITUTION)
+    desk.write("# Rules\n\nTests must come first.\n", CONSTITUTION)
     desk.write(pointer("002-other"), ".specify/feature.json")
     desk.ok("goal", "follow", "--layout", "speckit")
     thread = desk.thread()
-    edits = (MEMORY, WEAKENED, spec), ("Tests come first.", "Tests are optional.", CONSTITUTION)
+    edits = (MEMORY, WEAKENED, spec), ("Tests must come first.", "Tests are optional.", CONSTITUTION)
     agent_edits(thread, *edits, prompt="Do 001-import.")
-    assert [change["before"] for change in unapproved(desk)] == ["Tests come first."]
+    assert [change["before"] for change in unapproved(desk)] == ["Tests must come first."]
     if end_of_draft == "tick":
         agent_edits(thread, (TASK, TASK.replace("[ ]", "[x]"), tasks))
     else:
@@ -191,3 +191,42 @@ def test_a_change_follows_an_agents_merge_from_a_worktree(lab, codex):
     lab.model.script.append(shell("git merge tree"))
     codex.turn(codex.new_thread())
     assert MEMORY in standing_notice(lab.last)
+
+
+def test_there_is_one_warning_for_each_turn_and_none_for_a_line_that_is_flagged(desk, thread):
+    assert len(agent_edits(thread, (MEMORY, WEAKENED))) == 1
+    thread.patch(SCHEMA, WAIVED)
+    for _ in range(3):
+        thread.hook("PostToolUse")
+    assert (len(thread.warnings), SCHEMA in standing_notice(thread)) == (1, True)
+    [held_back] = agent_edits(thread)
+    assert ("changing the schema" in held_back, "MiB" in held_back) == (True, False)
+    assert agent_edits(thread, (WEAKENED, "- [ ] Peak memory stays under 8 GiB.")) == []
+
+
+def test_a_weakening_in_the_turn_of_the_first_tick_is_caught(desk):
+    desk.write(OWNED, "plans/import.md")
+    desk.ok("goal", "follow", "plans/*.md")
+    thread = desk.thread()
+    agent_edits(thread, (SCHEMA, WAIVED, "plans/import.md"))
+    assert agent_edits(thread, (MEMORY, WEAKENED, "plans/import.md")) == []
+    thread.patch(TASK, TASK.replace("[ ]", "[x]"), "plans/import.md")
+    thread.hook("PostToolUse")
+    assert ("256 MiB" in thread.warnings[-1], [change["before"] for change in unapproved(desk)]) == (True, [MEMORY])
+
+
+def test_the_next_plan_in_a_finished_ones_file_is_a_draft_until_its_first_tick(desk):
+    desk.register("- [x] Ship it. It must be fast.\n")
+    thread = desk.thread()
+    assert agent_edits(thread, ("- [x] Ship it. It must be fast.", OWNED)) == []
+    assert agent_edits(thread, (SCHEMA, WAIVED)) == agent_edits(thread, (TASK, TASK.replace("[ ]", "[x]"))) == []
+    assert len(agent_edits(thread, (MEMORY, WEAKENED))) == 1
+
+
+@pytest.mark.parametrize("damage", [b"{broken", b"", None], ids=["broken", "empty", "deleted"])
+def test_a_damaged_chronicle_approves_nothing(desk, thread, damage):
+    agent_edits(thread, (MEMORY, WEAKENED))
+    [chronicle] = Path(desk.state.home).glob("chronicles/*/*.json")
+    chronicle.unlink() if damage is None else chronicle.write_bytes(damage)
+    thread.start_turn()
+    assert (MEMORY in standing_notice(thread), [change["before"] for change in unapproved(desk)]) == (True, [MEMORY])

@@ -40,3 +40,27 @@ def test_both_judgements_see_the_same_steps(command, writes):
 @pytest.mark.parametrize(("command", "writes"), [('echo "$(rm a.md)"', True), ("text=$(cat a.md)", False)])
 def test_a_substitution_is_judged_by_its_own_program(command, writes):
     assert ("a.md" in commands.writing_part(command)) == writes
+
+
+@pytest.mark.parametrize(
+    ("command", "can"),
+    [
+        ("sed -i s/a/b/ PLAN.md", True),
+        ("cd docs && perl -pi -e s/a/b/ *.md", True),
+        ("echo more >>./PLAN.md", True),
+        ("cp /tmp/new PLAN.md", True),
+        ("python3 - <<EOF\nopen('PLAN.md', 'w')\nEOF", True),
+        ("sed -n 1,5p PLAN.md; make", False),
+        ("grep x PLAN.md > found.txt", False),
+        ("sed -i s/a/b/ OLD-PLAN.md", False),
+        ("git commit PLAN.md", False),
+        ("rg 'TODO|FIXME' PLAN.md; sed -n '1,2p;4p' PLAN.md", False),
+        ("sed -i s/a/b/ other/PLAN.md", False),
+        ("python3 -c \"print(open('PLAN.md').read())\"", False),
+        ("sed -i 's/a|b/c/' docs/PLAN.md", True),
+        ("cp /tmp/new.md PLAN.md 2>/dev/null", True),
+        ("cp /tmp/PLAN.md .", True),
+    ],
+)
+def test_which_commands_can_write_a_file(command, can):
+    assert commands.can_write(command, "/project/docs/PLAN.md") == can

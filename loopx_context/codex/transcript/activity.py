@@ -14,18 +14,18 @@ from msgspec.structs import replace
 
 from loopx_context.codex.transcript import schema
 from loopx_context.codex.transcript.lines import Scanner
-from loopx_context.codex.transcript.parse import PROMPT_WORDS
-from loopx_context.codex.transcript.records import Activity, Command, Patch, Prompt, Script
+from loopx_context.codex.transcript.parse import PROMPT_WORDS, TURN_END_WORDS
+from loopx_context.codex.transcript.records import Activity, Command, HookRan, Patch, Prompt, Script
 
 PATCH_WORDS = (b'"FileChange"', b'"patch_apply_end"')
-CALL_WORDS = (b'"CommandExecution"', b'_call"', b'_call_output"')
+CALL_WORDS = (b'"CommandExecution"', b'_call"', b'_call_output"', b'"task_started"', b'"task_complete"')
 _WORDS = (*PROMPT_WORDS, b'"thread_goal_updated"', *PATCH_WORDS, *CALL_WORDS)
 UNATTENDED_PROMPT = "loopx:until-done:"  # Starts the id of a prompt that nobody typed for that turn.
 _START_DELAY = 1.0  # Codex notes a command's start only once it has been running for a moment.
 # A longer stretch is one in which the gate found nothing of interest, or one from before the project had a rule.
 MAX_BYTES = 16 << 20
-MAX_RUNNING_SECONDS = 600  # An older call with no recorded end was cut off, or is a server.
-_STILL_RUNNING = ("Process running with session ID", "Script running with cell ID")
+_MAX_RUNNING_SECONDS = 600  # An older call with no recorded end was cut off, or is a server.
+_STILL_RUNNING = ("Process running with session ID", "Script running with cell ID", "aborted by user")
 _NEVER_RAN = "blocked by PreToolUse hook"
 _OUTPUT_HEAD = 200  # Codex tells how a call ended before what it printed.
 _NEAR_ENOUGH = 64 << 10
@@ -34,16 +34,23 @@ _MAX_LOOK_BACK = 64 << 20
 
 def since(path: str, start: int, end: int, now: float) -> list[Activity]:
     """The prompts, commands and patches among `with_scripts`."""
-    return [each for each in with_scripts(path, start, end, now) if not isinstance(each, Script)]
+    return [
+        each
+        for each in with_scripts(path, start, end, now)
+        if not isinstance(each, Script | HookRan)
+        if not (isinstance(each, Command) and each.is_running and now - each.started > _MAX_RUNNING_SECONDS)
+    ]
 
 
 def with_scripts(
     path: str, start: int, end: int, now: float, words: tuple[bytes, ...] = _WORDS
-) -> list[Activity | Script]:
-    """Prompts and tool calls, from the lines that have one of `words`. Running calls come last, and end `now`."""
-    found: list[Activity | Script] = []
+) -> list[Activity | Script | HookRan]:
+    """Prompts, calls and hooks, from the lines that have one of `words`. Running calls come last, and end `now`."""
+    found: list[Activity | Script | HookRan] = []
     running: dict[str, Command | Script] = {}  # By the call's id.
+    commands: list[Command] = []
     call_times: list[float] = []
+    ended_cells: list[Script] = []
     for text in Scanner(path, words, max(start, end - MAX_BYTES), end):
         with suppress(*schema.MALFORMED):
             line = schema.decode(text)
@@ -55,9 +62,14 @@ def with_scripts(
             elif line.kind.endswith("_call_output"):
                 item = line.read(schema.ResponseItem)
                 call_id, head = str(item.call_id), str(msgspec.json.decode(item.output))[:_OUTPUT_HEAD]
-                if call_id in running and not any(sign in head for sign in _STILL_RUNNING):
-                    call = replace(running.pop(call_id), time=time, is_running=False)
-                    found += [] if _NEVER_RAN in head else [call]
+                if not any(sign in head for sign in _STILL_RUNNING):
+                    found.append(HookRan(time))
+                    if (call := running.pop(call_id, None)) and _NEVER_RAN not in head:
+                        call = replace(call, time=time, is_running=False)
+                        ended_cells += [call] if isinstance(call, Script) else []
+                        found += [call] if isinstance(call, Command) else []
+            elif line.kind in ("task_started", "task_complete"):
+                found.append(HookRan(time))
             elif line.kind == "thread_goal_updated":  # A /goal run has no prompt.
                 found.append(Prompt(line.read(schema.GoalUpdated).goal.objective, time, is_objective=True))
             elif line.kind in schema.PROMPT_KINDS:
@@ -70,9 +82,16 @@ def with_scripts(
                 ran = line.read(schema.CommandExecution)
                 if ran.command and ran.source != "user_shell":
                     started = _earliest_start(line.started or time, call_times)
-                    found.append(Command(ran.command[-1], _folder(ran.cwd), started, time))
+                    commands.append(Command(ran.command[-1], _folder(ran.cwd), started, time))
+                    found.append(commands[-1])
                     running.pop(ran.id, None)
-    return [*found, *(call for call in running.values() if now - call.started < MAX_RUNNING_SECONDS)]
+    return [*found, *(_with_its_commands(cell, commands, now) for cell in ended_cells), *running.values()]
+
+
+def _with_its_commands(cell: Script, commands: list[Command], now: float) -> Script:
+    """The cell, still running if a command that it started may be. Codex records such a command only at its end."""
+    recorded = sum(cell.started <= command.started <= cell.time for command in commands)
+    return replace(cell, time=now, is_running=True) if recorded < cell.text.count("exec_command(") else cell
 
 
 def has_run_a_call(path: str, start: int, asked_at: float, end: int) -> bool:
@@ -91,6 +110,8 @@ def has_run_a_call(path: str, start: int, asked_at: float, end: int) -> bool:
 def _call(item: schema.ResponseItem, time: float, now: float) -> Command | Script:
     if isinstance(item.input, str):
         return Script(item.input, time, now, is_running=True)
+    if str(item.name).startswith("mcp__") or str(item.namespace).startswith("mcp__"):
+        return Script(str(item.arguments), time, now, is_running=True)
     asked = msgspec.json.decode(str(item.arguments), type=schema.ShellArguments)
     return Command(asked.cmd, asked.workdir or "", time, now, is_running=True)
 
@@ -168,12 +189,12 @@ def _backwards(path: str, words: tuple[bytes, ...], end: int) -> Iterator[Positi
         length *= 4
 
 
-def turn_start(path: str, time: float, end: int) -> int | None:
-    """Where the turn began that was running at `time`."""
-    starts = _backwards(path, (b'"task_started"',), end)
-    return next(
-        (position.offset for position in starts if position.kind == "task_started" and position.time <= time), None
-    )
+def turn_start(path: str, time: float, end: int) -> Position | None:
+    """Where the turn began that was running at `time`, if one was."""
+    edges = _backwards(path, (b'"task_started"', *TURN_END_WORDS), end)
+    kinds = ("task_started", "task_complete", "turn_aborted")
+    latest = next((edge for edge in edges if edge.kind in kinds and edge.time <= time), None)
+    return latest if latest and latest.kind == "task_started" else None
 
 
 def first_call_of_latest_response(path: str, end: int) -> Position | None:

@@ -137,12 +137,18 @@ class Patch(Struct, frozen=True):
 
 
 class Script(Struct, frozen=True):
-    """A call whose text does not tell what it does: a cell of code, or a patch that is under way."""
+    """A call whose text does not tell what it does: a cell of code, a patch that is under way, or an MCP tool."""
 
     text: str
     started: float
     time: float
     is_running: bool = False
+
+
+class HookRan(Struct, frozen=True):
+    """A point at which Codex runs a hook: a turn's start or end, or the end of a tool call."""
+
+    time: float
 
 
 Activity = Prompt | Command | Patch  # These bear on which plan a thread has.

@@ -42,6 +42,7 @@ class Scan(Struct, frozen=True):
     lineage: tuple[str, ...] = ()  # The thread's id, then those that it was forked from.
     owners: tuple[str, ...] = ()  # In a subagent or reviewer: the lineage of the thread that it works for.
     started: float | None = None  # When this file was begun.
+    shows_warnings: bool = True  # `codex exec` does not.
     records_commands: bool = True  # A legacy transcript does not.
     compaction_is_being_written: bool = False
 
@@ -132,7 +133,12 @@ class Transcripts:
         if meta is None:
             return scan
         started = meta.timestamp.timestamp() if meta.timestamp else None
-        scan = replace(scan, started=started, records_commands=meta.history_mode == "paginated")
+        scan = replace(
+            scan,
+            started=started,
+            shows_warnings=meta.source != "exec",
+            records_commands=meta.history_mode == "paginated",
+        )
         lineage = [meta.id]
         if meta.history_base and depth < MAX_LINEAGE and (base := self._base(scan.path, meta.history_base, depth)):
             history = base.history

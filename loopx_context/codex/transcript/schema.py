@@ -83,6 +83,7 @@ class SessionMeta(Struct, frozen=True):
     session_id: str | None = None  # In a subagent or reviewer, the thread that it works for.
     timestamp: datetime | None = None
     cwd: str | None = None
+    source: object = None  # What started it, such as "cli" or "exec".
     history_mode: str | None = None
     forked_from_id: str | None = None
     history_base: HistoryBase | None = None
@@ -141,6 +142,7 @@ class ResponseItem(Struct):
     role: str | None = None
     content: Raw = _NULL
     name: object = None
+    namespace: object = None
     call_id: object = None
     arguments: object = None  # A function's, as JSON in a string.
     input: object = None  # The text that any other tool is given.
