@@ -14,7 +14,7 @@ lines that agents have added or added to, the owner's lines that have left their
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -90,47 +90,61 @@ def _judged(
 ) -> Chronicle:
     from loopx_context.changes.losses import judge  # Slow to import, and most of the owner's edits do not need it.
 
-    owners = [*chronicle.strays, *([] if revision.is_trusted else _owners_clauses(chronicle, before))]
-    fates = judge([*owners, *(change.clause for change in chronicle.changes)], old, new, headings)
-    of_owners, of_flagged = fates[: len(owners)], fates[len(owners) :]
-    is_in_old, is_in_new = _has_wording(old), _has_wording(new)
+    def fates_in(doc: Doc, clauses: Sequence[Clause]) -> list[Fate]:
+        return judge(clauses, old, doc, headings) if clauses else []
+
+    owners = [*chronicle.strays, *([] if revision.is_trusted else _owners_lines(chronicle, before))]
+    fates = fates_in(new, [*owners, *(change.clause for change in chronicle.changes)])
+    of_owners = _without_remarks(chronicle, fates[: len(owners)], partial(fates_in, new))
+    of_flagged = fates[len(owners) :]
 
     flagged, settled = [], []
     for change, fate in zip(chronicle.changes, of_flagged, strict=True):
-        is_rewritten = not is_in_new(change.after) if change.after else _is_fresh(fate, is_in_old)
+        is_rewritten = not _has(new, change.after) if change.after else fate.now and not _has(old, fate.now.text)
         if fate.is_kept or (revision.is_trusted and is_rewritten):
             settled.append(change)
         else:
             flagged.append(replace(change, after=fate.now.text if fate.now else None) if is_rewritten else change)
 
-    def stand_in(doc: Doc, has_wording: Callable[[str | None], bool]) -> list[bool]:
-        """For each loss that was undone: whether `doc` has it."""
-        undone = judge([change.clause for change in chronicle.undone], old, doc, headings) if chronicle.undone else []
-        return [not f.is_kept and has_wording(c.after) for c, f in zip(chronicle.undone, undone, strict=True)]
+    def undone_in(doc: Doc) -> list[Change]:
+        """The losses that were once settled, and that `doc` has."""
+        pairs = zip(chronicle.undone, fates_in(doc, [change.clause for change in chronicle.undone]), strict=True)
+        return [change for change, fate in pairs if not fate.is_kept and _has(doc, change.after)]
 
-    then_and_now = zip(chronicle.undone, stand_in(old, is_in_old), stand_in(new, is_in_new), strict=True)
-    back = {change.before: change for change, stood, stands in then_and_now if stands and not stood}
+    stood = set(undone_in(old))
+    back = {_gist_before(change): change for change in undone_in(new) if change not in stood}
     lost = [] if revision.is_trusted else [_change(fate, revision, chronicle) for fate in of_owners if not fate.is_kept]
     if revision.author not in AGENTS:  # As after `git stash pop`: it is the earlier change, and no news.
-        lost = [change for change in lost if gist(change.before or "") not in map(_gist_before, back.values())]
+        lost = [change for change in lost if _gist_before(change) not in back]
     known = set(map(_gist_before, [*flagged, *lost]))
-    flagged += [*lost, *(change for change in back.values() if _gist_before(change) not in known)]
-
     undone = {_wordings(change): change for change in (*chronicle.undone, *settled)}
     return replace(
         chronicle,
-        changes=tuple(flagged),
+        changes=(*flagged, *lost, *(change for words, change in back.items() if words not in known)),
         undone=tuple(undone.values())[-_MAX_UNDONE:],
-        agents_lines=_agents_lines(chronicle, revision, fates, before, after),
-        strays=tuple(_stored(fate.clause) for fate in fates if _has_strayed(fate)),
+        agents_lines=_agents_lines(chronicle, revision, [*of_owners, *of_flagged], before, after),
+        strays=tuple(filter(None, map(_stray, [*of_owners, *of_flagged]))),
     )
 
 
-def _owners_clauses(chronicle: Chronicle, clauses: list[Clause]) -> list[Clause]:
-    """The latest revision's `clauses` as the owner wrote them, without those that agents have put there."""
+def _owners_lines(chronicle: Chronicle, clauses: list[Clause]) -> list[Clause]:
+    """The latest revision's `clauses`, without those that are all an agent's own."""
     flagged_wordings = {change.after for change in chronicle.changes}
-    found = (chronicle.agents_lines.get(_id(each), each) for each in clauses if each.text not in flagged_wordings)
-    return [clause for clause in found if clause]
+    return [
+        each for each in clauses if each.text not in flagged_wordings and chronicle.agents_lines.get(_id(each), each)
+    ]
+
+
+def _without_remarks(
+    chronicle: Chronicle, fates: list[Fate], judge: Callable[[list[Clause]], list[Fate]]
+) -> list[Fate]:
+    """The fates of the owner's parts of those lines. Where a line is lost, only an agent's remark may have changed."""
+    parts = [chronicle.agents_lines.get(_id(fate.clause)) for fate in fates]
+    again = iter(judge([part for part, fate in zip(parts, fates, strict=True) if part and not fate.is_kept]))
+    return [
+        fate if part is None else replace(fate, clause=part) if fate.is_kept else next(again)
+        for part, fate in zip(parts, fates, strict=True)
+    ]
 
 
 def _agents_lines(
@@ -149,9 +163,11 @@ def _agents_lines(
     return dict(list(lines.items())[-_MAX_AGENTS_LINES:])
 
 
-def _has_strayed(fate: Fate) -> bool:
-    """Whether a requirement still stands, but where nothing shows that it is one: its heading was renamed, say."""
-    return fate.is_kept and fate.clause.kind != TASK and (fate.now is None or fate.now.kind in ("", TASK))
+def _stray(fate: Fate) -> Clause | None:
+    """A requirement that still stands, but where nothing shows that it is one: its heading was renamed, say."""
+    if fate.is_kept and fate.now and fate.clause.kind != TASK and fate.now.kind in ("", TASK):
+        return Clause(fate.now.text, fate.now.section, fate.clause.kind)
+    return None
 
 
 def _change(fate: Fate, revision: Revision, chronicle: Chronicle) -> Change:
@@ -161,19 +177,14 @@ def _change(fate: Fate, revision: Revision, chronicle: Chronicle) -> Change:
     return replace(change, thread=revision.thread, stood_in=chronicle.latest.revision, moved_to=moved_to)
 
 
-def _has_wording(doc: Doc) -> Callable[[str | None], bool]:
-    """A test of whether `doc` has a line, however that is ticked or wrapped. It always has the line None."""
-
-    @cache
-    def flat() -> str:
-        return " ".join(filter(None, map(without_progress, doc.lines)))
-
-    return lambda line: line is None or without_progress(line) in flat()
+def _has(doc: Doc, line: str | None) -> bool:
+    """Whether `doc` has a line, however that is ticked or wrapped. It always has the line None."""
+    return line is None or without_progress(line) in _flat(doc)
 
 
-def _is_fresh(fate: Fate, is_in_old: Callable[[str | None], bool]) -> bool:
-    """Whether this revision has written a line in place of the clause."""
-    return fate.now is not None and not is_in_old(fate.now.text)
+@lru_cache(maxsize=2)
+def _flat(doc: Doc) -> str:
+    return " ".join(filter(None, map(without_progress, doc.lines)))
 
 
 def _id(clause: Clause) -> str:

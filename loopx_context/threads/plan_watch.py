@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import time
 
+from msgspec.structs import replace
+
 from loopx_context.changes import approval
 from loopx_context.changes.chronicle import TASK, Change, storing
 from loopx_context.changes.losses import losses

@@ -52,6 +52,10 @@ STORIES = {
         [("- It is fast.", None, NEW)],
     ),
     "a remark that changes": ([("unknown", plan(f"{RULE} (91 MiB)")), ("agent", plan(f"{RULE} (93 MiB)"))], []),
+    "a remark that stays": (
+        [("agent", plan(f"{RULE} (91 MiB)")), ("agent", plan(f"{RULE} (91 MiB)", tasks=["- [x] Parse the file."]))],
+        [],
+    ),
     "a remark, and then the words": ([("agent", plan(f"{RULE} (91 MiB)")), WEAKENED], [(RULE, WEAK, NEW)]),
     "a renamed heading, and then the words": (
         [("agent", plan(RULE, heading="Mine")), ("agent", plan(WEAK, heading="Mine"))],
