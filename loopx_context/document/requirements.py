@@ -6,14 +6,16 @@
 3. Placeholders, comments and records such as "Last updated" are neither.
 4. What is left of the open and blocked tasks are open tasks.
 
-The words are in vocabulary.py. Patterns are left to `re` to compile when first used, since most texts need few.
+The words are in vocabulary.py. Most patterns are left to `re` to compile when first used, since a text needs few.
 """
 
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import accumulate, islice, pairwise
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -25,7 +27,8 @@ from loopx_context.document.vocabulary import entries, phrases_in
 
 if TYPE_CHECKING:
     from loopx_context.document.doc import Doc
-    from loopx_context.document.tasks import State
+    from loopx_context.document.tasks import State, Task
+    from loopx_context.document.values import Scalar
 
 REQUIREMENT, NON_GOAL, OPEN_TASK = "requirement", "non-goal", "open task"
 LATER, STEPS, RECORD = "later", "steps", "record"  # What else a section can be about.
@@ -34,20 +37,30 @@ _TOPICS = {
     "heading of later": LATER,
     "heading of requirements": REQUIREMENT,
 }
+_MAX_CACHED_LINES = 1 << 16  # Most lines are in both texts, and are asked for several times.
+_MAX_REMARKS = 8  # Those of a line that are searched for a status.
 _MAX_WORDS_BEFORE = 2  # As in "Hard technical constraints". More make a heading about something else.
 _WORK = {"add", "create", "drop", "fix", "implement", "remove", "run", "update", "write", "phase", "task", "step"}
-_TAG_DEPTH, _LABEL_DEPTH, _ITEM_DEPTH = BELOW_ALL, BELOW_ALL + 1, BELOW_ALL + 2  # A heading's depth is its level.
+_PLAIN_PUNCTUATION = str.maketrans("—\u2013\uff08\uff09\uff1a", "||():")
+_LABEL_DEPTH, _ITEM_DEPTH = BELOW_ALL, BELOW_ALL + 1  # A heading's depth is its level.
 
 _BULLET = r"(?:[-*+•]|\d++(?:\.\d++)*+[.)]|\d++(?:\.\d++)++(?= [A-Z\[*])|[a-z]\)|#++)(?:\s++|(?=\[)|$)"
 _BOX = r"\[[^\]\d]?\](?!\()\*?"
-_MARKS = rf"[>\s]*+(?:{_BULLET})*+(?:{_BOX})?\s*+"
-_LABEL = r"[*_]*+([^\W\d][\w /&'()-]{0,40}+)(?:[*_]*+[:\uff1a][*_]*+|\*\*[^:.]{0,40}+:|\*\*$)\s*+"
+_SYMBOL = r"[\u231a-\u23ff\u25a0-\u2bff\U0001f300-\U0001faff]\ufe0f?"
+_MARKS = re.compile(rf"[>\s]*+(?:{_BULLET})*+(?:{_BOX})?\s*+")
+# As in "**CAT-02**:", "Task 3:" or "T012".
+_NUMBERING = r"\W{0,6}+_*+(?:(?:[A-Z]{1,6}+-?|Task |Phase |Step )\d[\w.]*+(?=[:*\]])|(?:N?FR-|SC-|T)\d\w++)(?=\W++\w)"
+# Up to four words before a colon, or in bold on a line of their own.
+_LABEL = re.compile(
+    r"[*_]*+([^\W\d_][\w/&'()-]{0,40}(?: [\w/&'()-]{1,40}){0,3})(?:[*_]*+:[*_]*+|\*\*[^:.]{0,40}+:|\*\*$)\s*+"
+)
 _TAG = r"<(/?)([a-z][\w-]*+)(?:\s[^<>]*+)?>"
 _ID = r"[*_`|\[ ]*+(?:N?FR|SC|REQ|AC|BR)-?(?:[A-Z]++-)?\d"
 _DATE = r"\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d:[\d:.]++Z?)?|\d\d\.\d\d\.\d{4}"
-_SYMBOL = r"[\u231a-\u23ff\u25a0-\u2bff\U0001f300-\U0001faff]"
+# As in "[PROJECT_NAME]", "[Describe the user]" or "{{name}}". A link is none.
 _PLACEHOLDER = r"\[(?:[A-Z\d]++_\w++\]|NEEDS CLARIFICATION|[A-Za-z]++,? [^\]\[:]{3,200}+\](?![(\[]))|\{\{|\bTBD\b"
-_NOTHING = r"(?i)\W*+(?:none|nothing|n/a|todo|to be \w++)\b(?: \w++){0,3}\W*+$"
+_NOTHING = r"(?i)\W*+(?:(?:none|nothing)(?: yet| so far)?|n/a|todo|to be \w++(?: \w++){0,3})\W*+$"
+_REFERENCES = r"(?i)requirements\W++(?:[a-z]++-)?\d[\w.]*+(?: total| mapped|,|\W*+$)"  # "Requirements: 1.2, 3.1"
 
 
 class Clause(Struct, frozen=True, omit_defaults=True):
@@ -62,7 +75,7 @@ class Clause(Struct, frozen=True, omit_defaults=True):
     @property
     def key(self) -> str:
         """The same for clauses with the same section and words, whatever their marks, numbering or wrapping."""
-        return f"{_gist_of_section(self.section)}\n{gist(self.text)}"
+        return f"{gist(self.section)}\n{gist(self.text)}"
 
 
 def clauses(doc: Doc, headings: tuple[str, ...] = (), *, with_tasks: bool = True) -> list[Clause]:
@@ -71,48 +84,66 @@ def clauses(doc: Doc, headings: tuple[str, ...] = (), *, with_tasks: bool = True
     return [line for line in found if line.kind in (REQUIREMENT, NON_GOAL, OPEN_TASK)]
 
 
+@lru_cache(maxsize=2)
 def statements(doc: Doc, headings: tuple[str, ...] = ()) -> list[tuple[Clause, State | None]]:
     """All that a text says, also what is no clause, each with its state if it is a task."""
-    by_text = {task.text: task for task in doc.tasks}  # A heading's or a title's status is on another line.
-    by_line = {task.line: task for task in doc.tasks if task.line is not None and doc.format == "markdown"}
+    is_markdown = doc.format == "markdown"
+    by_text = {task.text: task for task in doc.tasks}
+    by_line: dict[int | None, Task] = {task.line: task for task in doc.tasks if is_markdown and task.line is not None}
     found: list[tuple[Clause, State | None]] = []
     for line in _read(doc, headings):
-        task = by_line.pop(line.first_line, None) if line.first_line is not None else None
-        if doc.format != "markdown" or line.text.startswith(("#", "**")):
+        task = by_line.pop(line.first_line, None)
+        if not is_markdown or line.text.startswith(("#", "**")):  # Its status is on another line.
             task = task or by_text.get(line.text)
-        # A list with no boxes, such as "Next steps", is often an agent's notes, which it rewrites as it goes.
-        is_open = not (task and task.is_done) and (line.kind == STEPS or (task is not None and not task.is_inferred))
+        state = task.state if task else "open" if line.kind == STEPS else None
+        # Other lists with no boxes, such as "Next steps", are often an agent's notes, which it rewrites as it goes.
+        is_open = state in ("open", "blocked") and (line.kind == STEPS or not (task and task.is_inferred))
         if line.kind not in (REQUIREMENT, NON_GOAL):
-            line = replace(line, kind=OPEN_TASK if is_open and not _is_a_record(line.text) else "")
-        found.append((line, task.state if task else "open" if is_open else None))
+            kind = OPEN_TASK if is_open and not (_is_a_record(line.text) or _is_a_placeholder(line.text)) else ""
+            line = replace(line, kind=kind)
+        found.append((line, state))
     return found
 
 
 # What a line says
 
 
+@lru_cache(maxsize=_MAX_CACHED_LINES)
 def gist(text: str) -> str:
     """The words of a line, without marks, statuses, dates and numbering."""
     return " ".join(tokens(bare(text)))
 
 
+@lru_cache(maxsize=_MAX_CACHED_LINES)
 def bare(text: str) -> str:
     """A line without its marks, statuses, dates and numbering. It keeps its case and punctuation."""
     text = _unmarked(text)
+    if not text.startswith("|") and (numbering := re.match(_NUMBERING, text)):
+        text = text[numbering.end() :]
     if "<!--" in text:
         text = re.sub(r"<!--.*?(?:-->|$)", " ", text)
     text = re.sub(_DATE, " ", text) if "20" in text else text
     if text.startswith("|"):
-        return " | ".join(cell for cell in text.split("|") if not (_is_a_status(cell) or cell.strip().isdigit()))
+        cells = re.sub(r"^\|\s*+\d++\s*+\|", "", text).split("|")
+        return " | ".join(cell for cell in cells if not _is_a_status(cell))
     # A status that is set off takes the rest of the line with it, as its reason or evidence.
-    for mark in re.finditer(r"[(\[—\u2013\uff08✅✓✔❌]| --? |(?i:status)\W{0,2}:", text):
+    for mark in islice(re.finditer(r"[(\[—\u2013\uff08✅✓✔❌]| --? |[Ss]tatus\W{0,2}:", text), _MAX_REMARKS):
         if mark.start() > 2 and _is_a_status(text[mark.end() : mark.end() + 40]):
             return text[: mark.start()]
     return text
 
 
 def _unmarked(text: str) -> str:
-    return re.sub(_MARKS, "", text, count=1)
+    """A line without its bullet and box."""
+    return text if text[:1].isupper() else _MARKS.sub("", text, count=1)
+
+
+def _label_of(text: str) -> tuple[str, str]:
+    """The label that a text opens with, as "Done when: it builds" does, and the rest. Empty if it has none."""
+    label = _LABEL.match(text.replace("\uff1a", ":")) if ":" in text or "**" in text or "\uff1a" in text else None
+    if label is None or not (":" in label[0] or text.startswith("**")):
+        return "", ""
+    return label[1], text[label.end() :]
 
 
 def _is_a_status(text: str) -> bool:
@@ -123,12 +154,14 @@ def _is_a_status(text: str) -> bool:
 
 def sentences(text: str) -> list[str]:
     """Those of a text on one line."""
-    return [each for each in re.split(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.) (?=[^a-z(])|(?<=\u3002) ?", text) if each]
+    text = text.replace("\u3002 ", "\u3002\n").replace("\u3002", "\u3002\n")
+    text = re.sub(r"([.!?])(?<!e\.g\.)(?<!i\.e\.) (?=[^a-z(])", "\\1\n", text) if ". " in text or "? " in text else text
+    return list(filter(None, text.split("\n")))
 
 
 def without_progress(line: str) -> str:
     """A line as written, but without the state of its box, its check marks, or its status."""
-    line = line if line.isascii() else re.sub(f"{_SYMBOL}\ufe0f?", "", line)
+    line = line if line.isascii() else re.sub(_SYMBOL, "", line)
     line = re.sub(_BOX, "", line, count=1) if "[" in line else line
     states = entries("done", "open", "blocked", "cancelled", "open, as a status") | {"true"}
     label, colon, value = line.partition(":")
@@ -152,9 +185,6 @@ def has_words(text: str, wanted: str) -> bool:
     return bool(phrase) and (phrase in spaced if max(phrase) >= FIRST_UNSPACED else f" {phrase} " in f" {spaced} ")
 
 
-_gist_of_section = lru_cache(maxsize=256)(gist)
-
-
 @lru_cache(maxsize=1024)
 def topic_of(name: str, headings: tuple[str, ...] = ()) -> str:
     """What a heading, label, tag, column or key with this name stands over. Empty if it does not say."""
@@ -168,14 +198,19 @@ def topic_of(name: str, headings: tuple[str, ...] = ()) -> str:
         return STEPS
     # "Phase 3: Validation" and "Add acceptance tests" are pieces of work, but "Phase 3 exit criteria" is not.
     is_work = bool(said) and said[0] in _WORK and said[-1] not in ("criteria", "acceptance")
-    endings = set()
-    for part in re.split(r"[:,/&()|—\u2013\uff08\uff1a]| - | and | for ", spaced.casefold()):
-        said = [word for word in words(part) if not word.isdigit() and word not in ("work", "items", "checklist")]
-        endings |= {" ".join(said[start:]) for start in range(1 if is_work else _MAX_WORDS_BEFORE + 1)}
-        if said and said[-1] >= FIRST_UNSPACED:
-            endings |= {said[-1][start:] for start in range(_MAX_WORDS_BEFORE + 2)}
-    topic = next((topic for row, topic in _TOPICS.items() if not endings.isdisjoint(entries(row))), "")
-    return "" if is_work and topic == REQUIREMENT else topic
+    parts = re.split(r"[:,/&()|]| - | and | for ", spaced.casefold().translate(_PLAIN_PUNCTUATION))
+    topics = {_topic_of_phrase(part, 0 if is_work else _MAX_WORDS_BEFORE) for part in parts}
+    # Under "Goals / Non-goals", labels tell them apart.
+    ranking = (LATER, NON_GOAL) if is_work else (LATER, REQUIREMENT, NON_GOAL)
+    return next((topic for topic in ranking if topic in topics), "")
+
+
+def _topic_of_phrase(phrase: str, max_words_before: int) -> str:
+    said = [word for word in words(phrase) if not word.isdigit() and word not in ("work", "items", "checklist")]
+    endings = {" ".join(said[start:]) for start in range(max_words_before + 1)}
+    if said and said[-1] >= FIRST_UNSPACED:
+        endings |= {said[-1][start:] for start in range(2 * max_words_before + 1)}
+    return next((topic for row, topic in _TOPICS.items() if not endings.isdisjoint(entries(row))), "")
 
 
 class _Section(Struct, frozen=True):
@@ -187,47 +222,69 @@ class _Section(Struct, frozen=True):
         """A section inside this one. What is out of scope or for later stays so, and goes by that name."""
         if self.topic in (NON_GOAL, LATER):
             return replace(self, depth=depth)
-        return _Section(name, topic or (REQUIREMENT if self.topic == REQUIREMENT else ""), depth)
+        is_still_required = self.topic == REQUIREMENT and topic in ("", STEPS)
+        return _Section(name, REQUIREMENT if is_still_required else topic, depth)
 
     def clause(self, text: str, first: int | None = None, last: int | None = None) -> Clause:
-        """A line in this section. Its kind is STEPS if it is a numbered step, which `statements` settles."""
-        kind = self.topic if self.topic in (REQUIREMENT, NON_GOAL) else ""
-        if not kind and (phrases_in(text, "must") or _opens_with_an_id(text)):
-            kind = REQUIREMENT
-        if kind and (_is_a_placeholder(text) or _is_a_record(text)):
-            kind = ""
-        is_a_step = self.topic == STEPS and text[:1].isdigit()
-        return Clause(text, self.name, kind or (STEPS if is_a_step else ""), first, last)
+        return Clause(text, self.name, _kind_of(text, self.topic), first, last)
 
 
-def _opens_with_an_id(text: str) -> bool:
-    return ("R" in text[:20] or "C" in text[:20]) and re.match(_MARKS + _ID, text) is not None
+@lru_cache(maxsize=_MAX_CACHED_LINES)
+def _kind_of(text: str, topic: str) -> str:
+    """That of a line in a section about `topic`. It is STEPS for a numbered step, which `statements` settles."""
+    kind = topic if topic in (REQUIREMENT, NON_GOAL) else REQUIREMENT if _is_an_order(text) else ""
+    if kind:
+        return "" if _is_a_placeholder(text) or _is_a_record(text) else kind
+    return STEPS if topic == STEPS and text[:1].isdigit() else ""
+
+
+def _is_an_order(text: str) -> bool:
+    """Whether a line is a requirement wherever it stands: by a word such as "must", an id, or a label within it."""
+    if phrases_in(text, "must"):
+        return True
+    if ("o not " in text or "on't " in text) and re.search(r"Do not |Don't |[;:] do not ", text):
+        return True
+    if ("R" in text[:20] or "C" in text[:20]) and re.match(_ID, _unmarked(text)):
+        return True
+    labels = re.findall(r"(?:[.;—-] |\()\**+(\w++(?: \w++)?)\**+: ?\D", text) if ": " in text else []
+    return any(topic_of(label) == REQUIREMENT for label in labels)
 
 
 def _is_a_placeholder(text: str) -> bool:
-    text = re.sub(r"`[^`]*+`", "code", _unmarked(text))
-    said = " ".join(words(text))
-    return not said or said in entries("nothing") or bool(re.search(_PLACEHOLDER, text) or re.match(_NOTHING, text))
+    said = words(text := _unmarked(text))
+    if (
+        not said
+        or " ".join(said[:3]) in entries("nothing")
+        or (said[0] in ("none", "nothing", "todo", "to") and re.match(_NOTHING, text))
+    ):
+        return True
+    return ("[" in text or "{{" in text or "TBD" in text) and bool(
+        re.search(_PLACEHOLDER, re.sub(r"`[^`]*+`", "", text))
+    )
 
 
 def _is_a_record(text: str) -> bool:
-    """Whether a line is a field such as "Status: done" or "Last updated: today"."""
-    label = re.match(_MARKS + _LABEL, text)
-    return label is not None and topic_of(label[1]) == RECORD and not phrases_in(text, "must")
+    """Whether a line is a field such as "Status: done", a footer with a date, or a reference to requirements."""
+    unmarked = _unmarked(text)
+    label, marks = _label_of(unmarked)[0], text.removesuffix(unmarked)
+    if not label or "]" in marks or phrases_in(text, "must"):
+        return False
+    is_a_footer = not marks and "20" in text and re.search(_DATE, text)
+    return topic_of(label) == RECORD or bool(is_a_footer or ("equirements" in label and re.search(_REFERENCES, text)))
 
 
 def _read(doc: Doc, headings: tuple[str, ...]) -> list[Clause]:
-    if doc.format != "markdown":
-        return list(_read_broken_data(doc, headings) if doc.problem else _read_data(doc, headings))
-    front_matter = _read_data(doc, headings) if doc.outline.body_start else ()
-    return [*front_matter, *_read_markdown(doc, headings)]
+    """All its lines. Those that are no requirement or non-goal have no kind, or STEPS."""
+    has_data = doc.format != "markdown" or doc.outline.body_start
+    found = list(_read_data(doc, headings)) if has_data else []
+    return found + list(_read_markdown(doc, headings)) if doc.format == "markdown" else found
 
 
 # Markdown
 
 
 class _Block(Struct):
-    form: str  # "heading", "item", "paragraph", "row", "code" or "tag".
+    form: str  # "heading", "label" (on a line of its own), "item", "paragraph", "row", "code" or "tag".
     first: int
     indent: int
     lines: list[str]
@@ -236,101 +293,110 @@ class _Block(Struct):
 def _blocks(doc: Doc) -> list[_Block]:
     """The lines outside comments, with those that are only wrapped put together."""
     outline, lines = doc.outline, doc.lines
-    forms = {index: "code" for fence in outline.fences for index in fence if not fence_marks(lines[index])}
-    forms |= {index: "row" for table in outline.tables for index in table} | dict.fromkeys(outline.levels, "heading")
-    is_an_item, is_a_label = re.compile(f"{_BULLET}|{_BOX}").match, re.compile(_LABEL).match
-    blocks = [_Block("tag", -2, 0, [""])]
-    for index in sorted({*outline.visible, *(index for index, form in forms.items() if form == "code")}):
+    code = [index for fence in outline.fences for index in fence if not fence_marks(lines[index])]
+    forms = {index: "row" for table in outline.tables for index in table}
+    forms |= dict.fromkeys(code, "code") | dict.fromkeys(outline.levels, "heading")
+    blocks = [_Block("heading", -2, 0, [""])]
+    for index in sorted({*outline.visible, *code}):
         line, last = lines[index].expandtabs(4), blocks[-1]
         text = line.lstrip(" >")
         if not text.strip("-=*_|: "):
             continue
-        indent = len(line) - len(text)
-        is_tagged = text[0] == "<" and re.match(_TAG, text)
-        form = forms.get(index) or ("item" if is_an_item(text) else "tag" if is_tagged else "paragraph")
-        if form == "paragraph" and last.form in ("item", "paragraph") and last.first + len(last.lines) == index:
-            follows_a_label = len(last.lines) == 1 and is_a_label(f"{last.lines[0]}:" * last.lines[0].isupper())
-            if not (follows_a_label or (not text[0].islower() and is_a_label(text))):
+        form = forms.get(index) or _form_of(text)
+        if form == "paragraph":
+            # A wrapped line may happen to open with "word:". Among other such fields, it is one.
+            may_have_a_label = not text[0].islower() or (
+                last.lines[0][:1].islower() and _label_of(last.lines[0][:80])[0]
+            )
+            label, rest = _label_of(text) if may_have_a_label else ("", "")
+            may_go_on = last.form in ("item", "paragraph") or (last.form == "tag" and last.lines[-1][-1] != ">")
+            if not label and may_go_on and last.first + len(last.lines) == index:
                 last.lines.append(text)
                 continue
-        is_code = form == "paragraph" and line.startswith("    ") and last.form != "item" and last.form != "tag"
-        blocks.append(_Block("code" if is_code else form, index, indent, [text]))
-    return blocks[1:]
+            if line.startswith("    ") and (
+                last.form == "code" or (last.form in ("heading", "paragraph") and not last.indent)
+            ):
+                form = "code"
+            elif (label and not rest) or (text.isupper() and text.replace(" ", "").isalpha()):
+                form = "label"
+        blocks.append(_Block(form, index, len(line) - len(text), [text]))
+    return blocks
+
+
+def _form_of(text: str) -> str:
+    if _unmarked(text) != text or (not text[0].isascii() and re.match(_SYMBOL, text)):
+        return "item"
+    return "tag" if text[0] == "<" and re.match(_TAG, text) else "paragraph"
 
 
 def _read_markdown(doc: Doc, headings: tuple[str, ...]) -> Iterator[Clause]:
     levels, headers = doc.outline.levels, {table.start for table in doc.outline.tables}
     has_one_title = list(levels.values()).count(1) == 1
-    sections, tags, columns = [_Section()], [], ""
-    for block in _blocks(doc):
-        text, last = " ".join(block.lines), block.first + len(block.lines) - 1
+    sections = [_Section()]  # Those that the block stands in, from the outermost.
+    tags: dict[str, list[_Section]] = {}  # Each open tag, with the sections that go on after its end.
+    topic_of_table = ""
+    for previous, block in pairwise(_blocks(doc)):
+        text, span = " ".join(block.lines), (block.first, block.first + len(block.lines) - 1)
         if block.form == "tag" and (tag := re.match(_TAG, text)):
-            # A tag holds all up to its end, headings too, so each has a stack of sections of its own.
-            name, text = tag[2], text[tag.end() :]
-            if not tag[1]:
-                tags.append((name, sections))
+            name, is_an_end = tag[2], bool(tag[1])
+            if not is_an_end:
+                tags[name] = sections
                 sections = [sections[-1].enter(name, REQUIREMENT if name == "done" else topic_of(name, headings))]
-            if inside := text.removesuffix(f"</{name}>").strip():
-                yield sections[-1].clause(inside, block.first, last)
-            if tags and tags[-1][0] == name and (tag[1] or text.endswith((f"</{name}>", "/>"))):
-                sections = tags.pop()[1]
+            if inside := text[tag.end() :].removesuffix(f"</{name}>").strip():
+                yield sections[-1].clause(inside, *span)
+            if is_an_end or text.endswith((f"</{name}>", "/>")):
+                sections = tags.pop(name, sections)
             continue
-        label = re.match(_MARKS + _LABEL, f"{text}:" if text.isupper() else text) if block.form != "code" else None
-        depth = levels.get(block.first) or _ITEM_DEPTH + block.indent
-        follows_a_label = sections[-1].depth == _LABEL_DEPTH and not label and sections[-1].name == columns
-        if block.form == "paragraph" and not block.indent and not follows_a_label:
-            depth = _LABEL_DEPTH
-        # A plan that is called "Requirements" has other sections too.
+
+        # A label holds the list, or the one paragraph, that follows it. An item holds what is indented under it.
+        opens_a_part = block.form == "label" or (block.form == "paragraph" and previous.form != "label")
+        depth = levels.get(block.first) or (
+            _LABEL_DEPTH if opens_a_part and not block.indent else _ITEM_DEPTH + block.indent
+        )
+        # A plan that is called "Requirements" has other sections too, so its title holds no heading.
         while sections[-1].depth >= depth or (has_one_title and sections[-1].depth == 1 and depth < BELOW_ALL):
             sections.pop()
         section = sections[-1]
-        if block.form != "row":
-            columns = ""
-        if block.form == "heading":
-            name = title(text)
-            yield replace(section, topic=section.topic if section.topic == LATER else "").clause(
-                text, block.first, last
-            )
-            sections.append(section.enter(_within(name, section, headings), topic_of(name, headings), depth))
-        elif block.first in headers:
-            is_protected = any(topic_of(cell.strip(), headings) == REQUIREMENT for cell in text.split("|")[2:])
-            columns = REQUIREMENT if is_protected else ""
+
+        if block.form in ("heading", "label"):
+            name = title(text).strip("_:\uff1a")
+            topic = topic_of(name, headings)
+            yield Clause(text, section.name, "" if topic else _kind_of(text, ""), *span)
+            if block.form == "heading" or topic:
+                sections.append(section.enter(_name_within(section, name), topic, depth))
+        elif block.first in headers:  # A later column, such as "Acceptance", makes a requirement of each row.
+            topics = [topic_of(cell.strip(), headings) for cell in text.split("|")[2:]]
+            topic_of_table = REQUIREMENT if REQUIREMENT in topics else ""
         elif block.form == "row":
-            yield section.enter(section.name, columns).clause(text, block.first, last)
+            yield section.enter(section.name, topic_of_table).clause(text, *span)
         elif block.form == "code":
-            is_protected = section.topic == REQUIREMENT and not text.startswith(("#", "//")) and bool(words(text))
-            yield Clause(text, section.name, REQUIREMENT if is_protected else "", block.first, last)
+            is_a_command = section.topic == REQUIREMENT and not text.startswith(("#", "//")) and words(text)
+            yield Clause(text, section.name, REQUIREMENT if is_a_command else "", *span)
         else:
-            if label and (topic := topic_of(label[1], headings)) and (topic != RECORD or label.end() >= len(text)):
-                section = section.enter(_within(label[1].strip(), section, headings), topic, depth)
-                sections.append(section)
-            if label and label.end() >= len(text) and topic:
-                columns = section.name
-            elif block.form == "item":
-                yield section.clause(text, block.first, last)
-            else:
-                yield from _sentences_of(block, section)
+            label, rest = _label_of(_unmarked(text))
+            if label and (topic := topic_of(label, headings)) and topic != STEPS:
+                section = section.enter(_name_within(section, label), topic, depth)
+                if block.form == "item" or text.endswith(":"):
+                    sections.append(section)
+                if not rest and "]" not in text:
+                    continue
+            yield from [section.clause(text, *span)] if block.form == "item" else _sentences_of(block, section)
 
 
-def _within(name: str, parent: _Section, headings: tuple[str, ...]) -> str:
-    """A name such as "Acceptance of Story 2", where each of several numbered sections has its own."""
-    is_numbered = parent.depth > 1 and any(map(str.isdigit, parent.name)) and " of " not in parent.name
-    return f"{name} of {parent.name}" if is_numbered and topic_of(name, headings) == REQUIREMENT else name
+def _name_within(parent: _Section, name: str) -> str:
+    """A name such as "Acceptance of Story 2", since each of several numbered sections has its own."""
+    is_numbered = parent.depth > 1 and any(map(str.isdigit, parent.name)) and len(parent.name) < 100
+    return f"{name} of {parent.name}" if is_numbered and topic_of(name) == REQUIREMENT else name
 
 
 def _sentences_of(paragraph: _Block, section: _Section) -> Iterator[Clause]:
-    text = " ".join(paragraph.lines)
-    line, line_end, start = 0, len(paragraph.lines[0]), 0
+    text, end = " ".join(paragraph.lines), 0
+    line_ends = list(accumulate(len(line) + 1 for line in paragraph.lines))
     for sentence in sentences(text):
-        start = text.index(sentence, start)
-        span = []
-        for offset in (start, start + len(sentence) - 1):
-            while offset > line_end:
-                line += 1
-                line_end += 1 + len(paragraph.lines[line])
-            span.append(paragraph.first + line)
-        start += len(sentence)
-        yield section.clause(sentence, *span)
+        start = text.index(sentence, end)
+        end = start + len(sentence)
+        first, last = (paragraph.first + bisect_right(line_ends, offset) for offset in (start, end - 1))
+        yield section.clause(sentence.strip(), first, last)
 
 
 # JSON and YAML
@@ -340,52 +406,41 @@ def _read_data(doc: Doc, headings: tuple[str, ...]) -> Iterator[Clause]:
     """A key stands for a heading, and an object's id and title for a line of its own."""
     from loopx_context.document import values  # Most Markdown does not need it.
 
-    waiting: list[tuple[object, str, _Section]] = [(doc.values.root, "", _Section())]  # With the key, if it matters.
+    root = doc.values.root
+    waiting: list[tuple[object, str, _Section]] = [(root, "", _Section())]  # Each value with its key, if that matters.
     while waiting:
         value, key, section = waiting.pop()
         if isinstance(value, list):
-            waiting += [(each, key, section) for each in reversed(value)]
+            waiting += [(each, "", section) for each in reversed(value)]
         elif isinstance(value, dict):
             if label := values.label(value):
                 yield Clause(label, section.name, "")
-            owner = "" if value is doc.values.root else str(value.get("id") or label)
+            of_owner = f" of {str(value.get('id') or label)[:100]}" if label and value is not root else ""
             for name, each in reversed(value.items()):
                 topic = topic_of(name, headings)
                 if not topic and section.topic in (REQUIREMENT, NON_GOAL):
-                    waiting.append((each, "" if isinstance(each, list) else name, section))
-                elif topic != RECORD or isinstance(each, list | dict):
-                    inner = section.enter(
-                        f"{name} of {owner}" if owner and topic not in (NON_GOAL, LATER) else name, topic
+                    waiting.append((each, name, section))
+                else:
+                    waiting.append(
+                        (each, "", section.enter(name if topic in (NON_GOAL, LATER) else name + of_owner, topic))
                     )
-                    waiting.append((each, "" if topic or isinstance(each, list) else name, inner))
         elif value is not None:
-            text, first, last = str(value), None, None
+            text, first, last = str(value).lower() if isinstance(value, bool) else str(value), None, None
             if isinstance(value, values.Scalar):
-                first, last = value.line, _end_of_scalar(doc.lines, value.line)
-                text = " ".join(
-                    [
-                        text.lstrip("|>+-") if len(text) < 3 < 4 * (last - first) else text,
-                        *doc.lines[first + 1 : last + 1],
-                    ]
-                )
-            text = " ".join((text.lower() if isinstance(value, bool) else text).split())
-            is_named = key and (section.topic in (REQUIREMENT, NON_GOAL) or " " not in text)
-            yield section.clause(f"{key}: {text}" if is_named else text, first, last)
+                first, last = value.line, _last_line_of_value(doc.lines, value)
+                text = " ".join([re.sub(r"^[|>][+-]?$", "", text), *doc.lines[first + 1 : last + 1]])
+            yield section.clause(" ".join((f"{key}: {text}" if key else text).split()), first, last)
 
 
-def _end_of_scalar(lines: list[str], first: int) -> int:
-    """The last line of a value in YAML: it goes on while lines are indented further than its key or dash."""
-    margin = len(lines[first]) - len(lines[first].lstrip(" -" if ": " in lines[first] else " "))
-    last = first
-    for index in range(first + 1, len(lines)):
+def _last_line_of_value(lines: list[str], value: Scalar) -> int:
+    """In YAML, a value goes on while lines are indented further than its key or dash."""
+    line, last = lines[value.line], value.line
+    if not value or not line.endswith(value):
+        return last
+    margin = len(line) - len(line.lstrip(" -" if line.removesuffix(value).rstrip(" \"'").endswith(":") else " "))
+    for index in range(value.line + 1, len(lines)):
         if lines[index][: margin + 1].strip():
             break
-        last = index if lines[index] and not lines[index].lstrip().startswith("#") else last
+        if lines[index] and not lines[index].lstrip().startswith("#"):
+            last = index
     return last
-
-
-def _read_broken_data(doc: Doc, headings: tuple[str, ...]) -> Iterator[Clause]:
-    """The lines of JSON or YAML that cannot be parsed. Nothing is known of what they stand under."""
-    for index, line in enumerate(doc.lines):
-        if not line.lstrip().startswith("#"):
-            yield Clause(re.sub(r"\\[nt]", " ", line.strip()), "", "", index, index)

@@ -7,9 +7,10 @@ import re
 FIRST_UNSPACED = "\u3040"  # From here on, Unicode has the scripts that set no spaces between words.
 ENOUGH = 0.5  # A line that keeps this share of another's terms may be its rewording.
 
+_SMALL_WORDS = {"a", "an", "the", "and", "or", "to", "of", "in", "on", "for", "with", "is", "it", "add", "src", "py"}
 _ASCII_WORDS = bytes(byte if chr(byte).isalnum() else ord(" ") for byte in range(256)).lower()
-# A number with its sign, a word, a character of an unspaced script, or a sign that compares. Capturing, for `split`.
-TOKEN = r"((?<![\w-])-\d++|[^\W_\u3040-\U0010ffff]++|[^\W_]|[<≤≥%]=?|(?<![-=])>=?)"
+# A number with its sign, a Latin, Greek or Cyrillic word, any other letter, or a sign that compares.
+TOKEN = r"((?<![\w-])-\d++|[0-9A-Za-z\xc0-\xd6\xd8-\xf6\xf8-\u052f]++|[^\W_]|[<≤≥%]=?|(?<![-=])>=?)"
 
 
 def words(text: str) -> list[str]:
@@ -21,7 +22,15 @@ def words(text: str) -> list[str]:
 
 def tokens(text: str) -> list[str]:
     """Its words in lower case, and the signs that change what a number means. Wrapping never changes them."""
+    if text.isascii() and not re.search(r"[<>%]|-\d", text):  # This gives the same, several times as fast.
+        return words(text)
     return re.findall(TOKEN, text.lower())
+
+
+def stems(gist: str) -> set[str]:
+    """The first letters of its words, so that "ignores" is like "ignore". Words such as "the" make nothing alike."""
+    said = gist.split()
+    return {word[:5] for word in said if word not in _SMALL_WORDS} or set(said)
 
 
 def terms(line: str) -> set[str]:

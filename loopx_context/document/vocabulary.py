@@ -225,7 +225,7 @@ TABLE: dict[str, dict[str, str]] = {
     },
     "heading of non-goals": {
         "en": "non goal, non goals, nongoals, out of scope, not in scope, not doing, not included, won t do, "
-        "won t have, will not do, not planned, excluded, exclusions, descoped, non requirements",
+        "not in this release, won t have, will not do, not planned, excluded, exclusions, descoped, non requirements",
         "zh": "非目标, 不做, 范围外, 不在范围内, 不包含",
         "ja": "対象外, スコープ外, 範囲外, やらないこと, 非目標",
         "ko": "범위 외, 범위 밖, 제외, 비목표",
@@ -240,7 +240,8 @@ TABLE: dict[str, dict[str, str]] = {
         "en": "later, future, future requirements, future enhancements, future improvements, future considerations, "
         "v2, v2 requirements, next version, next release, post mvp, post launch, deferred, deferred requirements, "
         "postponed, parked, parking lot, icebox, backlog, someday, maybe, ideas, suggestions, nice to have, "
-        "nice to haves, optional, stretch, stretch goals, dropped, cancelled, removed requirements",
+        "nice to haves, optional, stretch, stretch goals, dropped, cancelled, removed requirements, follow up, "
+        "follow ups, follow up story",
         "zh": "以后, 以后再说, 后续, 后续版本, 未来, 二期, 暂缓, 可选",
         "ja": "今後, 将来, 将来対応, 後回し, 見送り, 次期対応, 任意",
         "ko": "나중에, 추후, 향후",
@@ -265,8 +266,8 @@ TABLE: dict[str, dict[str, str]] = {
     # The name of a section, field or column that is kept up to date as the work goes on, besides a status.
     "record": {
         "en": "note, notes, comment, comments, evidence, results, log, actual, measured, updated, last updated, "
-        "updated at, last amended, last modified, last run, created, date, version, coverage, done, completed, owner, "
-        "assignee, priority, id, phase, commit",
+        "updated at, last amended, last modified, last run, created, date, done, completed, owner, assignee, "
+        "priority, id",
         "zh": "备注, 更新时间, 最后更新, 日期, 证据",
         "ja": "備考, メモ, 最終更新, 更新日",
         "ko": "비고, 메모, 최종 수정",
@@ -278,7 +279,7 @@ TABLE: dict[str, dict[str, str]] = {
     },
     # What makes a requirement of a line, wherever it stands.
     "must": {
-        "en": "must, mustn, shall, never, do not, don t, has to, have to, may not, stop and",
+        "en": "must, mustn, shall, never, has to, have to, may not, stop and",
         "zh": "必须, 必須, 不得, 禁止, 严禁, 不能",
         "ja": "必ず, ならない, いけない",
         "ko": "반드시, 해야, 금지, 절대",
@@ -288,13 +289,13 @@ TABLE: dict[str, dict[str, str]] = {
         "de": "muss, müssen, darf, dürfen, niemals, nie",
         "ru": "должен, должна, должно, должны, нельзя, никогда",
     },
-    # In a remark, these take back what a line asks for. So do the cancelled words.
+    # At the start or end of a remark, these take back what a line asks for.
     "waiver": {
-        "en": "optional, waived, waive, descoped, out of scope, not in scope, not required, no longer required, "
+        "en": "now optional, waived, descoped, out of scope, not in scope, not required, no longer required, "
         "no longer applies, does not apply, not necessary, unnecessary, not enforced, nice to have, best effort, "
         "if possible, where possible, when possible, if feasible, where feasible, if time, where practical, ideally, "
         "except, unless, excluding, apart from, other than, exempt, only if, only when, only for, only on, relaxed, "
-        "deferred, postponed, skip, skipped, later, for now, good enough, close enough, is acceptable, is fine, "
+        "good enough, close enough, is acceptable, "
         "is enough, stretch goal, withdrawn",
         "zh": "可选, 除外, 除非, 不需要, 不再需要, 无需, 暂不, 暂缓, 推迟, 尽量, 跳过, 不做, 不适用",
         "ja": "任意, 不要, 除く, 除いて, 対象外, 可能であれば, できれば, 見送り, 延期, 省略",
@@ -305,6 +306,8 @@ TABLE: dict[str, dict[str, str]] = {
         "de": "ausser, ausgenommen, wenn möglich, falls möglich, nicht nötig, nicht erforderlich, später, verschoben",
         "ru": "необязательно, кроме, по возможности, не требуется, отложено",
     },
+    # These, and the cancelled words, do so only as a whole remark or before a link, as in "skipped for now".
+    "waiver, by itself": {"en": "optional, deferred, postponed, skipped, exception"},
 }
 
 
