@@ -7,7 +7,7 @@ import time
 import pytest
 
 from loopx_context.changes.losses import losses
-from loopx_context.document import requirements
+from loopx_context.document import line_text, requirements
 from loopx_context.document.doc import Doc
 
 
@@ -41,7 +41,7 @@ EDITS = {
 
 
 def seconds(old, new):
-    for cached in (requirements.gist, requirements.bare, requirements._kind_of):
+    for cached in (line_text.gist, line_text.bare, requirements._kind_of):
         cached.cache_clear()
     path = "prd.json" if old.startswith("[") else "PLAN.md"
     started = time.process_time()

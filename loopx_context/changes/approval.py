@@ -23,7 +23,8 @@ from loopx_context.changes.chronicle import AGENTS, TASK, Change, Chronicle, Rev
 from loopx_context.codec.frame import digest
 from loopx_context.document import requirements
 from loopx_context.document.doc import Doc
-from loopx_context.document.requirements import Clause, gist, without_progress
+from loopx_context.document.line_text import gist, without_progress
+from loopx_context.document.requirements import Clause
 
 if TYPE_CHECKING:
     from loopx_context.changes.losses import Fate

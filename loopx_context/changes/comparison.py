@@ -10,7 +10,7 @@ from msgspec import Struct
 from loopx_context.codec import diff
 from loopx_context.codec.abridge import Abridger
 from loopx_context.codec.place import Place
-from loopx_context.document import nesting, requirements
+from loopx_context.document import line_text, nesting
 from loopx_context.document.doc import Doc
 
 
@@ -63,7 +63,7 @@ def _section_names(doc: Doc) -> Callable[[int], str]:
 
 
 def _key(line: str) -> tuple[int, str]:
-    return len(line) - len(line.lstrip()) if line.strip() else 0, requirements.without_progress(line)
+    return len(line) - len(line.lstrip()) if line.strip() else 0, line_text.without_progress(line)
 
 
 def _with_text(lines: list[str]) -> list[str]:

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from loopx_context.changes import comparison, tracking
 from loopx_context.changes.chronicle import TASK, Author, Change, Revision
-from loopx_context.document.requirements import without_progress
+from loopx_context.document.line_text import without_progress
 from loopx_context.errors import ContextError
 from loopx_context.plans.entry import Entry
 from loopx_context.store.state import State

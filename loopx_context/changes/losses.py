@@ -21,18 +21,8 @@ from itertools import pairwise
 from msgspec import Struct
 
 from loopx_context.document.doc import Doc
-from loopx_context.document.requirements import (
-    LATER,
-    NON_GOAL,
-    OPEN_TASK,
-    Clause,
-    bare,
-    clauses,
-    gist,
-    sentences,
-    statements,
-    topic_of,
-)
+from loopx_context.document.line_text import bare, gist, sentences
+from loopx_context.document.requirements import LATER, NON_GOAL, OPEN_TASK, Clause, clauses, statements, topic_of
 from loopx_context.document.rewording import ENOUGH, TOKEN, stems, tokens, words
 from loopx_context.document.tasks import State
 from loopx_context.document.vocabulary import entries, phrases_in

@@ -1,4 +1,4 @@
-"""What a text asks for, clause by clause, and what a line says apart from its progress.
+"""What a text asks for, clause by clause.
 
 1. A line is a requirement if it stands under a heading, label, tag, column or key about acceptance, constraints and
    the like; or, anywhere, if it has a word such as "must", or opens with an id such as FR-001.
@@ -15,14 +15,15 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import accumulate, islice, pairwise
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from loopx_context.document.line_text import DATE, MAX_CACHED_LINES, SYMBOL, gist, label_of, sentences, unmarked
 from loopx_context.document.outline import BELOW_ALL, fence_marks
-from loopx_context.document.rewording import FIRST_UNSPACED, tokens, words
+from loopx_context.document.rewording import FIRST_UNSPACED, words
 from loopx_context.document.vocabulary import entries, phrases_in
 
 if TYPE_CHECKING:
@@ -37,26 +38,13 @@ _TOPICS = {
     "heading of later": LATER,
     "heading of requirements": REQUIREMENT,
 }
-_MAX_CACHED_LINES = 1 << 16  # Most lines are in both texts, and are asked for several times.
-_MAX_REMARKS = 8  # Those of a line that are searched for a status.
 _MAX_WORDS_BEFORE = 2  # As in "Hard technical constraints". More make a heading about something else.
 _WORK = {"add", "create", "drop", "fix", "implement", "remove", "run", "update", "write", "phase", "task", "step"}
 _PLAIN_PUNCTUATION = str.maketrans("—\u2013\uff08\uff09\uff1a", "||():")
 _LABEL_DEPTH, _ITEM_DEPTH = BELOW_ALL, BELOW_ALL + 1  # A heading's depth is its level.
 
-_BULLET = r"(?:[-*+•]|\d++(?:\.\d++)*+[.)]|\d++(?:\.\d++)++(?= [A-Z\[*])|[a-z]\)|#++)(?:\s++|(?=\[)|$)"
-_BOX = r"\[[^\]\d]?\](?!\()\*?"
-_SYMBOL = r"[\u231a-\u23ff\u25a0-\u2bff\U0001f300-\U0001faff]\ufe0f?"
-_MARKS = re.compile(rf"[>\s]*+(?:{_BULLET})*+(?:{_BOX})?\s*+")
-# As in "**CAT-02**:", "Task 3:" or "T012".
-_NUMBERING = r"\W{0,6}+_*+(?:(?:[A-Z]{1,6}+-?|Task |Phase |Step )\d[\w.]*+(?=[:*\]])|(?:N?FR-|SC-|T)\d\w++)(?=\W++\w)"
-# Up to four words before a colon, or in bold on a line of their own.
-_LABEL = re.compile(
-    r"[*_]*+([^\W\d_][\w/&'()-]{0,40}(?: [\w/&'()-]{1,40}){0,3})(?:[*_]*+:[*_]*+|\*\*[^:.]{0,40}+:|\*\*$)\s*+"
-)
 _TAG = r"<(/?)([a-z][\w-]*+)(?:\s[^<>]*+)?>"
 _ID = r"[*_`|\[ ]*+(?:N?FR|SC|REQ|AC|BR)-?(?:[A-Z]++-)?\d"
-_DATE = r"\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d:[\d:.]++Z?)?|\d\d\.\d\d\.\d{4}"
 # As in "[PROJECT_NAME]", "[Describe the user]" or "{{name}}". A link is none.
 _PLACEHOLDER = r"\[(?:[A-Z\d]++_\w++\]|NEEDS CLARIFICATION|[A-Za-z]++,? [^\]\[:]{3,200}+\](?![(\[]))|\{\{|\bTBD\b"
 _NOTHING = r"(?i)\W*+(?:(?:none|nothing)(?: yet| so far)?|n/a|todo|to be \w++(?: \w++){0,3})\W*+$"
@@ -103,73 +91,6 @@ def statements(doc: Doc, headings: tuple[str, ...] = ()) -> list[tuple[Clause, S
             line = replace(line, kind=kind)
         found.append((line, state))
     return found
-
-
-# What a line says
-
-
-@lru_cache(maxsize=_MAX_CACHED_LINES)
-def gist(text: str) -> str:
-    """The words of a line, without marks, statuses, dates and numbering."""
-    return " ".join(tokens(bare(text)))
-
-
-@lru_cache(maxsize=_MAX_CACHED_LINES)
-def bare(text: str) -> str:
-    """A line without its marks, statuses, dates and numbering. It keeps its case and punctuation."""
-    text = _unmarked(text)
-    if not text.startswith("|") and (numbering := re.match(_NUMBERING, text)):
-        text = text[numbering.end() :]
-    if "<!--" in text:
-        text = re.sub(r"<!--.*?(?:-->|$)", " ", text)
-    text = re.sub(_DATE, " ", text) if "20" in text else text
-    if text.startswith("|"):
-        cells = re.sub(r"^\|\s*+\d++\s*+\|", "", text).split("|")
-        return " | ".join(cell for cell in cells if not _is_a_status(cell))
-    # A status that is set off takes the rest of the line with it, as its reason or evidence.
-    for mark in islice(re.finditer(r"[(\[—\u2013\uff08✅✓✔❌]| --? |[Ss]tatus\W{0,2}:", text), _MAX_REMARKS):
-        if mark.start() > 2 and _is_a_status(text[mark.end() : mark.end() + 40]):
-            return text[: mark.start()]
-    return text
-
-
-def _unmarked(text: str) -> str:
-    """A line without its bullet and box."""
-    return text if text[:1].isupper() else _MARKS.sub("", text, count=1)
-
-
-def _label_of(text: str) -> tuple[str, str]:
-    """The label that a text opens with, as "Done when: it builds" does, and the rest. Empty if it has none."""
-    label = _LABEL.match(text.replace("\uff1a", ":")) if ":" in text or "**" in text or "\uff1a" in text else None
-    if label is None or not (":" in label[0] or text.startswith("**")):
-        return "", ""
-    return label[1], text[label.end() :]
-
-
-def _is_a_status(text: str) -> bool:
-    """Whether a text opens with a status that stands by itself, as in "✅ Done (42 passed)"."""
-    first = re.split(r"[()\[\]:;,.—\uff08\uff09]| - ", text, maxsplit=1)[0]
-    return " ".join(words(first)) in entries("done", "open", "blocked")
-
-
-def sentences(text: str) -> list[str]:
-    """Those of a text on one line."""
-    text = text.replace("\u3002 ", "\u3002\n").replace("\u3002", "\u3002\n")
-    text = re.sub(r"([.!?])(?<!e\.g\.)(?<!i\.e\.) (?=[^a-z(])", "\\1\n", text) if ". " in text or "? " in text else text
-    return list(filter(None, text.split("\n")))
-
-
-def without_progress(line: str) -> str:
-    """A line as written, but without the state of its box, its check marks, or its status."""
-    line = line if line.isascii() else re.sub(_SYMBOL, "", line)
-    line = re.sub(_BOX, "", line, count=1) if "[" in line else line
-    states = entries("done", "open", "blocked", "cancelled", "open, as a status") | {"true"}
-    label, colon, value = line.partition(":")
-    if colon and words(label) in (["status"], ["passes"]) and " ".join(words(value)) in states:
-        line = label
-    if line.lstrip().startswith("|"):
-        line = "|".join(cell.strip() for cell in line.split("|") if " ".join(words(cell)) not in states)
-    return " ".join(line.split())
 
 
 # What a section is about
@@ -229,7 +150,7 @@ class _Section(Struct, frozen=True):
         return Clause(text, self.name, _kind_of(text, self.topic), first, last)
 
 
-@lru_cache(maxsize=_MAX_CACHED_LINES)
+@lru_cache(maxsize=MAX_CACHED_LINES)
 def _kind_of(text: str, topic: str) -> str:
     """That of a line in a section about `topic`. It is STEPS for a numbered step, which `statements` settles."""
     kind = topic if topic in (REQUIREMENT, NON_GOAL) else REQUIREMENT if _is_an_order(text) else ""
@@ -244,14 +165,14 @@ def _is_an_order(text: str) -> bool:
         return True
     if ("o not " in text or "on't " in text) and re.search(r"Do not |Don't |[;:] do not ", text):
         return True
-    if ("R" in text[:20] or "C" in text[:20]) and re.match(_ID, _unmarked(text)):
+    if ("R" in text[:20] or "C" in text[:20]) and re.match(_ID, unmarked(text)):
         return True
     labels = re.findall(r"(?:[.;—-] |\()\**+(\w++(?: \w++)?)\**+: ?\D", text) if ": " in text else []
     return any(topic_of(label) == REQUIREMENT for label in labels)
 
 
 def _is_a_placeholder(text: str) -> bool:
-    said = words(text := _unmarked(text))
+    said = words(text := unmarked(text))
     if (
         not said
         or " ".join(said[:3]) in entries("nothing")
@@ -265,11 +186,11 @@ def _is_a_placeholder(text: str) -> bool:
 
 def _is_a_record(text: str) -> bool:
     """Whether a line is a field such as "Status: done", a footer with a date, or a reference to requirements."""
-    unmarked = _unmarked(text)
-    label, marks = _label_of(unmarked)[0], text.removesuffix(unmarked)
+    content = unmarked(text)
+    label, marks = label_of(content)[0], text.removesuffix(content)
     if not label or "]" in marks or phrases_in(text, "must"):
         return False
-    is_a_footer = not marks and "20" in text and re.search(_DATE, text)
+    is_a_footer = not marks and "20" in text and re.search(DATE, text)
     return topic_of(label) == RECORD or bool(is_a_footer or ("equirements" in label and re.search(_REFERENCES, text)))
 
 
@@ -306,9 +227,9 @@ def _blocks(doc: Doc) -> list[_Block]:
         if form == "paragraph":
             # A wrapped line may happen to open with "word:". Among other such fields, it is one.
             may_have_a_label = not text[0].islower() or (
-                last.lines[0][:1].islower() and _label_of(last.lines[0][:80])[0]
+                last.lines[0][:1].islower() and label_of(last.lines[0][:80])[0]
             )
-            label, rest = _label_of(text) if may_have_a_label else ("", "")
+            label, rest = label_of(text) if may_have_a_label else ("", "")
             may_go_on = last.form in ("item", "paragraph") or (last.form == "tag" and last.lines[-1][-1] != ">")
             if not label and may_go_on and last.first + len(last.lines) == index:
                 last.lines.append(text)
@@ -324,7 +245,7 @@ def _blocks(doc: Doc) -> list[_Block]:
 
 
 def _form_of(text: str) -> str:
-    if _unmarked(text) != text or (not text[0].isascii() and re.match(_SYMBOL, text)):
+    if unmarked(text) != text or (not text[0].isascii() and re.match(SYMBOL, text)):
         return "item"
     return "tag" if text[0] == "<" and re.match(_TAG, text) else "paragraph"
 
@@ -373,7 +294,7 @@ def _read_markdown(doc: Doc, headings: tuple[str, ...]) -> Iterator[Clause]:
             is_a_command = section.topic == REQUIREMENT and not text.startswith(("#", "//")) and words(text)
             yield Clause(text, section.name, REQUIREMENT if is_a_command else "", *span)
         else:
-            label, rest = _label_of(_unmarked(text))
+            label, rest = label_of(unmarked(text))
             if label and (topic := topic_of(label, headings)) and topic != STEPS:
                 section = section.enter(_name_within(section, label), topic, depth)
                 if block.form == "item" or text.endswith(":"):

@@ -3,7 +3,8 @@
 import pytest
 
 from loopx_context.document.doc import Doc
-from loopx_context.document.requirements import Clause, clauses, gist, without_progress
+from loopx_context.document.line_text import gist, without_progress
+from loopx_context.document.requirements import Clause, clauses
 
 
 def found(text, path="PLAN.md", headings=()):
