@@ -31,7 +31,7 @@ class ToolCall(Struct, frozen=True):
     record: Command | Patch | Script
     path: str = ""
     transcript: str | None = None
-    is_of_a_run: bool = False  # Nobody is there, so it counts until it ends.
+    is_of_a_run: bool = False  # The owner is away during a run, so the call counts until it ends.
 
     @property
     def started(self) -> float:
@@ -41,10 +41,10 @@ class ToolCall(Struct, frozen=True):
 class Evidence(Struct, frozen=True):
     """What is known about the time since a file's previous revision."""
 
-    paths: tuple[str, ...]  # By which the file goes.
+    paths: tuple[str, ...]  # The file's path as registered, and its real path.
     since: float  # The time of that revision.
     calls: list[ToolCall] = []
-    hooks: list[float] = []  # The times at which one ran, and would have seen a change.
+    hooks: list[float] = []  # When hooks ran. Each would have seen an earlier change.
 
 
 class AuthoredText(Struct, frozen=True):
@@ -53,38 +53,38 @@ class AuthoredText(Struct, frozen=True):
     text: str
     time: float
     author: Author
-    call: ToolCall | None = None  # The one that made it, or can have.
+    call: ToolCall | None = None  # The call that made it, or can have.
 
 
 def edits(earlier: str | None, current: str, changed_at: float, evidence: Evidence) -> list[AuthoredText]:
-    """The way from the file's `earlier` text to its `current` one. With no earlier text, its start too."""
+    """Each text after `earlier`, up to `current`, with its author. With no `earlier`, the first known text too."""
     patches = [call for call in evidence.calls if isinstance(call.record, Patch) and call.record.time > evidence.since]
     patches.sort(key=lambda call: call.record.time)
     suspects = [call for call in evidence.calls if not isinstance(call.record, Patch)]
 
     # Where a patch was the last to write, go back from the current text, as far as the patches lead.
-    last_ones: list[AuthoredText] = []
+    last_steps: list[AuthoredText] = []
     text, time = current, changed_at
     patch_was_last = bool(patches) and patches[-1].record.time >= changed_at - CLOCK_SLACK
-    while patch_was_last and patches and text != earlier and (before := _before(patches[-1], text)) is not None:
+    while patch_was_last and patches and text != earlier and (before := _text_before(patches[-1], text)) is not None:
         call = patches.pop()
-        last_ones.insert(0, AuthoredText(text, call.record.time, "agent", call))
+        last_steps.insert(0, AuthoredText(text, call.record.time, "agent", call))
         text, time = before, call.record.time
 
     # Then go forward from the earlier text, with the patches that are left.
-    first_ones: list[AuthoredText] = []
+    first_steps: list[AuthoredText] = []
     reached = earlier
     for call in patches:
-        if reached != text and (after := _after(call, reached)) is not None:
-            first_ones.append(AuthoredText(after, call.record.time, "agent", call))
+        if reached != text and (after := _text_after(call, reached)) is not None:
+            first_steps.append(AuthoredText(after, call.record.time, "agent", call))
             reached = after
         else:
             suspects.append(call)
     if reached == text:
-        return first_ones + last_ones
-    if last_ones:
+        return first_steps + last_steps
+    if last_steps:
         suspects = [call for call in suspects if not _only_carries_a_patch(call.record)]
-    return [*first_ones, _unexplained(text, time, suspects, evidence), *last_ones]
+    return [*first_steps, _unexplained(text, time, suspects, evidence), *last_steps]
 
 
 def _unexplained(text: str, time: float, calls: list[ToolCall], evidence: Evidence) -> AuthoredText:
@@ -94,7 +94,7 @@ def _unexplained(text: str, time: float, calls: list[ToolCall], evidence: Eviden
     for call in suspects:
         # `sed -i … && npm test` has had its write by then, and the owner may well edit while it goes on.
         has_had_its_write = isinstance(call.record, Command) and call.transcript and call.started <= evidence.since
-        if _names_the_file(call, evidence.paths) and not has_had_its_write:
+        if _can_write_it_by_name(call, evidence.paths) and not has_had_its_write:
             return AuthoredText(text, time, "probably-agent", call)
     return AuthoredText(text, time, "unknown", suspects[0]) if suspects else AuthoredText(text, time, "owner")
 
@@ -115,7 +115,7 @@ def _can_have_made_it(call: ToolCall, time: float, last_seen: float, paths: tupl
     return call.started > last_seen or record.time <= call.started + seconds
 
 
-def _names_the_file(call: ToolCall, paths: tuple[str, ...]) -> bool:
+def _can_write_it_by_name(call: ToolCall, paths: tuple[str, ...]) -> bool:
     from loopx_context.system import commands
 
     if isinstance(call.record, Command):
@@ -129,14 +129,14 @@ def _only_carries_a_patch(record: Command | Patch | Script) -> bool:
     return isinstance(record, Command) and record.text.lstrip().startswith("apply_patch")
 
 
-def _before(call: ToolCall, text: str) -> str | None:
+def _text_before(call: ToolCall, text: str) -> str | None:
     from loopx_context.codex import unified_diff  # The owner's edits do not need it.
 
     assert isinstance(call.record, Patch)
     return unified_diff.undo(text, call.record.diffs.get(call.path, ""))
 
 
-def _after(call: ToolCall, text: str | None) -> str | None:
+def _text_after(call: ToolCall, text: str | None) -> str | None:
     from loopx_context.codex import unified_diff
 
     assert isinstance(call.record, Patch)

@@ -28,8 +28,8 @@ from loopx_context.document.tasks import State
 from loopx_context.document.vocabulary import entries, phrases_in
 
 # A clause is compared with only a few lines for each of its rarest words, so that the time grows linearly.
-_RARE_WORDS, _FEW = 3, 8
-_WAIVERS = ("waiver", "waiver, by itself", "cancelled")  # Rows of the vocabulary.
+_RARE_WORDS, _MAX_CANDIDATES = 3, 8
+_WAIVER_ROWS = ("waiver", "waiver, by itself", "cancelled")  # Rows of the vocabulary.
 _NEARLY_ALL = 0.8  # Of a clause's words.
 # What sets a remark off: a bracket, a dash, an arrow, a symbol, a cell's border, or the end of a clause.
 _SETS_OFF = re.compile(
@@ -38,7 +38,7 @@ _SETS_OFF = re.compile(
 _BLOCKED = re.compile(r"(?i)\[!\]|❌|⛔|(?<!\d )\b(?:blocked|failed)\b")
 _TICK = re.compile(r"\[[xX]\]|[✅✓✔]")
 _BOX = re.compile(r"\[.\]")
-_FIGURE = re.compile(r"(?<!\S)\d+(?= [^\W\d])")  # In a gist: a number with its unit.
+_FIGURE = re.compile(r"(?<!\S)\d+(?= [^\W\d])")  # In a gist: a number that a word follows, as in "200 ms".
 
 
 class Fate(Struct, frozen=True):
@@ -79,12 +79,12 @@ def _judge_by_words(owners: Sequence[Clause], new: Doc) -> list[Fate]:
 
 
 class _Line:
-    """A statement of the new text. What is worked out is kept, since one long line may be asked for many clauses."""
+    """A statement of the new text. Its properties are cached, since many clauses may be compared with it."""
 
     def __init__(self, number: int, clause: Clause, state: State | None, is_fresh: bool) -> None:
         self.number, self.clause, self.state = number, clause, state
         self.is_fresh = is_fresh  # The old text does not have it in this section, or not so often.
-        self.holds: set[str] = set()  # The gist of what it stands for. It cannot stand for the same words twice.
+        self.holds: set[str] = set()  # The gists of the clauses matched to it. It cannot hold the same one twice.
 
     @cached_property
     def stems(self) -> set[str]:
@@ -92,7 +92,7 @@ class _Line:
 
     @cached_property
     def is_struck(self) -> bool:
-        """A ticked line is struck out because it is done."""
+        """Whether it is struck out. A ticked line does not count: it is struck because it is done."""
         return "~~" in self.clause.text and not _TICK.search(self.clause.text)
 
     @cached_property
@@ -122,7 +122,7 @@ class _Line:
     def has(self, wanted: list[str]) -> bool:
         """Whether it has these words in a row, with nothing before or after them that is not set off."""
         said, starts, ends = self._phrasing
-        places = starts.get(wanted[0], [])[:_FEW]
+        places = starts.get(wanted[0], [])[:_MAX_CANDIDATES]
         return any(place + len(wanted) in ends and said[place : place + len(wanted)] == wanted for place in places)
 
 
@@ -132,14 +132,14 @@ class _NewText:
     def __init__(self, owners: Sequence[Clause], old: Doc, new: Doc, headings: tuple[str, ...]) -> None:
         self._owners = owners
         self._indents = [len(line) - len(line.lstrip()) for line in new.lines]
-        self._sections_of: dict[str, set[str]] = {}  # The owner's clauses, by their gist.
+        self._sections_of: dict[str, set[str]] = {}  # The sections of the owner's clauses, by their gist.
         for clause in owners:
             self._sections_of.setdefault(gist(clause.text), set()).add(clause.section)
         self._lines: list[_Line] = []
         self._by_key: dict[str, deque[_Line]] = defaultdict(deque)
         self._fresh_by_gist: dict[str, deque[_Line]] = defaultdict(deque)
         self._fresh_by_stem: dict[str, list[int]] = defaultdict(list)
-        self._last_found = 0
+        self._previous_match = 0
         before = Counter(clause.key for clause, _ in statements(old, headings))
         for number, (clause, state) in enumerate(statements(new, headings)):
             key = clause.key
@@ -153,16 +153,16 @@ class _NewText:
                     self._fresh_by_stem[stem].append(number)
 
     def match(self, ways: Sequence[Callable[[Clause], _Line | None]], known: dict[int, _Line]) -> dict[int, _Line]:
-        """`known` and more lines, by the number of their clause. Surer ways go first, so none takes another's line."""
+        """Each clause's line, by the clause's number, starting from `known`. Earlier `ways` have the first pick."""
         found = dict(known)
         for way in ways:
-            self._last_found = 0
+            self._previous_match = 0
             for number, clause in enumerate(self._owners):
                 if number not in found and (line := way(clause)):
                     found[number] = line
                     line.holds.add(gist(clause.text))
                 if number in found:
-                    self._last_found = found[number].number
+                    self._previous_match = found[number].number
         return found
 
     def in_place(self, clause: Clause) -> _Line | None:
@@ -172,12 +172,12 @@ class _NewText:
         return _first_free(self._fresh_by_gist[gist(clause.text)])
 
     def with_a_remark(self, clause: Clause) -> _Line | None:
-        """The line with its first sentence or cell, if each of them stands in some fresh line."""
+        """The line with the clause's first sentence or cell, provided that all of them stand in fresh lines."""
         holders: list[_Line] = []
         for part in (cell for sentence in sentences(bare(clause.text)) for cell in sentence.split(" | ")):
             if wanted := tokens(part):
                 own = stems(" ".join(wanted))
-                lines = (line for line in holders[:1] + self._near(own, 1) if own <= line.stems)
+                lines = (line for line in holders[:1] + self._candidates(own, 1) if own <= line.stems)
                 holder = next((line for line in lines if self._is_free(line, clause) and line.has(wanted)), None)
                 if holder is None:
                     return None
@@ -191,25 +191,25 @@ class _NewText:
 
     def closely_reworded(self, clause: Clause) -> _Line | None:
         own = stems(gist(clause.text))
-        lines = [line for line in self._near(own, 1) if len(own & line.stems) >= _NEARLY_ALL * len(own)]
-        return _likest(clause, own, lines)
+        lines = [line for line in self._candidates(own, 1) if len(own & line.stems) >= _NEARLY_ALL * len(own)]
+        return _most_alike(clause, own, lines)
 
     def loosely_reworded(self, clause: Clause) -> _Line | None:
         """Half of the shorter line's words will do, or a quarter of them within the same section."""
         own, lines = stems(gist(clause.text)), []
-        for line in self._near(own, _RARE_WORDS):
+        for line in self._candidates(own, _RARE_WORDS):
             enough = ENOUGH / 2 if line.clause.section == clause.section else ENOUGH
             if len(own & line.stems) >= enough * min(len(own), len(line.stems)):
                 lines.append(line)
-        return _likest(clause, own, lines)
+        return _most_alike(clause, own, lines)
 
-    def _near(self, wanted: set[str], how_many: int) -> list[_Line]:
+    def _candidates(self, wanted: set[str], rare_words: int) -> list[_Line]:
         """A few fresh lines for each of the rarest of these stems, from about where the clause before was found."""
         places = [self._fresh_by_stem[stem] for stem in sorted(wanted) if stem in self._fresh_by_stem]
         numbers: set[int] = set()
-        for each in sorted(places, key=len)[:how_many]:
-            start = max(0, min(bisect_left(each, self._last_found) - 2, len(each) - _FEW))
-            numbers.update(each[start : start + _FEW])
+        for each in sorted(places, key=len)[:rare_words]:
+            start = max(0, min(bisect_left(each, self._previous_match) - 2, len(each) - _MAX_CANDIDATES))
+            numbers.update(each[start : start + _MAX_CANDIDATES])
         return [self._lines[number] for number in sorted(numbers)]
 
     def fate(self, clause: Clause, line: _Line | None, *, has_its_words: bool) -> Fate:
@@ -224,19 +224,19 @@ class _NewText:
         if _is_set_aside(clause):
             has_become_work = clause.kind == NON_GOAL and not _is_set_aside(now) and bool(now.kind or line.state)
             return Fate(clause, is_kept and not has_become_work, now)
-        is_waived = now.text != clause.text and line.waivers and line.waivers - phrases_in(clause.text, *_WAIVERS)
+        is_waived = now.text != clause.text and line.waivers and line.waivers - phrases_in(clause.text, *_WAIVER_ROWS)
         is_given_up = is_waived or self._is_waived_below(clause, line) or _is_set_aside(now)
         return Fate(clause, is_kept and not is_given_up, now)
 
     def _is_cut_down(self, task: Clause, line: _Line) -> bool:
-        """Whether a task has only lost a figure, or words from within a phrase, that no other task has taken up."""
+        """Whether only a figure has changed, or words have gone from within a phrase and no other task has them."""
         before, after = gist(task.text), gist(line.clause.text)
         if len(after) > 2 * len(before):
             return False
         if _FIGURE.sub("0", before) == _FIGURE.sub("0", after):
             return before != after
         gone = set(filter(str.isalpha, stems(before) - line.stems))
-        is_taken_up = any(other.state and other is not line for other in self._near(gone, _RARE_WORDS))
+        is_taken_up = any(other.state and other is not line for other in self._candidates(gone, _RARE_WORDS))
         is_a_whole_phrase = bool(after) and _Line(0, task, None, is_fresh=False).has(after.split())
         return bool(gone) and set(after.split()) < set(before.split()) and not (is_taken_up or is_a_whole_phrase)
 
@@ -259,12 +259,12 @@ def _first_free(lines: deque[_Line]) -> _Line | None:
     return lines[0] if lines else None
 
 
-def _likest(clause: Clause, own: set[str], lines: list[_Line]) -> _Line | None:
+def _most_alike(clause: Clause, own: set[str], lines: list[_Line]) -> _Line | None:
     """Of some lines, the one with most of a clause's `own` stems that can have taken its place."""
     for line in sorted(lines, key=lambda line: -len(own & line.stems)):
         now = line.clause
         is_free = not line.holds or (own <= line.stems and gist(clause.text) not in line.holds)  # Two may be merged.
-        is_no_log = (now.kind or line.state) and len(line.stems) <= 3 * len(own)
+        is_no_log = (now.kind or line.state) and len(line.stems) <= 3 * len(own)  # A log may quote it at length.
         is_of_its_kind = line.state if clause.kind == OPEN_TASK else now.section == clause.section or is_no_log
         if is_free and (is_of_its_kind or _is_set_aside(now)):
             return line
@@ -276,8 +276,8 @@ def _is_set_aside(clause: Clause) -> bool:
 
 
 def _waivers(text: str) -> set[str]:
-    """The words in a text that waive what it follows: "(dropped for now)" has one, and "(no rows dropped)" none."""
-    candidates, found = phrases_in(text, *_WAIVERS), set()
+    """The words in a remark that waive a clause: "(dropped for now)" has one, and "(no rows dropped)" none."""
+    candidates, found = phrases_in(text, *_WAIVER_ROWS), set()
     for piece in _SETS_OFF.split(text) if candidates else ():
         phrase = " ".join(words(piece)).removeprefix("this ").removeprefix("but ").removeprefix("is ")
         for waiver in candidates:

@@ -16,7 +16,7 @@ from loopx_context.system.reader import Reader
 
 _REQUIREMENT_LEVEL = 3  # As in OpenSpec's "### Requirement: Login".
 _MAX_COMMITS = 5
-_SECONDS_APART = 1.0  # A checkout writes all its files within about this time.
+_CHECKOUT_SECONDS = 1.0  # A checkout writes all its files within about this time, so that is no archiving.
 
 
 def switch_of_branch(file: File, earlier: str, text: str, changed_at: float) -> str | None:
@@ -39,15 +39,15 @@ def switch_of_branch(file: File, earlier: str, text: str, changed_at: float) -> 
 
 
 def without_amended(standing: Doc, file: File, since: float) -> Doc:
-    """A standing spec without the requirements that a change names, which is under way or was archived after `since`.
+    """A standing spec without the requirements named by a change that is under way, or was archived after `since`.
 
     To merge such a change into the standing specs is the planning tool's own last step.
     """
     amendments = ""
     with suppress(ContextError):
         for path in Tree(Reader(), file.root).find(file.amendments or ""):
-            change = gate.stamp(f"{file.root}/{os.path.dirname(path).rpartition('/specs')[0]}")
-            if not rules.is_archived(path) or (change and change[0] / 1e9 > since + _SECONDS_APART):
+            folder_stamp = gate.stamp(f"{file.root}/{os.path.dirname(path).rpartition('/specs')[0]}")
+            if not rules.is_archived(path) or (folder_stamp and folder_stamp[0] / 1e9 > since + _CHECKOUT_SECONDS):
                 amendments += files.read(
                     Reader(), File(file.root, path, file.encoding, file.limit, frozenset([path]))
                 ).decode()

@@ -32,8 +32,8 @@ def with_current_text(state: State, entry: Entry, tool_calls: ToolCalls, *, is_d
     if stamp is None or gate.content(paths[-1], len(saved) + 1) != gate.checksum(saved):
         return replace(entry, has_changed_again=True)  # Another thread may have recorded the later text.
 
-    def kept(text: str) -> str:
-        """The revision of `text`, which joins `texts`."""
+    def keep(text: str) -> str:
+        """Add `text` to `texts`, and return its digest."""
         followed = _as_followed(file, text.encode(errors="replace"))
         texts[digest(followed)] = followed
         return digest(followed)
@@ -41,58 +41,58 @@ def with_current_text(state: State, entry: Entry, tool_calls: ToolCalls, *, is_d
     def revision_of(step: AuthoredText) -> Revision:
         author = "unknown" if step.author == "owner" and tool_calls.ran_out_of_time else step.author
         return Revision(
-            kept(step.text), step.time, author, step.call.thread if step.call and author in AGENTS else None
+            keep(step.text), step.time, author, step.call.thread if step.call and author in AGENTS else None
         )
 
     def begun(first: AuthoredText) -> Chronicle:
-        """To register a file is to make it one's own. But nobody saw who wrote one that a rule has found."""
+        """A new chronicle. If no agent wrote `first`, it is the owner's, or unknown where a rule found the file."""
         if first.author not in AGENTS:
             first = replace(first, author="unknown" if file.rule_words else "owner")
         return approval.begun(file.path, revision_of(first), is_draft=is_draft)
 
     earlier, changed_at = _earlier_text(state, file, chronicle, texts), stamp[0] / 1e9
-    if chronicle is None and earlier is not None:  # Release 0.1.0 kept a last good text, but no chronicle.
+    if chronicle is None and earlier is not None:  # Release 0.1.0 keep a last good text, but no chronicle.
         saved_stamp = gate.stamp(state.path(LAST_GOOD.at(file.root, file.path).file))
         first = Revision(
-            kept(earlier), saved_stamp[0] / 1e9 if saved_stamp else 0.0, "unknown" if file.rule_words else "owner"
+            keep(earlier), saved_stamp[0] / 1e9 if saved_stamp else 0.0, "unknown" if file.rule_words else "owner"
         )
         chronicle = approval.begun(file.path, first, is_draft=is_draft)
 
     since = chronicle.latest.time if chronicle else time.time() - NAMING_COMMAND_SECONDS
-    is_old_news = earlier == current or (chronicle is None and changed_at < since)
-    evidence = Evidence(paths, since) if is_old_news else tool_calls.evidence(paths, since, changed_at)
+    needs_no_evidence = earlier == current or (chronicle is None and changed_at < since)
+    evidence = Evidence(paths, since) if needs_no_evidence else tool_calls.evidence(paths, since, changed_at)
     steps = authorship.edits(earlier, current, changed_at, evidence)[-_MAX_EDITS:]
     if chronicle is None:
         chronicle, earlier, steps = begun(steps[0]), steps[0].text, steps[1:]
 
     for step in steps:
         revision, is_of_a_run = revision_of(step), step.call is not None and step.call.is_of_a_run
-        way = [revision]
+        revisions = [revision]
         if revision.author not in ("owner", "agent"):
             from loopx_context.changes import outside_edits  # Only a command's edits need it.
 
-            # After a switch of branch, only the way from the old commit on is nobody's edit. What was not committed
-            # has been dropped before that.
-            if (left := outside_edits.switch_of_branch(file, earlier or "", step.text, step.time)) is not None:
+            # A switch of branch is two revisions: someone drops what was not committed, and then git, which is
+            # nobody's edit, goes from the old commit to the new one.
+            if (committed := outside_edits.switch_of_branch(file, earlier or "", step.text, step.time)) is not None:
                 by_git = replace(revision, author="unknown", thread=None, is_by_git=True)
-                way = [replace(revision, revision=kept(left)), by_git] if left else [by_git]
-        old = texts[revision.revision if earlier is None else kept(earlier)]
-        for each in way:
+                revisions = [replace(revision, revision=keep(committed)), by_git] if committed else [by_git]
+        old = texts[revision.revision if earlier is None else keep(earlier)]
+        for each in revisions:
             if each.revision != chronicle.latest.revision:
-                chronicle = _after(state, chronicle, file, each, old, texts[each.revision], is_of_a_run)
+                chronicle = _with_revision(state, chronicle, file, each, old, texts[each.revision], is_of_a_run)
             old = texts[each.revision]
         earlier = step.text
     return replace(entry, chronicle=_with_prompts(chronicle, tool_calls), texts=texts)
 
 
-def _after(
+def _with_revision(
     state: State, chronicle: Chronicle, file: File, revision: Revision, old: bytes, new: bytes, is_of_a_run: bool
 ) -> Chronicle:
     old_doc, new_doc = Doc(old.decode(), file.path), Doc(new.decode(), file.path)
     # Reading all tasks is slow, so an edit by the owner must first look like another plan.
-    may_be_the_next = not (is_of_a_run or revision.is_by_git or file.role == "standing")
-    may_be_the_next &= revision.author != "owner" or approval.shares_little(old_doc, new_doc)
-    if may_be_the_next and approval.replaces_a_finished_plan(chronicle, old_doc, new_doc):
+    may_be_a_new_plan = not (is_of_a_run or revision.is_by_git or file.role == "standing")
+    may_be_a_new_plan &= revision.author != "owner" or approval.shares_little(old_doc, new_doc)
+    if may_be_a_new_plan and approval.replaces_a_finished_plan(chronicle, old_doc, new_doc):
         revisions = (*chronicle.revisions, revision)[-approval.MAX_REVISIONS :]
         return replace(approval.begun(file.path, revision, is_draft=True), revisions=revisions)
 

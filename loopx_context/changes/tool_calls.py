@@ -17,7 +17,7 @@ from loopx_context.codex.transcript.parse import PROMPT_WORDS
 from loopx_context.codex.transcript.records import Activity, Command, HookRan, Patch, Prompt, Script
 from loopx_context.system.deadline import Deadline
 
-_SECONDS = 3.0
+_MAX_READING_SECONDS = 3.0
 
 
 class Turn(Struct, frozen=True):
@@ -33,21 +33,21 @@ class ToolCalls:
     """The tool calls in a project's transcripts, each stretch of which is read at most once."""
 
     def __init__(self, roster: dict[str, str], thread: ThreadState, call: Activity | None, deadline: Deadline) -> None:
-        """`roster` has each transcript's thread. `call` is what the hook of `thread` is about."""
+        """`roster` maps transcripts to their threads. `call` is the tool call that set off the hook of `thread`."""
         self._threads = ({thread.scan.path: thread.id} if thread.scan else {}) | roster
-        self._now, self._deadline = time.time(), deadline.at_most(_SECONDS)
+        self._now, self._deadline = time.time(), deadline.at_most(_MAX_READING_SECONDS)
         if isinstance(call, Command):  # A hook is not told when its command started.
             call = replace(call, started=call.time - COMMAND_SECONDS)
         self._unrecorded = [(thread.id, call)] if call and not thread.scan else []
-        self._written = {transcript: last_written(transcript) for transcript in self._threads}
-        self._read: dict[tuple[str, int, tuple[bytes, ...]], list[Activity | Script | HookRan]] = {}
+        self._last_written = {transcript: last_written(transcript) for transcript in self._threads}
+        self._cache: dict[tuple[str, int, tuple[bytes, ...]], list[Activity | Script | HookRan]] = {}
         self.ran_out_of_time = False
 
     def evidence(self, paths: tuple[str, ...], since: float, changed_at: float) -> Evidence:
-        """The patches to a file after `since`, and the other calls that can have changed it. Its real path is last."""
+        """The patches to a file after `since`, and the other calls that can have changed it. `paths[-1]` is real."""
         calls = [call for thread, record in self._unrecorded if (call := _tool_call(thread, record, paths[-1]))]
         hooks = [since]
-        for transcript, written in sorted(self._written.items(), key=lambda item: item[1], reverse=True):
+        for transcript, written in sorted(self._last_written.items(), key=lambda item: item[1], reverse=True):
             records = self._records(transcript, activity.PATCH_WORDS, since) if written > since else []
             turn = None
             if written > max(hooks) - NAMING_COMMAND_SECONDS:  # Else a hook has looked since its last call counted.
@@ -64,11 +64,11 @@ class ToolCalls:
 
     def turn_at(self, moment: float) -> Turn | None:
         """The turn that was running then: the calling thread's own, or else any other's."""
-        recent = [path for path, written in self._written.items() if written > moment - NAMING_COMMAND_SECONDS]
+        recent = [path for path, written in self._last_written.items() if written > moment - NAMING_COMMAND_SECONDS]
         return next(filter(None, (self._turn(path, moment) for path in recent)), None)
 
     def typed_by_the_user(self, thread: str | None, moment: float) -> str:
-        """What the user had typed in the thread's turn by then. A subagent's prompts are another agent's."""
+        """What the user had typed in the thread's turn by then. Empty for a run or a subagent: nobody typed those."""
         for path in [path for path, its_thread in self._threads.items() if its_thread == thread]:
             if (turn := self._turn(path, moment)) and not turn.is_of_a_run:
                 with suppress(OSError):
@@ -95,11 +95,11 @@ class ToolCalls:
         try:
             end = os.path.getsize(transcript)
             key = transcript, activity.offset_before(transcript, since, end), words
-            if key not in self._read:
-                self._read[key] = activity.with_scripts(transcript, key[1], end, self._now, words)
+            if key not in self._cache:
+                self._cache[key] = activity.with_scripts(transcript, key[1], end, self._now, words)
         except OSError:
             return []
-        return self._read[key]
+        return self._cache[key]
 
 
 def _tool_call(thread: str, record: Activity | Script | HookRan, real_path: str) -> ToolCall | None:

@@ -18,7 +18,7 @@ from loopx_context.document.rewording import tokens, words
 from loopx_context.document.vocabulary import entries
 
 MAX_CACHED_LINES = 1 << 16  # Most lines are in both texts, and are asked for several times.
-_MAX_REMARKS = 8  # Those of a line that are searched for a status.
+_MAX_REMARKS = 8  # Only so many remarks of a line are searched for a status.
 
 _BULLET = r"(?:[-*+•]|\d++(?:\.\d++)*+[.)]|\d++(?:\.\d++)++(?= [A-Z\[*])|[a-z]\)|#++)(?:\s++|(?=\[)|$)"
 _BOX = r"\[[^\]\d]?\](?!\()\*?"
@@ -78,7 +78,7 @@ def _is_a_status(text: str) -> bool:
 
 
 def sentences(text: str) -> list[str]:
-    """Those of a text on one line."""
+    """The sentences of a text that has no line breaks."""
     text = text.replace("\u3002 ", "\u3002\n").replace("\u3002", "\u3002\n")
     text = re.sub(r"([.!?])(?<!e\.g\.)(?<!i\.e\.) (?=[^a-z(])", "\\1\n", text) if ". " in text or "? " in text else text
     return list(filter(None, text.split("\n")))

@@ -4,7 +4,7 @@
    the like; or, anywhere, if it has a word such as "must", or opens with an id such as FR-001.
 2. It is a non-goal if it stands under "Out of scope" and the like.
 3. Placeholders, comments and records such as "Last updated" are neither.
-4. What is left of the open and blocked tasks are open tasks.
+4. Any other task that is open or blocked is an open task.
 
 The words are in vocabulary.py. Most patterns are left to `re` to compile when first used, since a text needs few.
 """
@@ -33,18 +33,18 @@ if TYPE_CHECKING:
 
 REQUIREMENT, NON_GOAL, OPEN_TASK = "requirement", "non-goal", "open task"
 LATER, STEPS, RECORD = "later", "steps", "record"  # What else a section can be about.
-_TOPICS = {
+_TOPIC_BY_VOCABULARY_ROW = {
     "heading of non-goals": NON_GOAL,
     "heading of later": LATER,
     "heading of requirements": REQUIREMENT,
 }
 _MAX_WORDS_BEFORE = 2  # As in "Hard technical constraints". More make a heading about something else.
-_WORK = {"add", "create", "drop", "fix", "implement", "remove", "run", "update", "write", "phase", "task", "step"}
+_OPENS_WORK = {"add", "create", "drop", "fix", "implement", "remove", "run", "update", "write", "phase", "task", "step"}
 _PLAIN_PUNCTUATION = str.maketrans("—\u2013\uff08\uff09\uff1a", "||():")
 _LABEL_DEPTH, _ITEM_DEPTH = BELOW_ALL, BELOW_ALL + 1  # A heading's depth is its level.
 
 _TAG = r"<(/?)([a-z][\w-]*+)(?:\s[^<>]*+)?>"
-_ID = r"[*_`|\[ ]*+(?:N?FR|SC|REQ|AC|BR)-?(?:[A-Z]++-)?\d"
+_REQUIREMENT_ID = r"[*_`|\[ ]*+(?:N?FR|SC|REQ|AC|BR)-?(?:[A-Z]++-)?\d"
 # As in "[PROJECT_NAME]", "[Describe the user]" or "{{name}}". A link is none.
 _PLACEHOLDER = r"\[(?:[A-Z\d]++_\w++\]|NEEDS CLARIFICATION|[A-Za-z]++,? [^\]\[:]{3,200}+\](?![(\[]))|\{\{|\bTBD\b"
 _NOTHING = r"(?i)\W*+(?:(?:none|nothing)(?: yet| so far)?|n/a|todo|to be \w++(?: \w++){0,3})\W*+$"
@@ -56,7 +56,7 @@ class Clause(Struct, frozen=True, omit_defaults=True):
 
     text: str  # As written, with its bullet and box, on one line.
     section: str  # For the user: the heading, label, tag or key that it stands under.
-    kind: str  # REQUIREMENT, NON_GOAL or OPEN_TASK; empty for a line that is no clause. Any other is a requirement.
+    kind: str  # REQUIREMENT, NON_GOAL or OPEN_TASK; empty if unprotected. Any other value counts as a requirement.
     first_line: int | None = None  # From 0. None where unknown.
     last_line: int | None = None
 
@@ -67,14 +67,14 @@ class Clause(Struct, frozen=True, omit_defaults=True):
 
 
 def clauses(doc: Doc, headings: tuple[str, ...] = (), *, with_tasks: bool = True) -> list[Clause]:
-    """Its requirements, non-goals and open tasks. `headings` are the user's words for more sections of requirements."""
+    """A text's requirements, non-goals and open tasks. `headings` name the user's further sections of requirements."""
     found = [line for line, _ in statements(doc, headings)] if with_tasks else _read(doc, headings)
     return [line for line in found if line.kind in (REQUIREMENT, NON_GOAL, OPEN_TASK)]
 
 
 @lru_cache(maxsize=2)
 def statements(doc: Doc, headings: tuple[str, ...] = ()) -> list[tuple[Clause, State | None]]:
-    """All that a text says, also what is no clause, each with its state if it is a task."""
+    """Every statement of a text, protected or not, each with its state if it is a task."""
     is_markdown = doc.format == "markdown"
     by_text = {task.text: task for task in doc.tasks}
     by_line: dict[int | None, Task] = {task.line: task for task in doc.tasks if is_markdown and task.line is not None}
@@ -108,7 +108,7 @@ def has_words(text: str, wanted: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def topic_of(name: str, headings: tuple[str, ...] = ()) -> str:
-    """What a heading, label, tag, column or key with this name stands over. Empty if it does not say."""
+    """The topic, such as REQUIREMENT, that a heading, label, tag, column or key names. Empty if it names none."""
     spaced = name if " " in name else re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
     if any(has_words(name, named) or has_words(spaced, named) for named in headings):
         return REQUIREMENT
@@ -118,7 +118,7 @@ def topic_of(name: str, headings: tuple[str, ...] = ()) -> str:
     if " ".join(said) in entries("heading of steps"):
         return STEPS
     # "Phase 3: Validation" and "Add acceptance tests" are pieces of work, but "Phase 3 exit criteria" is not.
-    is_work = bool(said) and said[0] in _WORK and said[-1] not in ("criteria", "acceptance")
+    is_work = bool(said) and said[0] in _OPENS_WORK and said[-1] not in ("criteria", "acceptance")
     parts = re.split(r"[:,/&()|]| - | and | for ", spaced.casefold().translate(_PLAIN_PUNCTUATION))
     topics = {_topic_of_phrase(part, 0 if is_work else _MAX_WORDS_BEFORE) for part in parts}
     # Under "Goals / Non-goals", labels tell them apart.
@@ -131,7 +131,7 @@ def _topic_of_phrase(phrase: str, max_words_before: int) -> str:
     endings = {" ".join(said[start:]) for start in range(max_words_before + 1)}
     if said and said[-1] >= FIRST_UNSPACED:
         endings |= {said[-1][start:] for start in range(2 * max_words_before + 1)}
-    return next((topic for row, topic in _TOPICS.items() if not endings.isdisjoint(entries(row))), "")
+    return next((topic for row, topic in _TOPIC_BY_VOCABULARY_ROW.items() if not endings.isdisjoint(entries(row))), "")
 
 
 class _Section(Struct, frozen=True):
@@ -152,20 +152,21 @@ class _Section(Struct, frozen=True):
 
 @lru_cache(maxsize=MAX_CACHED_LINES)
 def _kind_of(text: str, topic: str) -> str:
-    """That of a line in a section about `topic`. It is STEPS for a numbered step, which `statements` settles."""
-    kind = topic if topic in (REQUIREMENT, NON_GOAL) else REQUIREMENT if _is_an_order(text) else ""
+    """The kind of a line in a section about `topic`. STEPS for a numbered step, which `statements` makes a task."""
+    kind = topic if topic in (REQUIREMENT, NON_GOAL) else REQUIREMENT if _is_required_anywhere(text) else ""
     if kind:
         return "" if _is_a_placeholder(text) or _is_a_record(text) else kind
     return STEPS if topic == STEPS and text[:1].isdigit() else ""
 
 
-def _is_an_order(text: str) -> bool:
+def _is_required_anywhere(text: str) -> bool:
     """Whether a line is a requirement wherever it stands: by a word such as "must", an id, or a label within it."""
     if phrases_in(text, "must"):
         return True
+    # Each `in` below is only a quick test that spares most lines the pattern after it.
     if ("o not " in text or "on't " in text) and re.search(r"Do not |Don't |[;:] do not ", text):
         return True
-    if ("R" in text[:20] or "C" in text[:20]) and re.match(_ID, unmarked(text)):
+    if ("R" in text[:20] or "C" in text[:20]) and re.match(_REQUIREMENT_ID, unmarked(text)):
         return True
     labels = re.findall(r"(?:[.;—-] |\()\**+(\w++(?: \w++)?)\**+: ?\D", text) if ": " in text else []
     return any(topic_of(label) == REQUIREMENT for label in labels)
@@ -195,7 +196,7 @@ def _is_a_record(text: str) -> bool:
 
 
 def _read(doc: Doc, headings: tuple[str, ...]) -> list[Clause]:
-    """All its lines. Those that are no requirement or non-goal have no kind, or STEPS."""
+    """Every statement of a text. The kind of one that is no requirement or non-goal is empty, or STEPS."""
     has_data = doc.format != "markdown" or doc.outline.body_start
     found = list(_read_data(doc, headings)) if has_data else []
     return found + list(_read_markdown(doc, headings)) if doc.format == "markdown" else found
@@ -217,7 +218,7 @@ def _blocks(doc: Doc) -> list[_Block]:
     code = [index for fence in outline.fences for index in fence if not fence_marks(lines[index])]
     forms = {index: "row" for table in outline.tables for index in table}
     forms |= dict.fromkeys(code, "code") | dict.fromkeys(outline.levels, "heading")
-    blocks = [_Block("heading", -2, 0, [""])]
+    blocks = [_Block("heading", -2, 0, [""])]  # A dummy, so that each real block has one before it.
     for index in sorted({*outline.visible, *code}):
         line, last = lines[index].expandtabs(4), blocks[-1]
         text = line.lstrip(" >")
@@ -251,7 +252,7 @@ def _form_of(text: str) -> str:
 
 
 def _read_markdown(doc: Doc, headings: tuple[str, ...]) -> Iterator[Clause]:
-    levels, headers = doc.outline.levels, {table.start for table in doc.outline.tables}
+    levels, header_rows = doc.outline.levels, {table.start for table in doc.outline.tables}
     has_one_title = list(levels.values()).count(1) == 1
     sections = [_Section()]  # Those that the block stands in, from the outermost.
     tags: dict[str, list[_Section]] = {}  # Each open tag, with the sections that go on after its end.
@@ -285,7 +286,7 @@ def _read_markdown(doc: Doc, headings: tuple[str, ...]) -> Iterator[Clause]:
             yield Clause(text, section.name, "" if topic else _kind_of(text, ""), *span)
             if block.form == "heading" or topic:
                 sections.append(section.enter(_name_within(section, name), topic, depth))
-        elif block.first in headers:  # A later column, such as "Acceptance", makes a requirement of each row.
+        elif block.first in header_rows:  # A later column, such as "Acceptance", makes a requirement of each row.
             topics = [topic_of(cell.strip(), headings) for cell in text.split("|")[2:]]
             topic_of_table = REQUIREMENT if REQUIREMENT in topics else ""
         elif block.form == "row":
