@@ -51,7 +51,7 @@ def with_current_text(state: State, entry: Entry, tool_calls: ToolCalls, *, is_d
         return approval.begun(file.path, revision_of(first), is_draft=is_draft)
 
     earlier, changed_at = _earlier_text(state, file, chronicle, texts), stamp[0] / 1e9
-    if chronicle is None and earlier is not None:  # Release 0.1.0 keep a last good text, but no chronicle.
+    if chronicle is None and earlier is not None:  # Release 0.1.0 kept a last good text, but no chronicle.
         saved_stamp = gate.stamp(state.path(LAST_GOOD.at(file.root, file.path).file))
         first = Revision(
             keep(earlier), saved_stamp[0] / 1e9 if saved_stamp else 0.0, "unknown" if file.rule_words else "owner"
