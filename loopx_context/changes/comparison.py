@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from itertools import zip_longest
 
 from msgspec import Struct
@@ -29,15 +29,11 @@ class Comparison(Struct, frozen=True):
 def compare(old_text: str, new_text: str) -> Comparison:
     old_doc, new_doc = Doc(old_text), Doc(new_text)
     old, new = old_doc.lines, new_doc.lines
-    old_keys, new_keys = [_key(line) for line in old], [_key(line) for line in new]
-    try:
-        edits = diff.edits(old_keys, new_keys, diff.Budget(len(old) + len(new)))
-    except diff.OverBudget:
-        edits = [diff.Edit(0, len(old), 0, len(new))]
+    changed = edits([_key(line) for line in old], [_key(line) for line in new])
     old_sections, new_sections = _section_names(old_doc), _section_names(new_doc)
     hunks, ticks = [], []
     old_at = new_at = 0
-    for edit in [*edits, diff.Edit(len(old), len(old), len(new), len(new))]:
+    for edit in [*changed, diff.Edit(len(old), len(old), len(new), len(new))]:
         kept = zip_longest(old[old_at : edit.old_start], new[new_at : edit.new_start], fillvalue="")
         ticks += [after.strip() for before, after in kept if before.split() != after.split()]
         old_at, new_at = edit.old_end, edit.new_end
@@ -46,6 +42,14 @@ def compare(old_text: str, new_text: str) -> Comparison:
             section = old_sections(edit.old_start) if removed else new_sections(edit.new_start)
             hunks.append(Hunk(section, edit.new_start + 1, removed, added))
     return Comparison(hunks, ticks)
+
+
+def edits(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[diff.Edit]:
+    """The runs that differ. Where it would take too long to find them, all is one run."""
+    try:
+        return diff.edits(old, new, diff.Budget(len(old) + len(new)))
+    except diff.OverBudget:
+        return [diff.Edit(0, len(old), 0, len(new))]
 
 
 def _section_names(doc: Doc) -> Callable[[int], str]:
