@@ -18,7 +18,8 @@ from loopx_context.changes.losses import Fate
 from loopx_context.codec.diff import Edit
 from loopx_context.document import marks, nesting
 from loopx_context.document.doc import Doc
-from loopx_context.document.requirements import OPEN_TASK, Clause, gist, has_words, statements
+from loopx_context.document.line_text import gist
+from loopx_context.document.requirements import OPEN_TASK, Clause, has_words, statements
 from loopx_context.document.rewording import ENOUGH, likeness, share_kept, terms, words
 
 _LEAD = r"(?:(?:[-*+]|\d++[.)]|#++) ++)?(?:\[.?\] *+)?"  # A bullet or number, and a box.

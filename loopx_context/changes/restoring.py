@@ -17,7 +17,8 @@ from loopx_context.changes import json_repairs, line_repairs
 from loopx_context.changes.comparison import edits
 from loopx_context.changes.losses import Fate, judge
 from loopx_context.document.doc import Doc
-from loopx_context.document.requirements import Clause, gist, statements
+from loopx_context.document.line_text import gist
+from loopx_context.document.requirements import Clause, statements
 from loopx_context.errors import ContextError, quoted
 
 _LINE_END = r"\r\n|\r|\n"

@@ -57,6 +57,7 @@ def goal() -> None:
 goal.add_command(plans.follow)
 goal.add_command(plans.use)
 goal.add_command(changes.approve)
+goal.add_command(changes.reject)
 
 
 class Settings(Struct, frozen=True):

@@ -106,11 +106,11 @@ def write_exactly(data: bytes) -> None:
         sys.stdout.buffer.flush()
 
 
-def styled(lines: Iterable[tuple[str, str]]) -> None:
+def styled(lines: Iterable[tuple[str, str]], *, err: bool = False) -> None:
     from rich.console import Console
     from rich.text import Text
 
-    console = Console(soft_wrap=True)
+    console = Console(soft_wrap=True, stderr=err)
     for text, style in lines:
         console.print(Text(printable(text, keep="\t"), style=style))
 

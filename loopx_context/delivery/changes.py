@@ -1,20 +1,26 @@
-"""Finding the Goals that `diff`, `goal approve`, `status` and `doctor` are about, and approving them."""
+"""Finding the Goals that `diff`, `status` and `doctor` are about, and approving or rejecting their changes."""
 
 from __future__ import annotations
 
 import os
 import time
+from contextlib import suppress
+from functools import reduce
 
-from loopx_context.changes import approval, tracking
-from loopx_context.changes.chronicle import storing
+from loopx_context.changes import approval, diffs, restoring, tracking
+from loopx_context.changes.chronicle import Change, storing
+from loopx_context.codec.frame import digest
 from loopx_context.delivery.gather import overview
 from loopx_context.delivery.situation import Situation
+from loopx_context.document.doc import Doc
 from loopx_context.errors import ContextError
-from loopx_context.plans import documents, projects
+from loopx_context.plans import documents, files, projects
 from loopx_context.plans.entry import Entry, File
 from loopx_context.plans.finding import find_plans
-from loopx_context.plans.registry import Project
+from loopx_context.plans.registry import DEFAULT_MAX_BYTES, Project
 from loopx_context.store.state import State
+from loopx_context.store.texts import snapshot
+from loopx_context.system.reader import Reader
 
 
 def with_unapproved(state: State, project: Project, situation: Situation) -> list[Entry]:
@@ -60,6 +66,22 @@ def find(state: State, project: Project, typed: str | None) -> list[Entry]:
     raise ContextError("unknown_goal", f"{typed} is not a Goal of {project.root}", "see `loopx-context goal list`")
 
 
+def with_changed(state: State, project: Project, entries: list[Entry]) -> list[Entry]:
+    """`entries`, and the files of this checkout's other plans that differ from their approved texts."""
+    found = _by_file(entries)
+    for chronicle in tracking.of_checkout(state, project.root):
+        place = project.root, chronicle.path
+        with suppress(ContextError):  # Its file has gone.
+            # To look at the bytes first spares gathering each of a project's many old plans.
+            if (
+                place not in found
+                and digest(files.read_bytes(Reader(), *place, DEFAULT_MAX_BYTES)) != chronicle.approved
+            ):
+                others = _with_plan_of(state, project, chronicle.path)
+                found |= _by_file([each for each in others if each.past.latest.revision != each.past.approved])
+    return list(found.values())
+
+
 def _is_called(file: File, path: str) -> bool:
     return path in (file.name, file.path, f"{file.root}/{file.path}", file.plan)
 
@@ -79,8 +101,36 @@ def require_the_owner(action: str) -> None:
         raise ContextError("not_the_owner", f"only the owner can {action}, and this is an agent's shell", fix)
 
 
-def approve(state: State, entry: Entry) -> None:
-    """Approve just the text that was found, whatever the file says by now."""
-    if not state.apply(storing(entry, approval.approved(entry.past, time.time()))):
+def approve(state: State, entry: Entry, only: list[Change] | None = None) -> None:
+    """Approve just the text that was found, whatever the file says by now; or `only` those of its changes."""
+    chronicle = (
+        approval.approved(entry.past, time.time()) if only is None else reduce(approval.accepted, only, entry.past)
+    )
+    if not state.apply(storing(entry, chronicle)):
         problem = f"the approval of {entry.name} was not stored: it has changed again, or {state.home} is read-only"
         raise ContextError("not_approved", problem, "run this again")
+
+
+def text_without(state: State, entry: Entry, rejected: list[Change]) -> str:
+    """The text that was found, with the owner's wording back in place of each of those changes."""
+    file = entry.file
+    assert file
+    if entry.file_text is None or entry.own_text is None:
+        raise ContextError("not_restored", f"the text of {file.path} is not available", "run `loopx-context doctor`")
+
+    lost = []
+    for change in rejected:
+        earlier = [diffs.text_of(state, entry, each) for each in (change.stood_in, entry.past.approved) if each]
+        lost.append(restoring.Loss(change.clause, change.after, list(filter(None, earlier))))
+    return restoring.restored(Doc(entry.file_text.decode(), file.path), lost, file.protection or ())
+
+
+def rewrite(state: State, entry: Entry, text: str) -> str:
+    """Write `text` to the entry's file. Returns the revision of the text that it replaced, which `read` can print."""
+    assert entry.file and entry.saved is not None and entry.file_text is not None
+    # The chronicle is stored first, or what we write would be taken together with an agent's edit that it lacks.
+    if not (state.apply(snapshot(entry.file_text)) and state.apply(storing(entry, entry.past))):
+        problem = f"no copy of {entry.name} was kept: it has changed again, or {state.home} is read-only"
+        raise ContextError("not_restored", problem, "run this again")
+    files.rewrite(entry.file, entry.saved, text)
+    return digest(entry.file_text)

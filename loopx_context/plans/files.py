@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 from loopx_context.errors import ContextError, cause
 from loopx_context.plans.entry import File
+from loopx_context.system.files import replace_below
 from loopx_context.system.reader import NotRegular, Reader
 
 LOOPX_FOLDERS = (".loopx/", ".codex/goals/")
@@ -57,6 +58,23 @@ def read_with_bytes(reader: Reader, file: File) -> tuple[bytes, bytes]:
     return saved, text
 
 
+def rewrite(file: File, saved: bytes, text: str) -> None:
+    """Put `text` in place of the bytes that were `saved`, with their encoding and BOM. A link stays a link."""
+    bom, encoding = _marked_encoding(saved, file.encoding)
+    try:
+        # Some encodings have two codes for one character, so lines that we did not touch could change.
+        if saved.decode(encoding).encode(encoding) != saved:
+            raise ValueError(f"its bytes cannot be kept exactly in {encoding}")
+        inside = target(Reader(), file.root, file.path)
+        _require_accepted(file, inside)
+        is_written = replace_below(file.root, inside, saved, bom + text.encode(encoding))
+    except (OSError, ValueError) as error:
+        problem = f"{file.path} cannot be written ({cause(error)})"
+        raise ContextError("not_restored", problem, "correct that, or edit the file by hand") from None
+    if not is_written:
+        raise ContextError("not_restored", f"{file.path} has changed since it was shown", "run this again")
+
+
 def too_large(file: File) -> ContextError:
     problem = f"{file.path} is over the limit of {file.limit:,} bytes"
     return ContextError("too_large", problem, f"shorten it, or raise the limit with `{file.command} --max-bytes N`")
@@ -84,18 +102,23 @@ def _require_accepted(file: File, inside: str) -> None:
 
 
 _BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
     (codecs.BOM_UTF8, "utf-8"),
 )
 _CONTROL_BYTES = bytes(range(8))
 
 
+def _marked_encoding(data: bytes, declared: str | None) -> tuple[bytes, str]:
+    """The BOM that `data` starts with, if any, and its encoding."""
+    return next(((bom, marked) for bom, marked in _BOMS if data.startswith(bom)), (b"", declared or "utf-8"))
+
+
 def to_utf8(data: bytes, name: str, declared: str | None, command: str | None = None) -> bytes:
     """The encoding is that of a BOM, else the declared one, else UTF-8. It is never guessed."""
-    encoding = next((marked for bom, marked in _BOMS if data.startswith(bom)), declared or "utf-8")
+    _, encoding = _marked_encoding(data, declared)
     command = command or f"goal add {shlex.quote(name)}"
     fix = f"save it as {declared or 'UTF-8'}, or name its encoding with `loopx-context {command} --encoding NAME`"
     try:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import errno
 import fcntl
 import os
+import stat
 import time
 from contextlib import suppress
 
@@ -56,6 +58,37 @@ def write_file(path: str, data: bytes, *, durable: bool = True, mode: int = 0o60
             os.fsync(handle)
         finally:
             os.close(handle)
+
+
+def replace_below(root: str, name: str, old: bytes, new: bytes) -> bool:
+    """Replace a file under `root` in one step, if it still holds `old`, and tell whether it did.
+
+    It keeps the file's permissions, and its owner where the system allows. As in `open_below`, no link is followed.
+    """
+    folder, last = os.path.split(name)
+    temporary = f".tmp-{os.urandom(8).hex()}"
+    parent = open_below(root, folder or ".", os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        # It is opened for writing so that a read-only file is refused.
+        with open(os.open(last, os.O_RDWR | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=parent), "rb") as current:
+            status = os.fstat(current.fileno())
+            if status.st_nlink > 1:
+                raise OSError(errno.EMLINK, "it has a hard link, which would keep the old text")
+            with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=parent), "wb") as file:
+                file.write(new)
+                file.flush()
+                with suppress(OSError):
+                    os.fchown(file.fileno(), status.st_uid, status.st_gid)
+                os.fchmod(file.fileno(), stat.S_IMODE(status.st_mode))
+                os.fsync(file.fileno())
+            if current.read(len(old) + 1) != old or not os.path.samestat(status, os.lstat(last, dir_fd=parent)):
+                return False
+        os.replace(temporary, last, src_dir_fd=parent, dst_dir_fd=parent)
+        return True
+    finally:
+        with suppress(OSError):
+            os.unlink(temporary, dir_fd=parent)
+        os.close(parent)
 
 
 def remove_file(path: str) -> None:

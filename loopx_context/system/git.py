@@ -81,6 +81,17 @@ def file_at(root: str, commit: str, path: str) -> bytes | None:
     return _run(root, ["cat-file", "blob", "--end-of-options", f"{commit}:./{path}"], 2.0)
 
 
+def lacks(root: str, commit: str, path: str) -> bool:
+    """Whether that commit surely has nothing at `path`. `file_at` also gives None when git fails."""
+    return _run(root, ["--literal-pathspecs", "ls-tree", "--end-of-options", commit, path], 10.0) == b""
+
+
+def commit_of(root: str, ref: str) -> str | None:
+    """The id of the commit that a branch, tag or other ref names."""
+    found = _run(root, ["rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}"], 10.0)
+    return found.decode().strip() if found else None
+
+
 def commits_passed(folder: str, since: float) -> list[str]:
     """The commits through which git has taken the checkout since that time, the present one first.
 
