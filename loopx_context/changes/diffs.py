@@ -120,7 +120,7 @@ def of(state: State, entry: Entry, label: str, since: str | float | None) -> Dif
         earlier_terms = rewording.terms(" ".join(removed))
         for line, key in zip(hunk.added, added, strict=True):
             is_reworded = key in gained or rewording.share_kept(rewording.terms(key), earlier_terms) >= rewording.ENOUGH
-            if adders.get(key) in AGENTS and not is_reworded:
+            if adders.get(key) in AGENTS and len(added) > len(removed) and not is_reworded:
                 additions.append(Addition(hunk.section, line, adders[key]))
     return DiffReport(
         goal=label,

@@ -20,7 +20,7 @@ def test_version(desk):
 
 def test_shell_completion(desk):
     env = {"_LOOPX_CONTEXT_COMPLETE": "bash_complete", "COMP_WORDS": "loopx-context goal re", "COMP_CWORD": "2"}
-    assert desk.run(env=env).stdout.split() == [b"plain,remove", b"plain,resume"]
+    assert desk.run(env=env).stdout.split() == [b"plain,reject", b"plain,remove", b"plain,resume"]
 
 
 @pytest.mark.parametrize("no_color", ["", "1"])
