@@ -1,6 +1,7 @@
 """`server.py SOCKET` imports the package, and then forks for each request until its input ends. Linux only."""
 
 import contextlib
+import ctypes
 import gc
 import importlib
 import marshal
@@ -15,6 +16,7 @@ import traceback
 import loopx_context
 
 SELDOM_USED = ("__main__", "mcp_server")
+PIDFD_OPEN = 434  # The number of that system call. Python from conda-forge has no `os.pidfd_open`.
 
 
 def import_package():
@@ -73,7 +75,7 @@ def serve(listener):
             request, streams, _, _ = socket.recv_fds(caller, 1 << 18, 3)
             if (pid := os.fork()) == 0:
                 become(request, streams)
-            running[pid] = caller, os.pidfd_open(pid)
+            running[pid] = caller, ctypes.CDLL(None).syscall(PIDFD_OPEN, pid, 0)
             for stream in streams:
                 os.close(stream)
 
