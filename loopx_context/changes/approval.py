@@ -89,6 +89,7 @@ def _judged(
     before: list[Clause],
     after: list[Clause],
 ) -> Chronicle:
+    """`chronicle`, by the table above. `before` and `after` are the clauses of `old` and `new`."""
     from loopx_context.changes.losses import judge  # Slow to import, and most of the owner's edits do not need it.
 
     def fates_in(doc: Doc, clauses: Sequence[Clause]) -> list[Fate]:
@@ -99,6 +100,7 @@ def _judged(
     of_owners = _without_remarks(chronicle, fates[: len(owners)], partial(fates_in, new))
     of_flagged = fates[len(owners) :]
 
+    # What was flagged already stays so, or is settled.
     flagged, settled = [], []
     for change, fate in zip(chronicle.changes, of_flagged, strict=True):
         is_rewritten = not _has(new, change.after) if change.after else fate.now and not _has(old, fate.now.text)
@@ -112,6 +114,7 @@ def _judged(
         pairs = zip(chronicle.undone, fates_in(doc, [change.clause for change in chronicle.undone]), strict=True)
         return [change for change, fate in pairs if not fate.is_kept and _has(doc, change.after)]
 
+    # What this revision loses, for the first time or once again.
     stood = set(undone_in(old))
     back = {_gist_before(change): change for change in undone_in(new) if change not in stood}
     lost = [] if revision.is_trusted else [_change(fate, revision, chronicle) for fate in of_owners if not fate.is_kept]

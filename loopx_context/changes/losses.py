@@ -96,10 +96,12 @@ class _Line:
         return "~~" in self.clause.text and not _TICK.search(self.clause.text)
 
     @cached_property
+    def blocked_marks(self) -> int:
+        return len(_BLOCKED.findall(self.clause.text))
+
+    @cached_property
     def waivers(self) -> set[str]:
         text = self.clause.text
-        if _BLOCKED.search(text):
-            return set()
         is_still_to_do = self.clause.kind == OPEN_TASK or (self.state == "blocked" and _BOX.search(text))
         return _waivers(text.replace(", ", "; ")) - (entries("blocked") if is_still_to_do else set())
 
@@ -224,7 +226,7 @@ class _NewText:
         if _is_set_aside(clause):
             has_become_work = clause.kind == NON_GOAL and not _is_set_aside(now) and bool(now.kind or line.state)
             return Fate(clause, is_kept and not has_become_work, now)
-        is_waived = now.text != clause.text and line.waivers and line.waivers - phrases_in(clause.text, *_WAIVER_ROWS)
+        is_waived = now.text != clause.text and _is_waived_by_a_remark(clause, line)
         is_given_up = is_waived or self._is_waived_below(clause, line) or _is_set_aside(now)
         return Fate(clause, is_kept and not is_given_up, now)
 
@@ -251,6 +253,12 @@ class _NewText:
             return False
         is_a_remark = first == last or self._indents[first] > self._indents[line.clause.first_line or 0]
         return bool(is_a_remark and not _BLOCKED.search(text) and _waivers(text.partition(", ")[0]))
+
+
+def _is_waived_by_a_remark(clause: Clause, line: _Line) -> bool:
+    """The owner's own words, as in "Failed uploads are optional", neither block nor waive anything."""
+    is_marked_blocked = line.blocked_marks > len(_BLOCKED.findall(bare(clause.text)))
+    return not is_marked_blocked and bool(line.waivers and line.waivers - phrases_in(clause.text, *_WAIVER_ROWS))
 
 
 def _first_free(lines: deque[_Line]) -> _Line | None:

@@ -52,6 +52,7 @@ def _tracked(
     entries: list[Entry],
     tool_calls: Callable[[], ToolCalls],
 ) -> Entry:
+    """`entry` with its chronicle, brought up to its current text."""
     file = entry.file
     assert file
     stored = load(state, file.root, file.path, reader)
@@ -78,9 +79,9 @@ def _tracked(
         from loopx_context.changes import revisions  # Slow to import, and only an edit needs it.
 
         reader.is_repeatable = False
-        is_draft = chronicle is None and file.plan is not None and _ticked_at(entry, entries) is None
+        begins_as_a_draft = chronicle is None and file.plan is not None and _ticked_at(entry, entries) is None
         entry = replace(entry, chronicle=chronicle and _knowing_other_checkouts(state, chronicle, file))
-        entry = revisions.with_current_text(state, entry, tool_calls(), is_draft=is_draft)
+        entry = revisions.with_current_text(state, entry, tool_calls(), is_draft=begins_as_a_draft)
     is_draft = entry.chronicle is not None and entry.past.is_draft and not entry.has_changed_again
     if is_draft and (ticked_at := _ticked_at(entry, entries)) is not None:
         from loopx_context.changes import revisions

@@ -135,3 +135,9 @@ def test_filling_a_template_loses_nothing():
     old = "# [PROJECT_NAME] Constitution\n\n## Core Principles\n\n### [PRINCIPLE_1_NAME]\n<!-- Example: MUST -->\n"
     old += '[PRINCIPLE_1_DESCRIPTION]\n\n- **FR-001**: System MUST [specific capability, e.g., "log in"]\n'
     assert lost(old, "# Shop Constitution\n\n## Core Principles\n\n### Tests first\nAlways.\n") == []
+
+
+@pytest.mark.parametrize(("remark", "is_lost"), [("(dropped)", True), ("(blocked: skipped for want of a key)", False)])
+def test_the_owners_own_word_failed_is_no_blocked_mark(remark, is_lost):
+    old = "## Acceptance\n- Failed uploads are retried"
+    assert bool(lost(old, f"{old} {remark}")) == is_lost
