@@ -89,7 +89,7 @@ def edits(earlier: str | None, current: str, changed_at: float, evidence: Eviden
 
 def _unexplained(text: str, time: float, calls: list[ToolCall], evidence: Evidence) -> AuthoredText:
     """A text that no diff explains, with its author. It was written at `time`, or before."""
-    last_seen = max([evidence.since, *(hook for hook in evidence.hooks if hook < time)])
+    last_seen = max([evidence.since, *(hook for hook in evidence.hooks if hook + CLOCK_SLACK < time)])
     suspects = [call for call in calls if _can_have_made_it(call, time, last_seen, evidence.paths)]
     for call in suspects:
         # `sed -i … && npm test` has had its write by then, and the owner may well edit while it goes on.
@@ -101,7 +101,7 @@ def _unexplained(text: str, time: float, calls: list[ToolCall], evidence: Eviden
 
 def _can_have_made_it(call: ToolCall, time: float, last_seen: float, paths: tuple[str, ...]) -> bool:
     record = call.record
-    if call.started > time or record.time + CLOCK_SLACK < last_seen:
+    if call.started > time or (record.time <= last_seen and record.time + CLOCK_SLACK < time):
         return False
     from loopx_context.system import commands  # The owner's edits seldom come this far.
 

@@ -64,7 +64,7 @@ def _both_wordings(change: Change, length: int) -> str:
         return f"{_quoted(before, length)} is gone"
     where = f" under {_quoted(change.moved_to, length)}" if change.moved_to else ""
     if before == after:
-        return f"{_quoted(before, length)} now stands{where or ' elsewhere'}"
+        return f"{_quoted(before, length)} {f'now stands{where}' if where else 'is now waived by a line near it'}"
     same = next((i for i, pair in enumerate(zip(before, after, strict=False)) if pair[0] != pair[1]), len(before))
     return f"it said {_quoted(before, length, same)}, and now says {_quoted(after, length, same)}{where}"
 

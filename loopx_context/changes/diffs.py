@@ -110,11 +110,13 @@ def of(state: State, entry: Entry, label: str, since: str | float | None) -> Dif
     removers, adders = _blame(old, [(each.author, text_of(state, entry, each.revision)) for each in later])
     lost = _lines_with(entry, old, [change.before for change in chronicle.unapproved])
     gained = _lines_with(entry, new, [change.after for change in chronicle.unapproved])
+    everyone = {each.author for each in later}
+    mover: Author = everyone.pop() if len(everyone) == 1 else "unknown"  # A moved line has no adder and no remover.
     hunks, additions = [], []
     for hunk in compared.hunks:
         removed, added = list(map(without_progress, hunk.removed)), list(map(without_progress, hunk.added))
         authors = [removers.get(line) for line in removed] + [adders.get(line) for line in added]
-        known: list[Author] = list(dict.fromkeys(filter(None, authors))) or ["unknown"]
+        known: list[Author] = list(dict.fromkeys(filter(None, authors))) or [mover]
         is_unapproved = not (lost.isdisjoint(removed) and gained.isdisjoint(added))
         hunks.append(HunkReport(hunk.section, hunk.line, hunk.removed, hunk.added, known, is_unapproved))
         earlier_terms = rewording.terms(" ".join(removed))

@@ -6,6 +6,8 @@ import os
 from contextlib import suppress
 
 from loopx_context import gate
+from loopx_context.changes.authorship import AuthoredText
+from loopx_context.codex.transcript.records import Patch
 from loopx_context.document.doc import Doc
 from loopx_context.errors import ContextError
 from loopx_context.plans import files, rules
@@ -19,9 +21,9 @@ _MAX_COMMITS = 5
 _CHECKOUT_SECONDS = 1.0  # A checkout writes all its files within about this time, so that is no archiving.
 
 
-def switch_of_branch(file: File, earlier: str, text: str, changed_at: float) -> str | None:
-    """The file's text in the commit that was left, if a switch of branch or a pull has given it `text`. Else None."""
-    commits = git.commits_passed(file.root, changed_at)
+def switch_of_branch(file: File, earlier: str, step: AuthoredText) -> str | None:
+    """The file's text in the commit that was left, if `step` is a switch of branch or a pull. Else None."""
+    text, commits = step.text, git.commits_passed(file.root, step.time)
     if not commits:
         return None
     line_end = "\r\n" if "\r\n" in text else "\n"  # git may convert them.
@@ -34,6 +36,8 @@ def switch_of_branch(file: File, earlier: str, text: str, changed_at: float) -> 
 
     if text_in(commits[0]) != text:
         return None
+    if step.call and not isinstance(step.call.record, Patch) and "commit" in step.call.record.text:
+        return text_in(commits[-1])  # The call may have edited the file, and committed that, before it switched.
     # The reflog's times are too coarse to tell where this switch began, so any recent commit may be the one.
     return earlier if earlier in map(text_in, commits[1:][-_MAX_COMMITS:]) else text_in(commits[-1])
 

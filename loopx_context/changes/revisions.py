@@ -73,7 +73,7 @@ def with_current_text(state: State, entry: Entry, tool_calls: ToolCalls, *, is_d
 
             # A switch of branch is two revisions: someone drops what was not committed, and then git, which is
             # nobody's edit, goes from the old commit to the new one.
-            if (committed := outside_edits.switch_of_branch(file, earlier or "", step.text, step.time)) is not None:
+            if (committed := outside_edits.switch_of_branch(file, earlier or "", step)) is not None:
                 by_git = replace(revision, author="unknown", thread=None, is_by_git=True)
                 revisions = [replace(revision, revision=keep(committed)), by_git] if committed else [by_git]
         old = texts[revision.revision if earlier is None else keep(earlier)]

@@ -180,7 +180,9 @@ def _loss_lines(loss: ChangeReport | LossReport, remark: str = "") -> Styled:
     yield "", ""
     yield f"Lost{f' from {loss.section}' if loss.section else ''}{remark}", "bold yellow"
     yield f"- {loss.before}", "red"
-    if loss.after:
+    if loss.after == loss.before:
+        yield "  Its words still stand, but its heading or a line near it now waives it.", ""
+    elif loss.after:
         yield f"+ {loss.after}", "green"
 
 
@@ -257,6 +259,7 @@ def reject(goal: str | None, yes: bool) -> None:
         if not output.wants_json():
             rest = f" Still unapproved: {len(declined)}." if declined else ""
             output.say(f"Put back {len(chosen)} in {label}.{rest} Print the replaced text with: {command}")
+            output.say("Ticks were kept. Check that they still hold for your wording.")
     if not output.reported(Rejections(rejected)) and not rejected:
         output.say("No change is unapproved, so there is nothing to put back.")
 

@@ -5,7 +5,7 @@ from owning import MEMORY, OWNED, STOP, WEAKENED, WEAKENING, agent_edits, runnin
 from planning import cell
 from support import CODE_MODE_MODEL, eventually, warnings
 
-from loopx_context.demo.loopback import shell
+from loopx_context.demo.loopback import say, shell
 
 GIT = "git -c user.name=test -c user.email=test@example.com"
 
@@ -75,6 +75,15 @@ def test_a_switch_of_branch_and_a_merge_are_nobodys_edits(lab, codex):
     assert (warnings(codex.turn(codex.new_thread())), lost(lab), WEAKENED in lab.plan) == ([], [], True)
 
 
+def test_a_weakening_does_not_hide_behind_a_commit_and_a_pull(lab, codex):
+    commit_all(lab)
+    lab.git("checkout", "-b", "upstream")
+    lab.git("commit", "--allow-empty", "-m", "Other work")
+    lab.git("checkout", "main")
+    lab.model.script.append(shell(f"{WEAKENING} && {GIT} commit -am Weaken && {GIT} pull --rebase . upstream"))
+    assert (len(warnings(codex.turn(codex.new_thread()))), lost(lab)) == (1, [MEMORY])
+
+
 def test_a_warning_that_codex_exec_hides_comes_again_in_the_next_thread(lab, codex):
     lab.model.script.append(shell(WEAKENING))
     lab.program(lab.codex, "exec", "--skip-git-repo-check", "--sandbox", "danger-full-access", "Go on.")
@@ -89,3 +98,14 @@ def test_openspecs_archive_step_may_change_only_the_requirements_that_its_change
     desk.ok("goal", "follow", "--layout", "openspec")
     agent_edits(desk.thread(), (login, "It SHALL take a passkey.", spec), (logout, "It MAY end the session.", spec))
     assert lost(desk) == [logout]
+
+
+@pytest.mark.parametrize("is_code_mode", [False, True])
+def test_the_owner_may_relax_a_criterion_once_a_command_has_ended(lab, codex, is_code_mode):
+    def owner_edits(_request):
+        lab.write(OWNED.replace(MEMORY, WEAKENED))
+        return say("Done.")
+
+    lab.model.script.extend([cell(running("sh -c true")) if is_code_mode else shell("sh -c true"), owner_edits])
+    turn = codex.turn(codex.new_thread(**({"model": CODE_MODE_MODEL} if is_code_mode else {})))
+    assert (warnings(turn), lost(lab)) == ([], [])
