@@ -258,8 +258,8 @@ def reject(goal: str | None, yes: bool) -> None:
         rejected.append(Rejected(label, replaced, command, _reports(chosen), _reports(declined)))
         if not output.wants_json():
             rest = f" Still unapproved: {len(declined)}." if declined else ""
-            output.say(f"Put back {len(chosen)} in {label}.{rest} Print the replaced text with: {command}")
-            output.say("Ticks were kept. Check that they still hold for your wording.")
+            output.say(f"Put back {len(chosen)} in {label}.{rest} Ticks were kept: check that they still hold.")
+            output.say(f"Print the replaced text with: {command}")
     if not output.reported(Rejections(rejected)) and not rejected:
         output.say("No change is unapproved, so there is nothing to put back.")
 
