@@ -12,8 +12,8 @@ from msgspec import Struct
 from loopx_context.plans.documents import Role
 
 SignOfDone = Literal[
-    "tasks",  # Its front matter says that it is done; or it has tasks, and all are done.
-    "status",  # As "tasks", but any other status in its front matter means that it is unfinished.
+    "tasks",  # All of its tasks are done; or it has none, and its front matter says that it is done.
+    "status",  # The status in its front matter decides. With none, as "tasks".
     "summaries",  # Each of its PLAN files has a SUMMARY beside it.
 ]
 

@@ -111,7 +111,8 @@ def _brought_up_to_date(
         record = replace(record, transcript=thread.scan.path, offset=0)
     before = record.choice
     choice, approved_in_context = _with_approval(before, project, call, thread)
-    record = replace(record, choice=choice)
+    # With no chooser there is no other checkout, so a copy that the thread had followed is gone.
+    record = replace(record, choice=choice if chooser else replace(choice, copies={}))
     if chooser:
         record = chooser.advance(record, call, thread, is_first=is_first)
     record = replace(record, earlier=record.earlier[-_MAX_EARLIER:])

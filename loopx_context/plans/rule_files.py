@@ -185,7 +185,9 @@ class RuleFiles(RulePaths):
             if summary.problem:
                 unparsable[file.tagged_name] = summary.problem
                 return True
-            if summary.has_open_tasks or (summary.says_done is False and self.layout.done == "status"):
+            if self.layout.done == "status" and summary.says_done is not None:
+                return not summary.says_done
+            if summary.has_open_tasks:
                 return True
             has_finished_work |= summary.is_finished
         return not has_finished_work

@@ -52,12 +52,12 @@ def test_init_finds_the_goal_and_deliver_gives_a_receipt_that_the_model_never_se
 
 def test_a_goal_document_that_is_also_a_plain_goal_is_protected_as_that_goal_says(desk):
     connect(desk, **GOAL_DOC)
-    desk.write(OWNED)
+    desk.write(OWNED.replace("None yet.", "Keep the old format."))
     desk.ok("goal", "add")
     desk.ok("goal", "add", "PLAN.md", "--protect", "Notes")
     thread = desk.thread()
     thread.hook()
-    [warning] = agent_edits(thread, ("None yet.", "Anything goes."))
+    [warning] = agent_edits(thread, ("Keep the old format.", "Anything goes."))
     assert 'changed "Notes"' in warning
 
 
