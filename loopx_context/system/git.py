@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterable
 
 from msgspec import Struct
 
@@ -15,6 +16,7 @@ MAX_WORKTREES = 100
 _MAX_POINTER_BYTES = 8192
 _REFLOG_TAIL_BYTES = 64 << 10
 _REFLOG_SLACK_SECONDS = 2  # Its times are whole seconds.
+_SHA1_DIGITS = 40
 _MAX_CONFIG_BYTES = 4096  # git writes `bare` among the first lines.
 
 
@@ -26,6 +28,11 @@ class Worktree(Struct, frozen=True):
     def origin(self) -> str:
         """The main checkout. A bare clone has none, so its own folder stands in."""
         return self.shared_folder if self.is_of_bare_clone else os.path.dirname(self.shared_folder)
+
+
+class Commit(Struct, frozen=True):
+    time: int
+    changed: tuple[str, ...] = ()  # Of the files that were asked about.
 
 
 def is_checkout(folder: str) -> bool:
@@ -90,6 +97,31 @@ def commit_of(root: str, ref: str) -> str | None:
     """The id of the commit that a branch, tag or other ref names."""
     found = _run(root, ["rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}"], 10.0)
     return found.decode().strip() if found else None
+
+
+def history(root: str, below: Iterable[str], limit: int, seconds: float) -> list[Commit]:
+    """The latest commits, newest first, each with the files under the paths `below` that it changed."""
+    every_commit = ["--sparse", "--full-history", "--no-follow", "--root", f"--max-count={limit}"]
+    names_only = ["--format=/%ct", "--encoding=UTF-8", "--name-only", "-z", "--relative", "--no-renames"]
+    no_programs = ["--no-show-signature", "--no-ext-diff", "--no-textconv", "--ignore-submodules"]
+    log = _run(root, ["--literal-pathspecs", "log", *every_commit, *names_only, *no_programs, "--", *below], seconds)
+    found = re.findall(r"/(\d+)\0\n?((?:[^/\0][^\0]*\0)*)", os.fsdecode(log or b""))  # No path starts with a slash.
+    return [Commit(int(time), tuple(names.split("\0")[:-1])) for time, names in found]
+
+
+def committed(root: str, below: Iterable[str], seconds: float) -> dict[str, str]:
+    """The id of each file's text in the present commit, for the files under the paths `below`."""
+    listed = _run(root, ["--literal-pathspecs", "ls-tree", "-rz", "HEAD", "--", *below], seconds)
+    return {path: blob for blob, path in re.findall(r"\d+ \w+ (\w+)\t([^\0]+)\0", os.fsdecode(listed or b""))}
+
+
+def is_blob(text: bytes, blob: str) -> bool:
+    """Whether `text` has that id, line ends aside. To compare them itself, git would run the repository's filters."""
+    import hashlib  # Slow to import.
+
+    algorithm = "sha1" if len(blob) == _SHA1_DIGITS else "sha256"
+    forms = (b"blob %d\0%b" % (len(each), each) for each in (text, text.replace(b"\r\n", b"\n")))
+    return any(hashlib.new(algorithm, form, usedforsecurity=False).hexdigest() == blob for form in forms)
 
 
 def commits_passed(folder: str, since: float) -> list[str]:

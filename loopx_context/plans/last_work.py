@@ -1,0 +1,85 @@
+"""When a plan was last worked on, and whether it is dormant.
+
+A clone or a switch of branch gives files a new time. So a file with its committed text is as old as its last commit,
+and only an untracked or modified one goes by its own time. Outside git, or where git fails, nothing is dormant.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from itertools import islice
+
+from msgspec import Struct
+
+from loopx_context import gate
+from loopx_context.system import git
+from loopx_context.system.deadline import Deadline
+
+DAY = 24 * 60 * 60
+DORMANT_DAYS = 30
+DORMANT_COMMITS = 20
+
+_SECONDS = 2.0
+_MAX_COMMITS = 500  # A file that none of these changed counts as changed by the oldest.
+_MAX_FILES_OF_A_FOLDER = 200
+_MAX_FILE_BYTES = 8 << 20
+
+
+class LastWork(Struct, frozen=True):
+    time: float = 0.0  # 0 if it has no file.
+    commits_since: int = 0
+    is_dormant: bool = False
+
+    @property
+    def recency(self) -> tuple[float, int]:
+        """Greater for later work, also among the commits of one second, as a rebase makes them."""
+        return self.time, -self.commits_since
+
+
+def is_dormant(root: str, paths: Sequence[str]) -> bool:
+    """Whether the plan that is made of these files and folders, from `root` on, is dormant."""
+    return last_work(root, {"": paths})[""].is_dormant
+
+
+def last_work(root: str, plans: Mapping[str, Sequence[str]]) -> dict[str, LastWork]:
+    """For each plan, given its files and folders. It runs git twice, however many plans there are."""
+    deadline = Deadline(_SECONDS)
+    files = {plan: [file for path in paths for file in _files(root, path)] for plan, paths in plans.items()}
+    below = {os.path.dirname(file) or file for each in files.values() for file in each if not os.path.isabs(file)}
+    blobs = git.committed(root, below, deadline.left) if below else {}
+    commits = git.history(root, below, _MAX_COMMITS, deadline.left) if below else []
+    last_commit = {file: number for number, commit in reversed(list(enumerate(commits))) for file in commit.changed}
+
+    def of_file(file: str) -> LastWork:
+        path = os.path.join(root, file)
+        try:
+            if commits and file in blobs and _has_text(path, blobs[file]):
+                number = last_commit.get(file, len(commits) - 1)
+                return judged(commits[number].time, commits[:number])
+            time = os.lstat(path).st_mtime
+        except OSError:
+            return LastWork()
+        return judged(time, [commit for commit in commits if commit.time > time])
+
+    return {plan: max(map(of_file, files[plan]), key=lambda work: work.recency, default=LastWork()) for plan in plans}
+
+
+def judged(time: float, later: Sequence[git.Commit]) -> LastWork:
+    """Work at `time`, which these commits followed. The days count up to the newest: a resting project ages no plan."""
+    is_left_behind = len(later) >= DORMANT_COMMITS and later[0].time - time >= DORMANT_DAYS * DAY
+    return LastWork(time, len(later), is_left_behind)
+
+
+def _files(root: str, path: str) -> list[str]:
+    place = os.path.normpath(os.path.join(root, path))
+    if gate.entry(place) != gate.FOLDER:
+        return [path]
+    found = (f"{folder}/{name}" for folder, _, names in os.walk(place) for name in names if not name.startswith("."))
+    return [os.path.relpath(file, root) for file in islice(found, _MAX_FILES_OF_A_FOLDER)]
+
+
+def _has_text(path: str, blob: str) -> bool:
+    """As in git, a link's text is the path that it holds."""
+    text = os.fsencode(os.readlink(path)) if os.path.islink(path) else gate.read(path, _MAX_FILE_BYTES)
+    return isinstance(text, bytes) and git.is_blob(text, blob)
