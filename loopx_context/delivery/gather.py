@@ -62,7 +62,7 @@ def gather(
 
     of_files, findings = _read_files(state, reader, in_scope, plans, (*thread.lineage, *owners), deadline)
     entries = tracking.with_chronicles(state, reader, project, of_files, tool_calls)
-    entries = _offered_to(thread, call, entries, state, reader)
+    entries = _offered_to(thread, call, _as_rules_deliver(entries, thread, call, plans), state, reader)
     entries += other_entries.approved_plan(reader, plans)
     entries += other_entries.agenda(state, reader, project, thread, deadline)
     if binding and history and not call.is_command:  # `deliver` injects answers itself.
@@ -118,8 +118,11 @@ def _read_files(
         file, writes = reading.plain_file(state, reader, project, goal, plans.choice.copies.get(goal.path))
         wanted.append(file)
         findings += writes
+    wanted += plans.files
+    if plans.choice.is_from_above:
+        wanted = [replace(file, elsewhere=True) for file in wanted]
     # Plain files are read first, so that no registry of LoopX's can use up their time.
-    entries = reading.read_entries(state, reader, project.root, [*wanted, *plans.files], deadline)
+    entries = reading.read_entries(state, reader, project.root, wanted, deadline)
     for index, goal in enumerate(plain_goals):
         if entries[index].has_failed and (fault := entries[index].fault):
             entries[index] = replace(entries[index], blocker=reading.blocker(fault, goal.id))
@@ -134,12 +137,22 @@ def _read_files(
     return entries, findings
 
 
+def _as_rules_deliver(entries: list[Entry], thread: ThreadState, call: Call, plans: ThreadPlans) -> list[Entry]:
+    if not any(entry.file and entry.file.rule_words for entry in entries):
+        return entries
+    from loopx_context.plans import rule_files, standing  # Slow to import, and a plain Goal needs no rule.
+
+    entries = [rule_files.delivered_part(entry) for entry in entries]
+    if call.occasion == "overview":
+        return entries
+    held = {*thread.in_force, *thread.known_history.maybe_held}
+    return standing.only_the_needed(
+        entries, held, has_a_plan=any(each not in plans.gone for each in plans.choice.plans)
+    )
+
+
 def _offered_to(thread: ThreadState, call: Call, entries: list[Entry], state: State, reader: Reader) -> list[Entry]:
     """The entries as this thread may have them. Of several with one name, the first that can be read is offered."""
-    if any(entry.file and entry.file.rule_words for entry in entries):
-        from loopx_context.plans.rule_files import delivered_part  # Slow to import, and a plain Goal needs no rule.
-
-        entries = [delivered_part(entry) for entry in entries]
     chosen: dict[str, Entry] = {}
     for entry in entries:
         if entry.is_offered and (entry.for_subagents or not thread.subagent):

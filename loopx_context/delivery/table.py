@@ -14,7 +14,7 @@ The first row that fits decides.
 
 Then, for any problem or unapproved change, the thread is sent a notice unless that very notice stands; and an all-clear
 when all have gone. A document that it holds, and that has no entry any more, is withdrawn. Standing and supporting
-documents that do not fit share one notice, and a thread with no plan gets the index of plans.
+documents that do not fit, or are not needed, share one notice. A thread with no plan gets the index of plans.
 """
 
 from __future__ import annotations
@@ -56,6 +56,8 @@ class Outcome(Struct, frozen=True):
 def may_send(entries: list[Entry], plans: ThreadPlans, history: History | None) -> bool:
     """False only where it is plain that no row sends anything: the thread holds each text, and nothing is amiss."""
     if history is None or history.doubted or history.holdings.notices or plans.index:
+        return True
+    if any(entry.is_only_named for entry in entries):
         return True
     offered = [entry for entry in entries if entry.is_offered]
     if any(e.condition != "current" or e.remarks or (e.chronicle and e.chronicle.unapproved) for e in offered):
@@ -99,7 +101,9 @@ def look_up(
         text, problems = _withdrawal(situation, name)
         steps += _notify(name, "withdrawn", text, notices.get(name))
         told += problems
-    steps += _index(situation.plans.index, notices.get(INDEX)) + _left_out(left_out, notices.get(LEFT_OUT))
+    steps += _index(situation.plans.index, notices.get(INDEX)) + _left_out(
+        [*left_out, *(entry.name for entry in situation.entries if entry.is_only_named)], notices.get(LEFT_OUT)
+    )
     if left_out:
         told.append(wording.left_out(left_out))
     return Outcome(tuple(steps), tuple(told), tuple(holdings))
@@ -184,7 +188,7 @@ def _index(plans: tuple[str, ...], earlier: Notice | None) -> list[Step]:
 
 def _left_out(names: list[str], earlier: Notice | None) -> list[Step]:
     if names:
-        return _notify(LEFT_OUT, "too-large", wording.left_out(names).text, earlier)
+        return _notify(LEFT_OUT, "too-large", wording.only_named(names), earlier)
     return [_all_clear(LEFT_OUT, wording.NONE_LEFT_OUT)] if earlier else []
 
 

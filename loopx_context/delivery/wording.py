@@ -144,11 +144,12 @@ def index(plans: Sequence[str]) -> str:
 INDEX_ENDED = "That list of plans no longer applies."
 
 
+def only_named(names: Sequence[str]) -> str:
+    return f"These project rules or supporting files were not sent. Read them as needed: {_listed(names, 2000)}"
+
+
 def left_out(names: Sequence[str]) -> Problem:
-    text = (
-        "This model has no room for these project rules or supporting files. Read them as needed: "
-        f"{_listed(names, 2000)}"
-    )
+    text = f"This model has no room for these files, and gets only their paths: {_listed(names, 2000)}"
     return Problem.of("too-large", text)
 
 

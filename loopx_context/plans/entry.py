@@ -79,7 +79,7 @@ class File(Struct, frozen=True):
     # The rest is for a file that a rule has found.
     rule_words: tuple[str, ...] = ()  # What `goal follow` is given to make that rule.
     plan: str | None = None  # The one that it is a part of. Nothing is protected until work on that begins.
-    tag: str | None = None  # Only this key of its JSON is delivered.
+    tag: str | None = None  # Only this key of its JSON or YAML is delivered.
     amendments: str | None = None  # The pattern for the files of changes that the planning tool merges into this one.
     only_if: tuple[str, str] | None = None  # It is left out if its front matter gives this key another value.
 
@@ -115,6 +115,7 @@ class Entry(Struct, frozen=True):
     fault: Fault | None = None  # Why it could not be read just now.
     remarks: tuple[Problem, ...] = ()  # What else is wrong with it.
     is_offered: bool = True  # False if it is not for this thread, and is read only to follow its changes.
+    is_only_named: bool = False  # It is not offered, but the model is told its path.
     for_subagents: bool = True
     blocker: Fault | None = None  # Why `deliver` must run no turn.
     stop_reason: str | None = None

@@ -37,8 +37,9 @@ class Layout(Struct, frozen=True, kw_only=True):
     # and {topic} that with no leading date. Where the role is None, the file's name decides.
     documents: dict[str, Role | None]
     standing: tuple[str, ...] = ()
+    standing_keys: dict[str, str] = {}  # By the name of a YAML file among them: the one key that is sent.
     standing_only_if: tuple[str, str] | None = None  # A key of their front matter, and the value that it may have.
-    amendments: str | None = None  # The changes that the tool merges into a standing document, whose folder is {name}.
+    amendments: str | None = None  # The changes that the tool merges into a standing document, in specs/{name}.
     pointer: Pointer | None = None
     done: SignOfDone = "tasks"
     commands: tuple[str, ...] = ()  # The tool's own ways to create a plan or to move the pointer.
@@ -73,7 +74,8 @@ LAYOUTS = {
             "{plan}/design.md": "design",
             "{plan}/tasks.md": "tasks",
         },
-        standing=("openspec/specs/**/spec.md",),
+        standing=("openspec/config.yaml", "openspec/specs/**/spec.md"),
+        standing_keys={"config.yaml": "context"},
         amendments="openspec/changes/**/specs/{name}/spec.md",
         commands=("openspec new",),
     ),

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import posixpath
+import re
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -136,9 +138,13 @@ class RuleFiles(RulePaths):
     def standing(self) -> list[File]:
         wanted: dict[str, Role | None] = {self.placed(each): "standing" for each in self.layout.standing}
         paths = self._matching(wanted, f"the standing documents of {self.rule.id}")
-        only_if = self.layout.standing_only_if
         return [
-            replace(self._file(path, role), only_if=only_if, amendments=self.amendments_of(path))
+            replace(
+                self._file(path, role),
+                only_if=self.layout.standing_only_if,
+                amendments=self.amendments_of(path),
+                tag=self.layout.standing_keys.get(posixpath.basename(path)),
+            )
             for path, role in paths.items()
         ]
 
@@ -229,9 +235,14 @@ def tagged(text: bytes, file: File) -> bytes:
     """The file's text, or only its tag's share of it."""
     if file.tag is None:
         return text
+    missing = ContextError("missing", f"{file.tagged_name} is missing", "restore it")
+    if file.path.endswith(".yaml"):  # The key's line, and the indented or empty ones below it.
+        if block := re.search(rb"(?m)^%s:.*(?:\n[ \t\r].*|\n$)*" % file.tag.encode(), text):
+            return block[0].rstrip() + b"\n"
+        raise missing
     by_tag = tags(text, file.path)
     if file.tag not in by_tag:
-        raise ContextError("missing", f"{file.tagged_name} is missing", "restore it")
+        raise missing
     if len(by_tag) == 1:
         return text
     return json.dumps({file.tag: by_tag[file.tag]}, indent=2, ensure_ascii=False).encode(errors="replace") + b"\n"

@@ -49,8 +49,9 @@ class RulePaths:
 
     def amendments_of(self, standing: str) -> str | None:
         """The pattern for the changes that the tool merges into this standing document."""
-        name = patterns.literal(posixpath.basename(posixpath.dirname(standing)))
-        return self.layout.amendments and self.placed(self.layout.amendments.format(name=name))
+        name = posixpath.dirname(standing.removeprefix(self.folder)).partition("/specs/")[2]
+        amendments = self.layout.amendments if name else None
+        return amendments and self.placed(amendments.format(name=patterns.literal(name)))
 
     def is_plan(self, path: str) -> bool:
         return any(patterns.matches(each, path) and not _skips(each, path, _NOT_A_PLAN) for each in self.plan_patterns)

@@ -14,6 +14,8 @@ class Choice(Struct, frozen=True, omit_defaults=True):
     plans: tuple[str, ...] = ()
     decided: bool = False  # False until its first prompt.
     pinned: bool = False
+    before_pin: tuple[str, ...] = ()  # The plans that it had until then.
+    is_from_above: bool = False  # It works in a folder above the project.
     helper: bool = False  # A subagent or reviewer, whose prompts are not the user's.
     copies: dict[str, str] = {}  # By plan or Goal: the checkout whose copy it works on, if that is not its own.
     approved: Approval | None = None  # From Plan mode.

@@ -36,7 +36,7 @@ PROJECTS = {
         {
             "openspec/specs/auth/spec.md": "S.",
             "openspec/changes/add-x/tasks.md": OPEN,
-            "openspec/changes/add-x/specs/a/spec.md": "A.",
+            "openspec/changes/add-x/specs/auth/spec.md": "A.",
         },
         {"openspec/changes/archive/2026-01-01-old/tasks.md": OPEN, "openspec/changes/done-y/tasks.md": DONE},
     ),
