@@ -15,17 +15,17 @@ from loopx_context.errors import ContextError
 from loopx_context.health import reports
 from loopx_context.health.reports import RuleReport
 from loopx_context.plans import follow as following
-from loopx_context.plans import patterns, projects
+from loopx_context.plans import own_plans, patterns, projects
 from loopx_context.plans.layouts import LAYOUTS
-from loopx_context.plans.registry import Project, Rule
-from loopx_context.store.state import State
+from loopx_context.plans.registry import Rule
+from loopx_context.plans.thread_plans import CHOICES, ThreadPlans
 
 _PLANS_SHOWN = 10
 
 
 class Use(Struct, frozen=True):
     thread: str
-    plan: str
+    plan: str | None  # After --undo: the first that it has again, if any.
 
 
 def show_rule(report: RuleReport, opening: str, *, err: bool = False) -> None:
@@ -90,24 +90,32 @@ def follow(pattern: tuple[str, ...], layout: str | None, scope: str | None, **se
 
 
 @click.command()
-@click.argument("plan")
+@click.argument("plan", required=False)
+@click.option("--undo", is_flag=True, help="Give the thread back the plans that it had, and let it choose again.")
 @click.option(
     "--thread", metavar="ID", envvar="CODEX_THREAD_ID", required=True, help="The thread. The start of its id is enough."
 )
 @output.json_option
-def use(plan: str, thread: str) -> None:
-    """Give a thread exactly this plan, until you choose again.
+def use(plan: str | None, undo: bool, thread: str) -> None:
+    """Give a thread exactly this plan, until you choose again or undo it.
 
     In Codex, `!loopx-context goal use PLAN` needs no --thread.
     """
-    project = output.project()
-    choice = Use(ids.thread_or_warning(project, thread), following.plan_named(output.state(), project, plan))
-    _store_choice(output.state(), project, choice.thread, choice.plan)
-    if not output.reported(choice):
-        output.say(f"The plan of thread {choice.thread} is now {choice.plan}.")
-
-
-def _store_choice(state: State, project: Project, thread: str, plan: str) -> None:
-    if not commit.apply(state, overview(state, project, thread, plan=plan).plans.writes(thread)).is_complete:
+    if undo == bool(plan):
+        raise click.UsageError("Give either a plan or --undo.")
+    state, project = output.state(), output.project()
+    thread = ids.thread_or_warning(project, thread)
+    if plan:
+        plan = following.plan_named(state, project, plan)
+        writes = overview(state, project, thread, plan=plan).plans.writes(thread)
+    else:
+        stored = state.load(CHOICES.at(thread))
+        if stored is None or not stored.choice.pinned:
+            raise ContextError("usage", f"no plan was chosen by hand for thread {thread}, so there is nothing to undo")
+        plans = ThreadPlans(own_plans.unpinned(stored), stored)
+        plan, writes = next(iter(plans.choice.plans), None), plans.writes(thread)
+    if not commit.apply(state, writes).is_complete:
         fix = "run this outside Codex's sandbox, or name the plan in a prompt"
         raise ContextError("system", f"the choice cannot be stored in {state.home}", fix)
+    if not output.reported(Use(thread, plan)):
+        output.say(f"The plan of thread {thread} is now {plan or 'decided by its next prompt'}.")

@@ -95,7 +95,8 @@ def choose(choice: Choice, events: Iterable[PlanEvent], candidates: Candidates) 
 def _follow(choice: Choice, event: PlanEvent, candidates: Candidates) -> Choice:
     match event:
         case Chosen(plan=plan):
-            return replace(choice, plans=(plan,), decided=True, pinned=True)
+            before_pin = choice.before_pin if choice.pinned or not choice.decided else choice.plans
+            return replace(choice, plans=(plan,), decided=True, pinned=True, before_pin=before_pin)
         case Renamed(old=old, new=new):
             return replace(choice, plans=tuple(dict.fromkeys(new if plan == old else plan for plan in choice.plans)))
         case Edited(plan=plan) if event.is_plain_goal or plan in choice.plans:

@@ -52,6 +52,8 @@ def find(
         chooser = _chooser(state, reader, project, call, deadline)
         if not stored:
             record = ChoiceRecord(1, project.origin, _inherited(record, project, thread, transcripts, chooser))
+        if folder and project.root.startswith(f"{reader.resolve(folder).rstrip('/')}/"):
+            record = replace(record, choice=replace(record.choice, is_from_above=True))
         plans = _brought_up_to_date(record, project, call, thread, chooser, is_first=not stored and not parent)
     except (OSError, ValueError, RecursionError) as error:  # No file of the project's may take its other Goals down.
         reader.is_repeatable = False
@@ -147,6 +149,15 @@ def _news(before: Choice, after: Choice, project: Project) -> tuple[str, ...]:
     if after.approved and after.approved != before.approved:
         news.append("The approved plan is now this thread's Goal, and comes back after each compaction.")
     return tuple(map(printable, news))
+
+
+def unpinned(record: ChoiceRecord) -> ChoiceRecord:
+    """`record` as before `goal use`. If the thread had no plan then, its next prompt decides as a first one does."""
+    choice = record.choice
+    decided = bool(choice.before_pin) or choice.helper
+    return replace(
+        record, choice=replace(choice, plans=choice.before_pin, decided=decided, pinned=False, before_pin=())
+    )
 
 
 def must_be_kept(state: State, name: str) -> bool:

@@ -118,6 +118,18 @@ def test_a_packages_own_layout_is_for_its_threads_unless_it_is_chosen_by_hand(de
     assert outside.prompt() == {name}
 
 
+def test_goal_use_can_be_undone(desk):
+    follow(desk, AUTH, BILLING, SEARCH)
+    thread = desk.thread()
+    thread.prompt(f"Do {AUTH}")
+    for each in (BILLING, SEARCH):
+        desk.ok("goal", "use", each, "--thread", thread.id)
+    assert thread.prompt(f"Do {BILLING}") == {SEARCH}
+    assert desk.ok("goal", "use", "--undo", "--thread", thread.id)["plan"] == AUTH
+    assert (thread.prompt(), thread.prompt(f"Do {BILLING}")) == ({AUTH}, {AUTH, BILLING})
+    assert desk.error("goal", "use", "--undo", "--thread", thread.id)["error"] == "usage"
+
+
 def test_a_goal_for_when_it_is_named_goes_to_no_other_thread(desk, thread):
     desk.register(plan("audit"), "docs/AUDIT.md", "--when", "named")
     assert thread.prompt() == thread.prompt() == thread.prompt("An audit, please") == {"PLAN.md"}
