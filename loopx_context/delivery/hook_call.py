@@ -72,10 +72,13 @@ def _deliver(state: State, event: Event, call: Call, memory_file: MemoryFile, de
     if call.is_about_a_tool:
         folder = _thread_folder(folder, thread, reader, transcripts)
     project = projects.find(state, folder, reader)
+    if below := projects.below(state, project, reader):
+        thread = thread_files.with_transcript(thread, transcripts)
+        project = _taken_from_above(state, reader, event, project, below, thread) or project
     if project.paused or set(call.caller).intersection(project.paused_threads):
         situation = Situation(call, time.time(), project, thread, folder, paused=True)
     else:
-        thread = thread_files.with_transcript(thread, transcripts)
+        thread = thread if below else thread_files.with_transcript(thread, transcripts)
         situation = gather(
             state, project, call, thread, folder, reader=reader, transcripts=transcripts, deadline=deadline
         )
@@ -85,7 +88,19 @@ def _deliver(state: State, event: Event, call: Call, memory_file: MemoryFile, de
     emit(_reply(event, situation, decision, stored.news))
     commit.after_sending(state, situation, decision)
     if decision.is_settled and stored.is_complete:
-        receipts.leave_for_thread(state, memory_file.key, situation, reader)
+        receipts.leave_for_thread(state, memory_file.key, situation, reader, is_above_projects=bool(below))
+
+
+def _taken_from_above(
+    state: State, reader: Reader, event: Event, own: Project, below: list[Project], thread: ThreadState | None = None
+) -> Project | None:
+    """The one of the projects `below` whose plan the user has just named, or else that the thread had taken."""
+    from loopx_context.plans import from_above  # Slow to import, and few threads work above a project.
+
+    prompt = event.prompt if event.session_id == event.thread else None  # A helper's task is not the user's prompt.
+    threads = (*thread.lineage, *thread.owners) if thread else (event.thread, event.session_id or "")
+    named = from_above.named_in(state, prompt, own.root, below) if prompt else None
+    return named or from_above.taken_before(state, reader, threads, below)
 
 
 def _reply(event: Event, situation: Situation, decision: Decision, news: list[str]) -> bytes:
@@ -164,12 +179,16 @@ def _turns_away_a_stranger(state: State, event: Event, call: Call, emit: Emit) -
     project = projects.find(state, folder, reader)
     if project.has_documents or _has_a_claim(state, project, event, call):
         return False
+    below = projects.below(state, project, reader)
+    # Its own record is no part of the receipt, which serves all threads in the folder.
+    if below and _taken_from_above(state, Reader(), event, project, below):
+        return False
     if call.occasion == "compaction":
         return True
     if news := commit.apply(state, invitations.untold(state, reader, project)).news:
         emit(protocol.reply(event.name, "", wording.system_message(news)))
     elif os.path.exists(state.path(gate.REGISTRY)):
-        receipts.leave_for_folder(state, folder, project, reader)
+        receipts.leave_for_folder(state, folder, project, reader, is_above_projects=bool(below))
     return True
 
 

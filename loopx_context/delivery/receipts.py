@@ -59,15 +59,20 @@ class Receipt(Struct, frozen=True):
     turn: str | None = None  # The only turn that it covers.
 
 
-def leave_for_folder(state: State, folder: str, project: Project, reader: Reader) -> None:
+def leave_for_folder(state: State, folder: str, project: Project, reader: Reader, *, is_above_projects: bool) -> None:
     """Leave the receipt for all threads that we have never served, in a folder that has no Goal."""
     receipt = Receipt(folder, folder, protocol.EVENTS, trigger_words=_as_bytes(_approval_words(project)))
-    _leave(state, gate.folder_key(folder), receipt, reader)
+    _leave(state, gate.folder_key(folder), _without_prompts(receipt) if is_above_projects else receipt, reader)
 
 
-def leave_for_thread(state: State, key: str, situation: Situation, reader: Reader) -> None:
+def leave_for_thread(state: State, key: str, situation: Situation, reader: Reader, *, is_above_projects: bool) -> None:
     if receipt := _for_thread(situation, reader):
-        _leave(state, key, receipt, reader)
+        _leave(state, key, _without_prompts(receipt) if is_above_projects else receipt, reader)
+
+
+def _without_prompts(receipt: Receipt) -> Receipt:
+    """In a folder above registered projects, any prompt may name one of their plans."""
+    return replace(receipt, events=tuple(name for name in receipt.events if protocol.OCCASIONS.get(name) != "prompt"))
 
 
 def _leave(state: State, key: str, receipt: Receipt, reader: Reader) -> None:

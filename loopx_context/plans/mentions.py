@@ -20,7 +20,7 @@ def last_name(plan: str) -> str:
 
 
 def named(text: str, plans: Collection[str], places: Sequence[str]) -> tuple[str, ...]:
-    """In the order of their first mention. `places` are the absolute folders of the project's checkouts.
+    """In the order of their first mention. `places` are the folders, or their names, that the plans' paths start from.
 
     A plan is named by its path, or by the end of its path if no other plan's ends so. A single word counts only
     after `@` or "tag", with its extension, or if it has a digit or hyphen: "auth" is more often a topic than a folder.

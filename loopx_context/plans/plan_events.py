@@ -64,7 +64,7 @@ class PlanEvents:
 
     def _of_prompt(self, prompt: Prompt, choice: Choice) -> list[PlanEvent]:
         found, text = self._found, prompt.text
-        named = [*mentions.named(text, (*found.names, *found.named_only), [self._root])]
+        named = [*mentions.named(text, (*found.names, *found.named_only), [os.path.basename(self._root)])]
         named += [plan for rule in found.rules for plan in pointers.in_prompt(rule, text)]
         plans = [plan for plan in named if self._was_there(plan, prompt, choice) and found.own_paths(plan)]
         copies: list[PlanEvent] = []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -14,6 +15,7 @@ from loopx_context.system.git import Worktree
 from loopx_context.system.reader import Reader, folded
 
 LOOPX_REGISTRY = ".loopx/registry.json"
+_MAX_BELOW = 50
 
 
 def find(state: State, directory: str, reader: Reader | None = None) -> Project:
@@ -62,6 +64,18 @@ def find(state: State, directory: str, reader: Reader | None = None) -> Project:
         if folder == "/":
             return registry.project(start, start)
         folder = os.path.dirname(folder)
+
+
+def below(state: State, project: Project, reader: Reader) -> list[Project]:
+    """The registered projects within the folder of one that has nothing registered."""
+    if project.has_documents:
+        return []
+    registry, found = Registry(state, reader), []
+    for root in registry.entries:
+        if root.startswith(f"{project.root.rstrip('/')}/"):
+            with suppress(ContextError):
+                found.append(registry.project(root, root))
+    return [each for each in found if each.has_documents and not each.paused][:_MAX_BELOW]
 
 
 def in_scope(project: Project, folder: str, reader: Reader, chosen: tuple[str, ...] = ()) -> Project:
