@@ -26,7 +26,7 @@ def test_openspecs_specs_go_only_to_a_change_that_has_a_folder_for_them(lab, cod
     openspec(lab)
     codex.turn(thread := codex.new_thread(), "What time is it?")
     assert oracle.holds(lab.last) == {CONTEXT: "context: |\n  Python only.\n"}
-    assert all(path in dict(oracle.notices(lab.last))["loopx:left-out"] for path in (AUTH, NESTED, OTHER))
+    assert all(path in dict(oracle.notices(lab.last))["too-large"] for path in (AUTH, NESTED, OTHER))
     codex.turn(thread, "Work on add-keys.")
     assert set(oracle.holds(lab.last)) == {CONTEXT, AUTH, NESTED, *CHANGE}
 
