@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from loopx_context.changes import tracking
 from loopx_context.cli import goals, output, plans
-from loopx_context.errors import ContextError
+from loopx_context.errors import ContextError, printable
 from loopx_context.health import reports
 from loopx_context.health.reports import GoalReport, RuleReport
-from loopx_context.plans import follow, patterns, projects, register, registry, sharing
+from loopx_context.plans import follow, patterns, projects, register, registry, sharing, survey
 from loopx_context.plans.invitations import SHARED_FILE
 from loopx_context.plans.registry import Goal, Project, Registry, Rule
 from loopx_context.plans.sharing import Entry, Proposal
@@ -25,25 +26,28 @@ class Adopted(Struct, frozen=True):
 
 
 def whatever_is_here(settings: goals.Settings, *, yes: bool) -> Adopted:
-    """The first of: the shared file, LoopX's Goal, a planning tool's layout, what is registered, a likely plan."""
+    """The shared file, or else LoopX's Goal, or else all the plans that are here, beside what is registered."""
     project = register.project_for_loopx(output.state(), projects.find(output.state(), "."))
-    offered = sharing.proposal(project)
-    if offered and not offered.is_in_force_in(project):
-        return _shared(project, offered, yes=yes)
-    if not offered and (settings.loopx_goal or register.loopx_goals(project.root)):
+    if offered := sharing.proposal(project):
+        if not offered.is_in_force_in(project):
+            return _shared(project, offered, yes=yes)
+    elif settings.loopx_goal or register.loopx_goals(project.root):
         return Adopted(goals.register_goals((), settings))
-    rules = [] if offered else follow.recognised(project, follow.folder_in(project, "."))
-    is_followed = {rule.id for rule in rules}.intersection(rule.id for rule in project.rules)
-    if is_followed or (not rules and (project.goals or project.rules)):
-        return registered(project)
-    if not rules and (usual := follow.usual_folders(output.state(), project)):
-        others = [path for path in register.likely_plans(project.root) if not _matched(usual, path)]
-        rules = [] if others else usual
-    return _rule(project, rules, settings, yes=yes) if rules else Adopted(goals.register_goals((), settings))
+    elif rules := survey.new_rules(output.state(), project, follow.folder_in(project, ".")):
+        if path := _lone_plan(project, rules):
+            if not yes:
+                _agree(f"Is {printable(path)} the Goal?", f"{path} was not registered")
+            return Adopted(goals.register_goals([os.path.join(project.root, path)], settings))
+        return _follow_all(project, [settings.applied_to(rule, project) for rule in rules], yes=yes)
+    return registered(project) if project.goals or project.rules else Adopted(goals.register_goals((), settings))
 
 
-def _matched(rules: list[Rule], path: str) -> bool:
-    return any(patterns.matches(rule.pattern or "", path) for rule in rules)
+def _lone_plan(project: Project, rules: list[Rule]) -> str | None:
+    """The project's only plan, if that is a single file with work under way."""
+    path = rules[0].pattern
+    if project.rules or len(rules) > 1 or path is None or patterns.has_wildcard(path):
+        return None
+    return None if survey.read(project, path).is_finished else path
 
 
 def registered(project: Project) -> Adopted:
@@ -73,23 +77,16 @@ def _agree(question: str, problem: str) -> None:
     output.confirm(question, problem, "give your plan's path, or use `loopx-context goal follow`")
 
 
-def _follow_command(rule: Rule) -> str:
-    return output.pasteable(["loopx-context", "goal", "follow", *rule.words])
-
-
-def _rule(project: Project, rules: list[Rule], settings: goals.Settings, *, yes: bool) -> Adopted:
-    by_id = {rule.id: rule for rule in rules}
-    chosen = rules[0]
-    if len(rules) > 1:
-        problem = f"this project has plans in several planning tools' layouts ({', '.join(by_id)})"
-        fix = f"choose with `{_follow_command(chosen)}`, then run this again"
-        unasked = ContextError("choose_goal", problem, fix, candidates=list(by_id))
-        chosen = by_id[output.choose("Which one should threads follow?", list(by_id), unasked)]
-    elif not yes:
-        plans.show_rule(reports.of_rule(output.state(), project, chosen), "Found", err=True)
+def _follow_all(project: Project, rules: list[Rule], *, yes: bool) -> Adopted:
+    state = output.state()
+    if not yes:
+        with_all = replace(project, rules=(*project.rules, *rules))
+        for rule in rules:
+            plans.show_rule(reports.of_rule(state, with_all, rule), "Found", err=True)
         _agree("Follow these plans?", "nothing was registered")
-    chosen = settings.applied_to(chosen, project)
-    return Adopted(rules=[reports.of_rule(output.state(), follow.add(output.state(), project, chosen), chosen)])
+    for rule in rules:
+        project = follow.add(state, project, rule)
+    return registered(project)
 
 
 def _described(entry: Entry) -> str:

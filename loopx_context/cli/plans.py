@@ -41,7 +41,7 @@ def show_rule(report: RuleReport, opening: str, *, err: bool = False) -> None:
         earlier = f", and {len(finished) - 3} more" if len(finished) > 3 else ""
         output.say(f"  Finished: {', '.join(finished[-3:])}{earlier}", err=err)
     if not report.plans:
-        output.say("  There is no plan yet. Those that are written later count too.", err=err)
+        output.say("  Plans that are written there later count too.", err=err)
     elif not report.default:
         output.say("  A thread takes the plan that its prompt names, or that it writes.", err=err)
     if report.standing:

@@ -132,8 +132,7 @@ def _install(
     "--yes",
     "-y",
     is_flag=True,
-    help="Install the hooks without asking, and accept the plans of `init --share` or of a planning tool. "
-    "Any other plan must be given as PATH.",
+    help="Register the plans that are found, and install the hooks, without asking.",
 )
 @output.json_option
 def init(
@@ -147,8 +146,8 @@ def init(
 ) -> None:
     """Register the project's plans and install the hooks.
 
-    Without PATH, it looks for a file written by `init --share`, a LoopX Goal or a planning tool's plans. If there are
-    none, it offers likely plan files.
+    Without PATH, it looks for a file written by `init --share`, or a LoopX Goal. If there is neither, it takes
+    every planning tool's layout, folder of plans and plan file that it finds, also in a monorepo's packages.
     """
     state, settings = output.state(), goals.Settings(**flags)
     if paths and old_root:

@@ -1,9 +1,10 @@
-"""Rules: making one from what the user typed, recognising a layout, and choosing one of a rule's plans by hand."""
+"""Rules: making one from what the user typed, and choosing one of a rule's plans by hand."""
 
 from __future__ import annotations
 
 import os
 import posixpath
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
@@ -12,12 +13,10 @@ from loopx_context.plans import mentions, patterns, projects, registry
 from loopx_context.plans.finding import find_plans
 from loopx_context.plans.layouts import LAYOUTS
 from loopx_context.plans.registry import Project, Rule
-from loopx_context.plans.rules import RulePaths
 from loopx_context.plans.tree import Tree
 from loopx_context.store.state import State
 from loopx_context.system.reader import Reader
 
-_USUAL_PATTERNS = ("docs/plans/*.md", "plans/*.md")
 _PLANS_SHOWN = 8
 
 
@@ -46,34 +45,24 @@ def pattern_rule(project: Project, typed: str) -> Rule:
     return Rule(pattern=posixpath.join(patterns.literal(folder_in(project, folder or ".")), rest))
 
 
-def _folders_upwards(start: str) -> list[str]:
+def folders_upwards(start: str) -> list[str]:
     parts = start.split("/") if start else []
     return ["/".join(parts[:depth]) for depth in range(len(parts), -1, -1)]
 
 
-def _has_layout(project: Project, name: str, folder: str) -> bool:
-    tree, rule = Tree(Reader(), project.root, project.main), RulePaths(None, name, folder)
-    return any(tree.find(rule.placed(sign)) for sign in rule.layout.signs)
+def has_any(project: Project, folder: str, signs: Iterable[str]) -> bool:
+    tree = Tree(Reader(), project.root, project.main)
+    try:
+        return any(tree.find(posixpath.join(patterns.literal(folder), sign)) for sign in signs)
+    except ContextError:  # Too large to search.
+        return False
 
 
 def layout_rule(project: Project, name: str, start: str) -> Rule:
     """The layout in the folder `start`, or in the nearest one above. A package's own is for that package's threads."""
-    folder = next((each for each in _folders_upwards(start) if _has_layout(project, name, each)), start)
-    return Rule(layout=name, folder=folder, scope=folder or None)
-
-
-def recognised(project: Project, start: str) -> list[Rule]:
-    """The layouts in the folder `start`, or else in the nearest one above that has any."""
-    for folder in _folders_upwards(start):
-        if names := [name for name in LAYOUTS if _has_layout(project, name, folder)]:
-            return [layout_rule(project, name, folder) for name in names]
-    return []
-
-
-def usual_folders(state: State, project: Project) -> list[Rule]:
-    """Rules for the places where people keep plans without any tool."""
-    rules = [Rule(pattern=pattern) for pattern in _USUAL_PATTERNS]
-    return [rule for rule in rules if find_plans(state, replace(project, rules=(rule,))).names]
+    layout = LAYOUTS[name]
+    folder = next((each for each in folders_upwards(start) if has_any(project, each, layout.signs)), start)
+    return Rule(layout=name, folder=folder, scope=folder or None, protected=layout.protected)
 
 
 def add(state: State, project: Project, rule: Rule) -> Project:

@@ -13,7 +13,7 @@ from loopx_context.plans.documents import Role
 
 SignOfDone = Literal[
     "tasks",  # All of its tasks are done; or it has none, and its front matter says that it is done.
-    "status",  # The status in its front matter decides. With none, as "tasks".
+    "status",  # The status in its front matter, or in a line under its title, decides. With none, as "tasks".
     "summaries",  # Each of its PLAN files has a SUMMARY beside it.
 ]
 
@@ -44,12 +44,15 @@ class Layout(Struct, frozen=True, kw_only=True):
     done: SignOfDone = "tasks"
     commands: tuple[str, ...] = ()  # The tool's own ways to create a plan or to move the pointer.
     plans_are_tags: bool = False  # Each top-level key of the JSON file is a plan, called FILE#KEY.
+    protected: bool = True  # False where the files are the agents' own to keep.
 
+
+RULE_BOOK = ".agent/PLANS.md"  # It says how to write ExecPlans, which can then lie anywhere.
 
 LAYOUTS = {
     "speckit": Layout(
         title="Spec Kit",
-        signs=(".specify/",),
+        signs=(".specify/", "specs/[0-9]*/tasks.md"),
         plans=("specs/*/",),
         documents={
             "{plan}/spec.md": "spec",
@@ -133,8 +136,13 @@ LAYOUTS = {
     ),
     "bmad": Layout(
         title="BMAD",
-        signs=("_bmad-output/", "_bmad/"),
-        plans=("_bmad-output/implementation-artifacts/spec-*.md", "_bmad-output/specs/spec-*/"),
+        signs=("_bmad-output/", "_bmad/", ".bmad-core/", "docs/stories/[0-9]*.[0-9]*.md"),
+        plans=(
+            "_bmad-output/implementation-artifacts/spec-*.md",
+            "_bmad-output/specs/spec-*/",
+            "_bmad-output/implementation-artifacts/**/[0-9]*-[0-9]*-*.md",
+            "docs/stories/[0-9]*.md",
+        ),
         documents={
             "{plan}": "plan",
             "{plan}/SPEC.md": "spec",
@@ -173,7 +181,7 @@ LAYOUTS = {
     ),
     "execplans": Layout(
         title="ExecPlans",
-        signs=(".agent/PLANS.md", "docs/exec-plans/"),
+        signs=(RULE_BOOK, "docs/exec-plans/"),
         plans=("docs/exec-plans/active/*.md", ".agent/execplans/*.md", ".agent/plans/*.md"),
         documents={"{plan}": "plan"},
     ),
@@ -183,7 +191,64 @@ LAYOUTS = {
         plans=("prd.json", "scripts/ralph/prd.json"),
         documents={"{plan}": "plan", "{folder}/progress.txt": "log"},
     ),
+    "implementation-plan": Layout(
+        title="Ralph's implementation plan",
+        signs=("IMPLEMENTATION_PLAN.md",),
+        plans=("IMPLEMENTATION_PLAN.md",),
+        documents={"{plan}": "plan", "specs/*.md": "supporting"},
+    ),
+    "tasks-todo": Layout(
+        title="a to-do list",
+        signs=("tasks/todo.md", "tasks/lessons.md"),
+        plans=("tasks/todo.md",),
+        documents={"{plan}": "plan", "{folder}/lessons.md": "log"},
+    ),
+    "conductor": Layout(
+        title="Conductor",
+        signs=("conductor/tracks/", "conductor/tracks.md", "conductor/product.md"),
+        plans=("conductor/tracks/*/",),
+        documents={
+            "{plan}/spec.md": "spec",
+            "{plan}/plan.md": "plan",
+            "{plan}/metadata.json": "log",
+            "{plan}/index.md": "log",
+        },
+        standing=(
+            "conductor/product.md",
+            "conductor/product-guidelines.md",
+            "conductor/tech-stack.md",
+            "conductor/workflow.md",
+        ),
+    ),
+    "memory-bank": Layout(
+        title="a memory bank",
+        signs=("memory-bank/*.md",),
+        plans=("memory-bank/",),
+        documents={
+            "{plan}/projectbrief.md": "spec",
+            "{plan}/activeContext.md": "plan",
+            "{plan}/*plan.md": "plan",
+            "{plan}/progress.md": "tasks",
+            "{plan}/systemPatterns.md": "design",
+        },
+        protected=False,
+    ),
 }
+
+# Where people keep plans without a tool, and the signs of each. With no signs, it must have a plan already.
+PLAN_FOLDERS: dict[str, tuple[str, ...]] = {
+    "docs/plans/*.md": ("docs/plans/",),
+    "docs/plans/*/*.md": (),
+    "plans/*.md": ("plans/*.md", "plans/*/*.md"),
+    "plans/*/*.md": (),
+    "docs/exec-plans/*.md": (),
+    "docs/execplans/*.md": (),
+    "execplans/*.md": (),
+    ".agent/exec-plans/*.md": (),
+    ".agents/plans/*.md": (),
+    "tasks/tasks-*.md": (),
+}
+RULE_BOOK_FOLDERS = ("plans/*.md", "docs/plans/*.md")  # Followed while a project with the rule book has no plan.
 
 
 def of_pattern(pattern: str) -> Layout:

@@ -24,7 +24,20 @@ from loopx_context.store.texts import LAST_GOOD
 from loopx_context.system.deadline import Deadline
 from loopx_context.system.reader import Reader
 
-_PLAN_WORDS = ("plan", "plans", "goal", "goals", "spec", "roadmap", "todo", "todos", "tasks", "prd", "requirements")
+_PLAN_WORDS = (
+    "plan",
+    "plans",
+    "execplan",
+    "goal",
+    "goals",
+    "spec",
+    "roadmap",
+    "todo",
+    "todos",
+    "tasks",
+    "prd",
+    "requirements",
+)
 _PLAN_FOLDERS = (".", "docs", "plans", "specs", ".planning", ".agent")
 
 

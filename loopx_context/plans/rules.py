@@ -12,7 +12,10 @@ from loopx_context.plans.layouts import Layout
 TEXT_SUFFIXES = (".md", ".markdown", ".mdx", ".txt", ".rst", ".org", ".json", ".yaml", ".yml", ".graphql", ".proto")
 # No wildcard makes a plan of these. PLANS.md is ExecPlans' rule book.
 _ARCHIVE = re.compile(r"_?(archived?|archives|completed|done|templates?)", re.IGNORECASE)
-_NOT_A_PLAN = re.compile(rf"{_ARCHIVE.pattern}|(_?template|readme|index|agents|plans)\.\w+", re.IGNORECASE)
+_NOT_A_PLAN = re.compile(
+    rf"{_ARCHIVE.pattern}|((_|(exec)?plans?[-_].*)?template|readme|index|agents|plans|tech-debt-tracker)\.\w+",
+    re.IGNORECASE,
+)
 _DATE = re.compile(r"^\d{4}-\d\d-\d\d-")
 
 

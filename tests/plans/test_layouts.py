@@ -87,6 +87,13 @@ PROJECTS = {
         {".agent/PLANS.md": OPEN, "docs/exec-plans/completed/a.md": OPEN, "docs/exec-plans/active/README.md": "R."},
     ),
     "ralph": ({"prd.json": '{"userStories": [{"passes": true}, {"passes": false}]}'}, {"progress.txt": "Log."}),
+    "implementation-plan": ({"IMPLEMENTATION_PLAN.md": OPEN, "specs/login.md": "S."}, {}),
+    "tasks-todo": ({"tasks/todo.md": OPEN}, {"tasks/lessons.md": "Log."}),
+    "conductor": (
+        {"conductor/product.md": "P.", "conductor/tracks/b/spec.md": "B.", "conductor/tracks/b/plan.md": "- [~] Go.\n"},
+        {"conductor/tracks/a/plan.md": DONE, "conductor/tracks/b/metadata.json": "{}", "conductor/tracks.md": OPEN},
+    ),
+    "memory-bank": ({"memory-bank/projectbrief.md": "P.", "memory-bank/progress.md": OPEN}, {}),
 }
 
 
@@ -109,14 +116,14 @@ def test_init_recognises_the_layout_and_a_new_thread_gets_the_active_plan(lab, l
     assert oracle.notices(lab.last) == []
 
 
-def test_init_asks_before_it_follows_and_does_not_choose_between_layouts(lab):
+def test_init_asks_before_it_follows_and_takes_every_layout(lab):
     write(lab, *PROJECTS["kiro"])
     refused = lab.run("init")
     assert (refused.returncode, b".kiro/specs/b" in refused.stderr, lab.ok("goal", "list")["rules"]) == (1, True, [])
     write(lab, *PROJECTS["ralph"])
-    assert lab.error("init", "--yes")["candidates"] == ["kiro", "ralph"]
-    lab.ok("goal", "follow", "--layout", "ralph")
-    assert [rule["id"] for rule in lab.ok("init", "--yes")["rules"]] == ["ralph"]
+    lab.ok("goal", "follow", "--layout", "ralph", "--logs")
+    rules = lab.ok("init", "--yes")["rules"]
+    assert [(rule["id"], rule["logs"]) for rule in rules] == [("ralph", True), ("kiro", False)]
 
 
 def test_init_follows_a_plain_folder_of_plans(lab):

@@ -1,0 +1,81 @@
+"""What a bare `init --yes` registers."""
+
+import pytest
+
+from loopx_context.plans import survey
+from loopx_context.plans.registry import Goal, Project, Rule
+from loopx_context.store.state import State
+
+OPEN, DONE = "- [ ] A task.\n", "- [x] A task.\n"
+
+
+def project_with(tmp_path, files, **registered):
+    root = tmp_path / "project"
+    for name, text in (files if isinstance(files, dict) else dict.fromkeys(files, OPEN)).items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+    return Project(str(root), str(root), **registered)
+
+
+def found(tmp_path, project, start=""):
+    rules = survey.new_rules(State(str(tmp_path / "state")), project, start)
+    return [f"{rule.id} for {rule.scope}" if rule.scope else rule.id for rule in rules]
+
+
+@pytest.mark.parametrize(
+    ("files", "wanted"),
+    [
+        (["README.md"], []),
+        (["TODO.md", "docs/plans/a.md"], ["docs/plans/*.md", "TODO.md"]),
+        ([".agent/PLANS.md", "plans/a.md", "plans/README.md"], ["execplans", "plans/*.md"]),
+        ([".agent/login-execplan.md"], [".agent/login-execplan.md"]),
+        ([".agent/PLANS.md"], ["execplans", "plans/*.md", "docs/plans/*.md"]),
+        (["plans/active/a.md", "plans/done/b.md"], ["plans/*.md", "plans/*/*.md"]),
+        (["docs/exec-plans/tech-debt-tracker.md", "docs/exec-plans/execplan_template.md"], ["execplans"]),
+        (["openspec/changes/a/tasks.md", "docs/superpowers/plans/a.md"], ["openspec", "superpowers"]),
+        ([".planning/ROADMAP.md", ".planning/REQUIREMENTS.md"], ["gsd"]),
+        (["specs/001-a/tasks.md"], ["speckit"]),
+        (["docs/stories/1.2.login.md"], ["bmad"]),
+        (["scripts/ralph/prd.json", "tasks/prd-login.md"], ["ralph"]),
+        ({"plans/a.md": OPEN, "docs/SPEC.md": "Prose.", "PLAN.md": "Prose."}, ["plans/*.md", "PLAN.md"]),
+        ({"ROADMAP.md": "Prose.", "docs/SPEC.md": "Prose."}, ["ROADMAP.md", "docs/SPEC.md"]),
+        (["apps/web/docs/plans/a.md"], ["apps/web/docs/plans/*.md for apps/web"]),
+        (["api/.kiro/specs/a/tasks.md", "api/TODO.md"], ["api/kiro for api"]),
+        (["docs/design/plans/a.md"], ["docs/design/plans/*.md"]),
+        ([f"{each}/plans/a.md" for each in ("node_modules/x", "vendor/x", ".cache", "tests/x", "a/b/c/d")], []),
+    ],
+)
+def test_what_is_found(tmp_path, files, wanted):
+    assert found(tmp_path, project_with(tmp_path, files)) == wanted
+
+
+@pytest.mark.parametrize(
+    ("registered", "wanted"),
+    [
+        ({"rules": (Rule(pattern="specs/*/"),)}, ["TODO.md"]),
+        ({"rules": (Rule(layout="speckit", logs=True), Rule(pattern="TODO.md"))}, []),
+        ({"goals": (Goal("PLAN.md"),)}, ["speckit"]),
+    ],
+)
+def test_only_what_is_new_is_found(tmp_path, registered, wanted):
+    assert found(tmp_path, project_with(tmp_path, ["specs/001-a/tasks.md", "TODO.md"], **registered)) == wanted
+
+
+def test_ignored_folders_other_repositories_and_links_are_left_out(desk):
+    for name in ("out/plans/a.md", "clone/plans/a.md", "app/plans/a.md", "notes.txt"):
+        desk.write(OPEN, name)
+    desk.write("out/\n", ".gitignore")
+    desk.git("init")
+    desk.git("init", "clone")
+    (desk.project / "PLAN.md").symlink_to("notes.txt")
+    (desk.project / "twin").symlink_to("app")
+    project = Project(str(desk.project), str(desk.project))
+    assert found(desk.home, project) == ["app/plans/*.md for app"]
+
+
+@pytest.mark.parametrize(("text", "goals", "rules"), [(OPEN, ["PLAN.md"], []), (DONE, [], ["PLAN.md"])])
+def test_a_lone_plan_file_goes_to_every_thread_unless_it_is_finished(lab, text, goals, rules):
+    lab.write(text, "PLAN.md")
+    assert (lab.error("init")["error"], lab.ok("goal", "list")["goals"]) == ("not_confirmed", [])
+    for report in (lab.ok("init", "--yes"), lab.ok("init", "--yes")):
+        assert [[each["id"] for each in report[key]] for key in ("goals", "rules")] == [goals, rules]
