@@ -12,7 +12,7 @@ from loopx_context.cli import goals, output, plans
 from loopx_context.errors import ContextError, printable
 from loopx_context.health import reports
 from loopx_context.health.reports import GoalReport, RuleReport
-from loopx_context.plans import follow, patterns, projects, register, registry, sharing, survey
+from loopx_context.plans import follow, last_work, patterns, projects, register, registry, sharing, survey
 from loopx_context.plans.invitations import SHARED_FILE
 from loopx_context.plans.registry import Goal, Project, Registry, Rule
 from loopx_context.plans.sharing import Entry, Proposal
@@ -47,7 +47,7 @@ def _lone_plan(project: Project, rules: list[Rule]) -> str | None:
     path = rules[0].pattern
     if project.rules or len(rules) > 1 or path is None or patterns.has_wildcard(path):
         return None
-    return None if survey.read(project, path).is_finished else path
+    return None if survey.read(project, path).is_finished or last_work.is_dormant(project.root, [path]) else path
 
 
 def registered(project: Project) -> Adopted:
