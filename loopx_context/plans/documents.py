@@ -36,6 +36,15 @@ def role_by_name(path: str) -> Role | None:
     return next((role for role, telling in _ROLE_WORDS.items() if telling.intersection(words)), None)
 
 
+def role_of_other_file(path: str) -> Role:
+    """For a file that a tool's layout does not know. A test plan or a checklist does not show how far the work is."""
+    name = path.rpartition("/")[2].lower()
+    if re.match(r"(tasks?|todos?)(?![a-z])(?!.*(checklist|log|report|review|summary))", name):
+        return "tasks"
+    role = role_by_name(path)
+    return role if role in ("spec", "design", "log") else "supporting"
+
+
 def goal_name(path: str) -> str:
     """What captures call the Goal at `path`. Bytes of a path that are not UTF-8 are written as escapes."""
     return f"./{AGENDA}" if path == AGENDA else path.encode(errors="backslashreplace").decode()

@@ -35,6 +35,7 @@ class Layout(Struct, frozen=True, kw_only=True):
     plans: tuple[str, ...]
     # A plan's files. {plan} is its path, {folder} the folder that it is or lies in, {stem} its name with no extension,
     # and {topic} that with no leading date. Where the role is None, the file's name decides.
+    # It also does for any other text file directly in a plan's folder.
     documents: dict[str, Role | None]
     standing: tuple[str, ...] = ()
     standing_keys: dict[str, str] = {}  # By the name of a YAML file among them: the one key that is sent.
@@ -95,6 +96,8 @@ LAYOUTS = {
             "{plan}/*SUMMARY.md": "log",
             "{plan}/*RESEARCH.md": "log",
             "{plan}/*UAT.md": "log",
+            "{plan}/*VERIFICATION.md": "log",
+            "{plan}/*LOG.md": "log",
         },
         standing=(".planning/PROJECT.md", ".planning/REQUIREMENTS.md", ".planning/ROADMAP.md"),
         pointer=Pointer(

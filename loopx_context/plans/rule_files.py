@@ -14,7 +14,7 @@ from loopx_context.document.doc import Doc
 from loopx_context.errors import ContextError, Fault
 from loopx_context.gate import FOLDER, LINK
 from loopx_context.plans import files, patterns, rules
-from loopx_context.plans.documents import Role, role_by_name
+from loopx_context.plans.documents import Role, role_by_name, role_of_other_file
 from loopx_context.plans.entry import Entry, File
 from loopx_context.plans.registry import Rule
 from loopx_context.plans.rules import RulePaths
@@ -110,10 +110,13 @@ class RuleFiles(RulePaths):
 
     def _matching(self, wanted: dict[str, Role | None], owner: str) -> dict[str, Role]:
         found: dict[str, Role] = {}
+        by_name = role_of_other_file if self.rule.layout else role_by_name
         for pattern, role in wanted.items():
+            if role is None and self.rule.layout and not found:  # With none of a tool's files, a folder is no plan.
+                break
             for path, kind in self._find(pattern).items():
                 if kind != FOLDER and rules.admits(pattern, path) and (kind != LINK or self._target(path)):
-                    found.setdefault(path, role or role_by_name(path) or "supporting")
+                    found.setdefault(path, role or by_name(path) or "supporting")
         if len(found) > MAX_DOCUMENTS:
             problem = f"{owner} has {len(found):,} documents, and only the first {MAX_DOCUMENTS} are delivered"
             self.faults.append(

@@ -68,6 +68,8 @@ class RulePaths:
         for template, role in self.layout.documents.items():
             pattern = template.format(**filling)
             found[posixpath.normpath(pattern if template.startswith("{") else self.placed(pattern))] = role
+        if is_folder:
+            found.setdefault(f"{filling['plan']}/*", None)
         return found
 
     def plan_of(self, path: str) -> str | None:

@@ -3,6 +3,7 @@
 import pytest
 
 from loopx_context.plans import survey
+from loopx_context.plans.documents import role_of_other_file
 from loopx_context.plans.registry import Goal, Project, Rule
 from loopx_context.store.state import State
 
@@ -79,3 +80,29 @@ def test_a_lone_plan_file_goes_to_every_thread_unless_it_is_finished(lab, text, 
     assert (lab.error("init")["error"], lab.ok("goal", "list")["goals"]) == ("not_confirmed", [])
     for report in (lab.ok("init", "--yes"), lab.ok("init", "--yes")):
         assert [[each["id"] for each in report[key]] for key in ("goals", "rules")] == [goals, rules]
+
+
+@pytest.mark.parametrize(
+    ("name", "role"),
+    [
+        ("task.md", "tasks"),
+        ("tasks-phase2.md", "tasks"),
+        ("design.md", "design"),
+        ("01-UI-SPEC.md", "spec"),
+        ("progress.md", "log"),
+        ("test-plan.md", "supporting"),
+        ("tasks-checklist.md", "supporting"),
+        ("conventions.md", "supporting"),
+    ],
+)
+def test_the_role_of_a_file_that_the_layout_does_not_know(name, role):
+    assert role_of_other_file(f"specs/001-a/{name}") == role
+
+
+def test_a_file_that_the_layout_does_not_know_is_sent_and_only_tasks_keep_a_plan_unfinished(desk):
+    live = {"specs/001-a/spec.md": "A.", "specs/001-a/task.md": OPEN, "specs/001-a/design.md": "D."}
+    others = {"specs/002-b/tasks.md": DONE, "specs/002-b/test-plan.md": OPEN, "specs/notes/ideas.md": OPEN}
+    for name, text in {**live, **others, "specs/001-a/sketch.png": "P"}.items():
+        desk.write(text, name)
+    desk.ok("goal", "follow", "--layout", "speckit")
+    assert desk.thread().prompt() == set(live)
