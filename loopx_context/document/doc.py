@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Literal
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 Format = Literal["markdown", "json", "yaml"]
 
 _FORMATS: dict[str, Format] = {"json": "json", "yaml": "yaml", "yml": "yaml"}
+_STATUS_UNDER_TITLE = r"\s*+# .*+\s*+(?:## )?[*]*Status\b[*:\s]*+(.+)"  # As in BMAD's stories.
 # A hook reads the same two revisions for the delta, for protection and for accidents.
 _outline_of = lru_cache(maxsize=4)(Outline)
 
@@ -94,10 +96,12 @@ class Doc:
 
     @property
     def says_done(self) -> bool | None:
-        """What the status in its front matter says. None where it has none."""
+        """What the status in its front matter, or else right under its title, says. None where it has none."""
         from loopx_context.document import marks
 
         status = self.front_matter("status") or self.front_matter("Status")
+        if not status and (line := re.match(_STATUS_UNDER_TITLE, self.text)):
+            status = line[1]
         return marks.of_status(status) in ("done", "cancelled") if status else None
 
     @property

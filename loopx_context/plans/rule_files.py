@@ -195,7 +195,7 @@ class RuleFiles(RulePaths):
                 unparsable[file.tagged_name] = summary.problem
                 return True
             if self.layout.done == "status" and summary.says_done is not None:
-                return not summary.says_done
+                summary = replace(summary, has_open_tasks=not summary.says_done, is_finished=summary.says_done)
             if summary.has_open_tasks:
                 return True
             has_finished_work |= summary.is_finished

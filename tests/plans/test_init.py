@@ -106,3 +106,17 @@ def test_a_file_that_the_layout_does_not_know_is_sent_and_only_tasks_keep_a_plan
         desk.write(text, name)
     desk.ok("goal", "follow", "--layout", "speckit")
     assert desk.thread().prompt() == set(live)
+
+
+def test_a_bmad_story_is_finished_when_its_status_says_so(desk):
+    stories = {
+        "_bmad-output/implementation-artifacts/1-1-a.md": (f"Status: done\n\n## Tasks\n{OPEN}", True),
+        "_bmad-output/implementation-artifacts/stories/1-2-b.md": (f"Status: review\n\n## Tasks\n{DONE}", False),
+        "docs/stories/2.1.c.md": (f"## Status\n\nDone\n\n## Tasks\n{OPEN}", True),
+        "docs/stories/2.2.d.md": (f"## Status\n\nApproved\n\n## Tasks\n{OPEN}", False),
+    }
+    for name, (text, _) in stories.items():
+        desk.write(f"# A story\n\n{text}", name)
+    desk.write(OPEN, "_bmad-output/implementation-artifacts/epic-1-retro-2026-01-01.md")
+    plans = desk.ok("goal", "follow", "--layout", "bmad")["plans"]
+    assert {each["plan"]: each["finished"] for each in plans} == {name: done for name, (_, done) in stories.items()}
