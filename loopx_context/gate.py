@@ -272,6 +272,10 @@ def _word_that_may_choose(receipt: "dict[str, Any]", prompts: bytes, text: bytes
     for word in receipt["trigger_words"]:
         if word in text:
             return f"the thread mentions {word.decode()}"
+    words = prompts.lower().replace(b"-", b" ").replace(b"_", b" ")
+    for phrase in receipt["phrases"] if b" plan" in words else ():
+        if phrase in words:
+            return f"the thread mentions {phrase.decode()}"
     for name, written_path, places in receipt["other_plans"] if text else ():
         if name in text and (name in prompts or written_path in text or _changed_after(receipt["born"], places)):
             return f"the thread mentions the plan {name.decode()}"

@@ -32,9 +32,10 @@ def show_rule(report: RuleReport, opening: str, *, err: bool = False) -> None:
     what = f"{LAYOUTS[report.layout].title} ({', '.join(report.patterns)})" if report.layout in LAYOUTS else report.id
     scope = f", for threads in {report.scope}" if report.scope else ""
     output.say(f"{opening} {what}{scope}.", err=err)
-    unfinished = [plan.plan for plan in report.plans if not plan.finished]
-    for plan in unfinished[-_PLANS_SHOWN:]:
-        output.say(f"  {plan}{' (a new thread starts with this)' if plan == report.default else ''}", err=err)
+    unfinished = sorted((plan for plan in report.plans if not plan.finished), key=lambda plan: not plan.dormant)
+    for each in unfinished[-_PLANS_SHOWN:]:
+        default = " (a new thread starts with this)" if each.plan == report.default else ""
+        output.say(f"  {each.plan}{' (dormant, so no thread starts with it)' if each.dormant else default}", err=err)
     if len(unfinished) > _PLANS_SHOWN:
         output.say(f"  and {len(unfinished) - _PLANS_SHOWN} more unfinished", err=err)
     if finished := [plan.plan for plan in report.plans if plan.finished]:
@@ -43,7 +44,7 @@ def show_rule(report: RuleReport, opening: str, *, err: bool = False) -> None:
     if not report.plans:
         output.say("  Plans that are written there later count too.", err=err)
     elif not report.default:
-        output.say("  A thread takes the plan that its prompt names, or that it writes.", err=err)
+        output.say("  A thread takes the plan that its prompt names, or that its agent opens or writes.", err=err)
     if report.standing:
         more = f", and {len(report.standing) - 3} more" if len(report.standing) > 3 else ""
         output.say(f"  Every thread also gets {', '.join(report.standing[:3])}{more}.", err=err)

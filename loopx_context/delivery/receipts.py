@@ -48,6 +48,7 @@ class Receipt(Struct, frozen=True):
     events: tuple[str, ...]
     caller: tuple[str | None, str | None] | None = None  # The session and agent; None for any.
     except_tools: tuple[str, ...] = ()
+    phrases: tuple[bytes, ...] = ()  # Such as "the auth plan". A prompt with one of these is not covered.
     trigger_words: tuple[bytes, ...] = ()  # A prompt or a tool call with one of these is not covered.
     # The name, path and places on the disk of each plan that is not the thread's. A prompt with that name is not
     # covered, and nor is a tool call that may have written the plan: one that has its path, or has its name when one of
@@ -103,6 +104,7 @@ def _for_thread(situation: Situation, reader: Reader) -> Receipt | None:
     other_plans = tuple(
         (name, _as_bytes([other.path])[0], other.places) for other in plans.others for name in _as_bytes([other.name])
     )
+    receipt = replace(receipt, phrases=_as_bytes(other.phrase for other in plans.others))
     started = (thread.scan and thread.scan.started) or 0.0
     born = int((started - _CLOCK_SLACK) * 1e9)
     receipt = replace(receipt, trigger_words=_as_bytes(trigger_words), other_plans=other_plans, born=born)

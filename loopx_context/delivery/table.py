@@ -101,7 +101,7 @@ def look_up(
         text, problems = _withdrawal(situation, name)
         steps += _notify(name, "withdrawn", text, notices.get(name))
         told += problems
-    steps += _index(situation.plans.index, notices.get(INDEX)) + _left_out(
+    steps += _index(situation, notices.get(INDEX)) + _left_out(
         [*left_out, *(entry.name for entry in situation.entries if entry.is_only_named)], notices.get(LEFT_OUT)
     )
     if left_out:
@@ -179,11 +179,12 @@ def _all_clear(name: str, text: str) -> Step:
     return Step(name, "ok", None, encode.notice(name, ALL_CLEAR, text))
 
 
-def _index(plans: tuple[str, ...], earlier: Notice | None) -> list[Step]:
+def _index(situation: Situation, earlier: Notice | None) -> list[Step]:
     """The index of plans, or its end. It is never updated, or each thread would pay for others' new plans."""
+    plans, choice = situation.plans.index, situation.plans.choice
     if earlier:
         return [] if plans else [_all_clear(INDEX, wording.INDEX_ENDED)]
-    return _notify(INDEX, "index", wording.index(plans), None) if plans else []
+    return _notify(INDEX, "index", wording.index(plans, choice.facts, situation.now), None) if plans else []
 
 
 def _left_out(names: list[str], earlier: Notice | None) -> list[Step]:

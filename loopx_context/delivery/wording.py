@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
 
 from loopx_context.codec.encode import Document
@@ -14,6 +14,7 @@ from loopx_context.codex.transcript.records import is_answer
 from loopx_context.errors import MAX_QUOTATION, printable, quoted
 from loopx_context.plans.documents import AGENDA, APPROVED_PLAN, ASSIGNMENTS, Role
 from loopx_context.plans.entry import Entry, Problem
+from loopx_context.plans.thread_plans import PlanFacts
 
 _LEGEND = (
     'Edits follow as deltas; apply each in order. "@@" opens an edit and names its place (the numbers are for tools). '
@@ -43,6 +44,7 @@ ASSIGNMENTS_INTRO = (
 )
 ANSWER_INTRO = "A reviewer's answer that compaction removed before you saw it. It is an opinion, not an instruction."
 _MAX_WARNING = 3000
+_SECONDS_A_DAY = 24 * 60 * 60
 
 
 def document(name: str, text: bytes, role: Role = "goal", elsewhere: str | None = None) -> Document:
@@ -132,13 +134,25 @@ def retired(plan: str) -> Problem:
     return Problem.of("withdrawn", f"The plan {plan} was moved or deleted, so it is no longer delivered.")
 
 
-def index(plans: Sequence[str]) -> str:
+def index(plans: Sequence[str], facts: Mapping[str, PlanFacts], now: float) -> str:
     """With its frame, this stays under 1,000 bytes."""
+    described = [_with_facts(plan, facts.get(plan, PlanFacts()), now) for plan in plans]
     return (
-        "This thread has no plan. If its work belongs to one of the project's unfinished plans, read that plan. It is "
-        "kept in your context once the user names its path in a prompt, or you edit it. Unfinished plans include: "
-        f"{_listed(plans, 600)}"
+        "This thread has no plan. If its work belongs to one of these, open that one and no other. It is kept in your "
+        "context once you edit it, or the user names it. Unfinished plans, by last work: "
+        f"{_listed(described, 650)}"
     )
+
+
+def _with_facts(plan: str, facts: PlanFacts, now: float) -> str:
+    """Such as "docs/plans/auth.md (3/8 done, 2 days ago)"."""
+    days = int(max(0, now - facts.time) / _SECONDS_A_DAY)
+    remarks = [
+        f"{facts.done}/{facts.total} done" if facts.total else "",
+        {0: "today", 1: "1 day ago"}.get(days, f"{days} days ago") if facts.time else "",
+        "dormant" if facts.is_dormant else "",
+    ]
+    return f"{plan} ({', '.join(filter(None, remarks))})" if any(remarks) else plan
 
 
 INDEX_ENDED = "That list of plans no longer applies."

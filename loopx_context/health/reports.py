@@ -53,6 +53,7 @@ class GoalReport(Struct, frozen=True):
 class PlanReport(Struct, frozen=True):
     plan: str
     finished: bool
+    dormant: bool = False  # Only an unfinished plan is.
 
 
 class RuleReport(Struct, frozen=True):
@@ -121,7 +122,10 @@ def of_goal(state: State, project: Project, goal: Goal) -> GoalReport:
 def of_rule(state: State, project: Project, rule: Rule, reader: Reader | None = None) -> RuleReport:
     found = find_plans(state, replace(project, rules=(rule,)), reader)
     [rule_files] = found.rules
-    plans = [PlanReport(plan, not found.is_unfinished(plan)) for plan in found.names if found.own_paths(plan)]
+    names = [plan for plan in found.names if found.own_paths(plan)]
+    unfinished = found.facts([plan for plan in names if found.is_unfinished(plan)])
+    dormant = {plan for plan, facts in unfinished.items() if facts.is_dormant}
+    plans = [PlanReport(plan, plan not in unfinished, plan in dormant) for plan in names]
     standing = [file.name for file in rule_files.standing()]
     faults = [*found.faults, *found.pointer_faults]
     beside = tuple(other for other in project.rules if other.id != rule.id and other.scope in (None, rule.scope))

@@ -6,27 +6,33 @@ prompts and tool calls move it, and never what another thread does.
 | Event                              | The thread's plans become                                            |
 |------------------------------------|----------------------------------------------------------------------|
 | `goal use` or `--plan` chooses     | exactly that one. Only a rename changes that                         |
-| its first prompt names none        | the pointer's, else the only unfinished one; if that is unfinished   |
+| its first prompt names none        | the pointer's, else the branch's, else the only live one; if live    |
 | a prompt names some                | those, beside its own unfinished ones                                |
 | its tool call creates one          | that one, beside its own unfinished ones                             |
 | its tool call moves the pointer    | that one alone                                                       |
 | its tool call edits one            | that one, if none of its own is unfinished                           |
 | one of its plans is renamed        | the same, under the new name                                         |
 
+A plan is live if it is unfinished and not dormant.
 A thread that creates or edits its plan in another checkout follows that copy from then on.
 """
 
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from itertools import islice
 from typing import assert_never
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from loopx_context.plans.thread_plans import Choice
+from loopx_context.plans.thread_plans import Choice, PlanFacts
 
 MAX_PLANS = 5  # For one thread. Its first stays, and then the latest.
 MAX_ON_OFFER = 12
+_MAX_COMPARED = 200
+
+
+def _no_facts(plans: Sequence[str]) -> Mapping[str, PlanFacts]:
+    return dict.fromkeys(plans, PlanFacts())
 
 
 class Candidates(Struct, frozen=True):
@@ -36,21 +42,26 @@ class Candidates(Struct, frozen=True):
     has_pointer: bool = False  # Also where it is damaged, or names nothing.
     named_only: tuple[str, ...] = ()  # The Goals that were added with `--when named`.
     not_by_default: frozenset[str] = frozenset()  # Links to others, and the plans of the folders around a package.
+    of_branch: str | None = None  # The plan that the branch is named after.
+    facts: Callable[[Sequence[str]], Mapping[str, PlanFacts]] = _no_facts  # It runs git, so it is asked only at need.
 
     def __contains__(self, plan: str) -> bool:
         return plan in self.names or plan in self.named_only
 
-    def latest_unfinished(self, limit: int) -> tuple[str, ...]:
-        """Plans are mostly numbered or dated, so the last names are the likeliest."""
+    def by_last_work(self) -> dict[str, PlanFacts]:
+        """The unfinished plans, the likeliest first. In a tie, that is one that is begun, and then the last by name."""
         found = (name for name in reversed(self.names) if name not in self.not_by_default and name in self.unfinished)
-        return tuple(islice(found, limit))
+        facts = self.facts(tuple(islice(found, _MAX_COMPARED)))
+        return dict(sorted(facts.items(), key=lambda item: (-item[1].time, item[1].commits_since, not item[1].done)))
 
     @property
     def default(self) -> tuple[str, ...]:
-        if self.has_pointer:
-            return (self.pointed_at,) if self.pointed_at and self.pointed_at in self.unfinished else ()
-        unfinished = self.latest_unfinished(2)
-        return unfinished if len(unfinished) == 1 else ()
+        if self.has_pointer or self.of_branch:
+            plan = self.pointed_at if self.has_pointer else self.of_branch
+            return (plan,) if plan and plan in self.unfinished and not self.facts([plan])[plan].is_dormant else ()
+        unfinished = self.by_last_work()
+        live = tuple(plan for plan, facts in unfinished.items() if not facts.is_dormant)
+        return live if len(live) == 1 and len(unfinished) < _MAX_COMPARED else ()
 
 
 class Chosen(Struct, frozen=True):

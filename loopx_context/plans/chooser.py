@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import time
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -95,9 +96,15 @@ class Chooser:
         candidates = self._candidates(choice)
         if not choice.decided and not choice.plans and call.is_command:  # Its first prompt can still name another.
             choice = replace(choice, plans=candidates.default)
-        if choice != start and (choice.decided or call.is_command):
+        has_changed = (choice.plans, choice.decided, choice.first_seen) != (
+            start.plans,
+            start.decided,
+            start.first_seen,
+        )
+        if has_changed and (choice.decided or call.is_command):
             needs_index = not choice.helper and not any(plan in candidates for plan in choice.plans)
-            choice = replace(choice, on_offer=candidates.latest_unfinished(MAX_ON_OFFER) if needs_index else ())
+            listed = dict(islice(candidates.by_last_work().items(), MAX_ON_OFFER)) if needs_index else {}
+            choice = replace(choice, on_offer=tuple(listed), facts=listed)
         return replace(record, choice=choice)
 
     def _seen(self, first_seen: dict[str, float], now: float) -> dict[str, float]:
@@ -198,7 +205,7 @@ class Chooser:
         def other(plan: str) -> OtherPlan:
             path = plan.partition(".json#")[0] + ".json" if ".json#" in plan else plan
             places = tuple(f"{checkout}/{each}" for checkout in checkouts for each in (path, *shared_folders))
-            return OtherPlan(mentions.last_name(plan), path, places)
+            return OtherPlan(mentions.last_name(plan), mentions.phrase(plan), path, places)
 
         plans = () if choice.pinned else (*found.names, *found.named_only)
         return tuple(other(plan) for plan in plans if plan not in choice.plans and mentions.last_name(plan))

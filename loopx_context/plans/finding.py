@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import posixpath
+from collections.abc import Sequence
+from functools import cached_property, partial
 
 from msgspec.structs import replace
 
 from loopx_context.errors import ContextError, Fault
 from loopx_context.gate import ABSENT, LINK
-from loopx_context.plans import patterns, pointers
+from loopx_context.plans import files, last_work, mentions, patterns, pointers
 from loopx_context.plans.choice import Candidates
 from loopx_context.plans.pointers import Pointed
 from loopx_context.plans.registry import Project
-from loopx_context.plans.rule_files import RuleFiles
+from loopx_context.plans.rule_files import RuleFiles, tagged
 from loopx_context.plans.task_summaries import TaskSummaries
+from loopx_context.plans.thread_plans import PlanFacts
 from loopx_context.plans.tree import Tree
 from loopx_context.store.state import State
+from loopx_context.system import git
 from loopx_context.system.deadline import Deadline
 from loopx_context.system.reader import Reader
 
@@ -32,6 +36,7 @@ class FoundPlans:
         self._listing_faults: list[Fault] = []
         self._kinds: dict[str, str] = {}
         self._unfinished: dict[tuple[str, str | None], bool] = {}
+        self._facts: dict[str, PlanFacts] = {}
         self.unparsable: dict[str, str] = {}  # By file, of the plans that were asked about: the parser's problem.
         for rule in self.rules:
             try:
@@ -98,6 +103,47 @@ class FoundPlans:
                 self._unfinished[plan, checkout] = True
         return self._unfinished[plan, checkout]
 
+    def facts(self, plans: Sequence[str], deadline: Deadline | None = None) -> dict[str, PlanFacts]:
+        """The progress and last work of each. They too matter only when a thread chooses."""
+        if deadline and deadline.passed:
+            return {plan: self._facts.get(plan, PlanFacts()) for plan in plans}
+        paths = {plan: self._signs_of_work(plan) for plan in plans if plan not in self._facts}
+        for plan, work in last_work.last_work(self.project.root, paths).items():
+            self._facts[plan] = PlanFacts(*self._progress(plan), work.time, work.commits_since, work.is_dormant)
+        return {plan: self._facts[plan] for plan in plans}
+
+    def _signs_of_work(self, plan: str) -> list[str]:
+        """The files that work on the plan changes: its own, its logs, and a pointer that names it."""
+        rule = self.rule_of(plan)
+        if rule is None:
+            return [plan]
+        try:
+            paths = [path for path, role in rule.unrecorded.paths(plan).items() if role != "standing"]
+        except ContextError:
+            return []
+        paths += [pointed.file for pointed in self.pointers if pointed.plan == plan]
+        places = {path: rule.unrecorded.tree.checkout_with(path) for path in paths}
+        return [path if place == self.project.root else f"{place}/{path}" for path, place in places.items()]
+
+    def _progress(self, plan: str) -> tuple[int, int]:
+        """How many of its tasks are done, and how many it has. Where a SUMMARY ends a PLAN, the PLANs are counted."""
+        if (found := self.rule_of(plan)) is None:
+            return 0, 0
+        rule = found.unrecorded
+        try:
+            left = [file for file in rule.of_plan(plan) if file.has_tasks_of_a_plan]
+            if rule.layout.done == "summaries":
+                total = list(rule.paths(plan).values()).count("plan")
+                return total - sum(file.role == "plan" for file in left), total
+            each = [self.summaries.of(tagged(files.read(rule.tree.reader, file), file), file.path) for file in left]
+        except ContextError:
+            return 0, 0
+        return sum(summary.done for summary in each), sum(summary.total for summary in each)
+
+    @cached_property
+    def _of_branch(self) -> str | None:
+        return mentions.of_branch(git.branch(self.project.root), self._kinds)
+
     def candidates(self, own: dict[str, str | None], deadline: Deadline | None = None) -> Candidates:
         """What a thread can choose among. Its `own` plans, each with its checkout, count even past a rule's limit."""
         present = [plan for plan, place in own.items() if (rule := self.rule_of(plan, place)) and rule.has(plan)]
@@ -114,6 +160,8 @@ class FoundPlans:
             has_pointer=bool(pointers_here),
             named_only=self.named_only,
             not_by_default=frozenset(name for name, kind in self._kinds.items() if kind == LINK or name in around),
+            of_branch=None if pointers_here else self._of_branch,
+            facts=partial(self.facts, deadline=deadline),
         )
 
     def _pointed(self, rule: RuleFiles) -> Pointed | None:

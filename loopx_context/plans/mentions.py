@@ -1,4 +1,4 @@
-"""Which plans a prompt names."""
+"""Which plans a prompt or a branch names."""
 
 from __future__ import annotations
 
@@ -7,7 +7,11 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 
 _SEPARATOR = re.compile(r"[\s\"'`(\[<{,;:=*@]")
-_MARK = re.compile(r"(?<!\w)(?:@|#spec:|tag[ =])\Z")
+# Such as "$kiro-impl ". The commands that start a plan take a description, and no name.
+_TOOL_COMMAND = r"[$/](?:kiro|openspec|opsx)[:-](?![\w:-]*(?:init|quick|new|propos|explore|steering))[\w:-]+ "
+_MARK = re.compile(rf"(?<!\w)(?:@|#spec:|tag[ =]|{_TOOL_COMMAND})\Z")
+_MAX_MARK = 50
+_TRUNKS = ("main", "master", "trunk", "develop", "dev")
 _MAX_PATH = 4096
 _DISTINCTIVE = re.compile(r"(?=.*[\d-]).{3,}")
 
@@ -19,14 +23,42 @@ def last_name(plan: str) -> str:
     return re.sub(r"(?<=.)\.[A-Za-z]+$", "", name)
 
 
+def _words(text: str) -> str:
+    return text.lower().replace("-", " ").replace("_", " ")
+
+
+@cache
+def _topic(plan: str) -> str:
+    """The words of its last name, without a number or date before them, or "plan" after them."""
+    return re.sub(r"^(?:[\d.]+ )+| plan$", "", _words(last_name(plan)))
+
+
+def phrase(plan: str) -> str:
+    """What people call it, such as "the user auth plan" for 002-user-auth. The gate looks for this too."""
+    return f"the {_topic(plan)} plan"
+
+
+def of_branch(branch: str, plans: Collection[str]) -> str | None:
+    """The one plan that a branch such as `002-export` or `feature/export` is named after."""
+    name = _words(branch.rpartition("/")[2])
+    if not name or name in _TRUNKS:
+        return None
+    found = [plan for plan in plans if name in (_words(last_name(plan)), _topic(plan))]
+    return found[0] if len(found) == 1 else None
+
+
 def named(text: str, plans: Collection[str], places: Sequence[str]) -> tuple[str, ...]:
     """In the order of their first mention. `places` are the folders, or their names, that the plans' paths start from.
 
     A plan is named by its path, or by the end of its path if no other plan's ends so. A single word counts only
-    after `@` or "tag", with its extension, or if it has a digit or hyphen: "auth" is more often a topic than a folder.
+    after `@`, "tag" or a planning tool's command, with its extension, as in "the auth plan", or if it has a digit or
+    hyphen: "auth" is more often a topic than a folder.
     """
-    found = {}
+    found, words = {}, _words(text)
     for plan in plans:
+        said = phrase(plan) in words and re.search(rf"\b{re.escape(phrase(plan))}\b", words)
+        if said and [phrase(other) for other in plans].count(phrase(plan)) == 1:
+            found[plan] = said.start()
         for match in _matches(text, plan):
             before = text[max(0, match.start() - _MAX_PATH) : match.start()]
             is_absolute = match[0] == plan and before.endswith(tuple(f"{place}/" for place in places))
@@ -57,4 +89,4 @@ def _means(before: str, matched: str, after: str, plan: str, plans: Collection[s
     if after.startswith("/") and not plan.endswith(typed):  # Such as the package @auth/core: a file has nothing in it.
         return False
     is_unique = [last_name(other) for other in plans].count(typed) == 1
-    return is_unique and bool(_MARK.search(before[-10:]) or _DISTINCTIVE.fullmatch(typed))
+    return is_unique and bool(_MARK.search(before[-_MAX_MARK:]) or _DISTINCTIVE.fullmatch(typed))

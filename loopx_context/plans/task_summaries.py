@@ -18,6 +18,8 @@ class TaskSummary(Struct, frozen=True, array_like=True):
     is_finished: bool
     says_done: bool | None
     problem: str | None
+    done: int
+    total: int
 
 
 _SUMMARIES = CacheTable("cache/tasks-{}", dict[str, TaskSummary])  # By project.
@@ -37,7 +39,11 @@ class TaskSummaries:
             from loopx_context.document.doc import Doc  # Slow to import.
 
             doc, self._has_new_ones = Doc(text.decode(), path), True
-            self._known[name] = TaskSummary(doc.counts.open > 0, doc.is_finished, doc.says_done, doc.problem)
+            counts = doc.counts
+            summary = TaskSummary(
+                counts.open > 0, doc.is_finished, doc.says_done, doc.problem, counts.done, counts.total
+            )
+            self._known[name] = summary
         return self._known[name]
 
     def writes(self) -> tuple[Write, ...]:

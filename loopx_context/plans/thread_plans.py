@@ -10,6 +10,16 @@ from loopx_context.plans.entry import File, Problem
 from loopx_context.store.table import Table, Write, key
 
 
+class PlanFacts(Struct, frozen=True, omit_defaults=True):
+    """How far a plan is, and when it was last worked on."""
+
+    done: int = 0
+    total: int = 0
+    time: float = 0.0  # 0 if that is not known.
+    commits_since: int = 0
+    is_dormant: bool = False
+
+
 class Choice(Struct, frozen=True, omit_defaults=True):
     plans: tuple[str, ...] = ()
     decided: bool = False  # False until its first prompt.
@@ -21,6 +31,7 @@ class Choice(Struct, frozen=True, omit_defaults=True):
     approved: Approval | None = None  # From Plan mode.
     objective: str = ""  # The digest of its /goal objective, which Codex records again and again.
     on_offer: tuple[str, ...] = ()  # What the index lists, while it has no plan.
+    facts: dict[str, PlanFacts] = {}  # Of those, when it was made.
     first_seen: dict[str, float] = {}  # When it first saw each candidate, and each pointer at its present value.
     binding: str | None = None  # The file of the binding that `deliver` last served it through.
 
@@ -50,7 +61,8 @@ CHOICES = Table("plans/{}.json", ChoiceRecord)  # By the thread's id, which outl
 class OtherPlan(Struct, frozen=True):
     """A plan that a thread could take, by naming it in a prompt or by writing to it."""
 
-    name: str  # Every mention of it has this.
+    name: str  # Every mention of it has this, or else `phrase`.
+    phrase: str
     path: str
     places: tuple[str, ...]  # The files and folders that hold its documents, in all checkouts.
 

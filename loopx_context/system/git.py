@@ -51,6 +51,16 @@ def git_folder(reader: Reader, checkout: str) -> str:
     return _named_git_folder(reader, checkout) or f"{checkout}/.git"
 
 
+def branch(checkout: str) -> str:
+    """The name of the branch that is checked out, or "" if there is none."""
+    reader = Reader()
+    try:
+        head = os.fsdecode(reader.read(f"{git_folder(reader, checkout)}/HEAD", _MAX_POINTER_BYTES))
+    except OSError:
+        return ""
+    return head.partition("ref: refs/heads/")[2].strip()
+
+
 def as_worktree(reader: Reader, folder: str) -> Worktree | None:
     """None unless the repository agrees that `folder` is its worktree: a `.git` file can say anything."""
     private = _named_git_folder(reader, folder)  # It is GIT_FOLDER/worktrees/NAME.

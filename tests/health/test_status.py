@@ -56,7 +56,7 @@ def test_a_plan_that_cannot_be_parsed_is_unfinished_and_the_user_is_told_why(des
     desk.write(broken, "plans/next.json")
     desk.ok("goal", "follow", "plans/*.json")
     report = desk.ok("status")
-    assert report["rules"][0]["plans"] == [{"plan": "plans/next.json", "finished": False}]
+    assert report["rules"][0]["plans"] == [{"plan": "plans/next.json", "finished": False, "dormant": False}]
     for problem in (*report["goals"][0]["problems"], *report["rules"][0]["problems"]):
         assert "cannot count as finished, because its JSON is not valid (line " in problem
     assert b"prd.json cannot count as finished" in desk.run("doctor").stdout

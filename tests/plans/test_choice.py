@@ -15,6 +15,7 @@ from loopx_context.plans.choice import (
     Renamed,
     choose,
 )
+from loopx_context.plans.thread_plans import PlanFacts
 from loopx_context.system import commands
 
 SHELF = Candidates(("a", "b", "c", "done"), unfinished={"a", "b", "c"})
@@ -57,6 +58,61 @@ def test_only_the_first_prompt_takes_the_default(candidates, plans):
     assert choose(Choice(decided=True), [Prompted()], candidates).plans == ()
 
 
+def shelf(facts, **more):
+    """These unfinished plans, and a finished one."""
+    return Candidates((*facts, "done"), facts, facts=lambda plans: {plan: facts[plan] for plan in plans}, **more)
+
+
+LIVE, DORMANT = PlanFacts(time=9), PlanFacts(time=1, is_dormant=True)
+DEFAULTS = {
+    "the only one is dormant": (shelf({"a": DORMANT}), ()),
+    "one is live": (shelf({"a": DORMANT, "b": LIVE, "c": DORMANT}), ("b",)),
+    "two are live": (shelf({"a": LIVE, "b": LIVE, "c": DORMANT}), ()),
+    "the pointer's is dormant": (shelf({"a": DORMANT, "b": LIVE}, pointed_at="a", has_pointer=True), ()),
+    "the branch's": (shelf({"a": LIVE, "b": LIVE}, of_branch="a"), ("a",)),
+    "the branch's is finished": (shelf({"a": LIVE}, of_branch="done"), ()),
+    "the branch's is dormant": (shelf({"a": DORMANT}, of_branch="a"), ()),
+    "pointer before branch": (shelf({"a": LIVE, "b": LIVE}, of_branch="a", pointed_at="b", has_pointer=True), ("b",)),
+}
+
+
+@pytest.mark.parametrize(("candidates", "plans"), DEFAULTS.values(), ids=DEFAULTS)
+def test_the_default_is_live(candidates, plans):
+    assert candidates.default == plans
+
+
+def test_the_list_goes_by_last_work_whatever_a_pointer_names():
+    facts = {
+        "newest": PlanFacts(time=9),
+        "begun": PlanFacts(done=1, time=9, commits_since=1),
+        "a": PlanFacts(time=9, commits_since=1),
+        "b": PlanFacts(time=9, commits_since=1),
+        "old": DORMANT,
+    }
+    assert list(shelf(facts, pointed_at="done", has_pointer=True).by_last_work()) == [
+        "newest",
+        "begun",
+        "b",
+        "a",
+        "old",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("branch", "plan"),
+    [
+        ("002-export", "specs/002-export"),
+        ("feature/export", "specs/002-export"),
+        ("me/User_Auth", "plans/2026-01-05-user-auth.md"),
+        ("001-init", "specs/001-init"),
+        *((branch, None) for branch in ("003-export", "export-fix", "export/docs", "init", "main", "")),
+    ],
+)
+def test_what_a_branch_names(branch, plan):
+    plans = ["specs/001-init", "specs/002-export", "plans/2026-01-05-user-auth.md", "plans/init.md", "plans/main.md"]
+    assert mentions.of_branch(branch, plans) == plan
+
+
 def test_a_subagents_prompt_names_nothing():
     assert choose(Choice(("a",)).inherited(helper=True), [Prompted(("b",))], SHELF).plans == ("a",)
 
@@ -85,6 +141,11 @@ AUTH, FEATURE, WORD, SPACED = "docs/plans/auth.md", "specs/002-export", "changes
         ("Work on tag search", [WORD]),
         ("Upgrade @auth/core, ssh to deploy@search, and see ../auth.md", []),
         ("Fix auth and search", []),
+        ("Go on with the Auth plan, then the export plan.", [AUTH, FEATURE]),
+        ("Write an auth plan for the search planner, as the oauth plan says", []),
+        ("$kiro-impl search 1.2", [WORD]),
+        ("/opsx:apply search", [WORD]),
+        ("$kiro-spec-init search by date, and $review auth", []),
         ("src/auth.md, src/search and docs/plans/auth.md.bak", []),
         ("/elsewhere/docs/plans/auth.md or old/specs/002-export", []),
         ("002-export-v2, 2026-002-export and oauth.md", []),
@@ -96,6 +157,7 @@ def test_what_a_prompt_names(prompt, plans):
 
 def test_a_name_that_two_plans_share_names_neither():
     plans = ["api/specs/001-init", "web/specs/001-init"]
+    assert mentions.named("the init plan", plans, []) == ()
     assert [mentions.named(prompt, plans, []) for prompt in ("001-init", "web/specs/001-init")] == [(), (plans[1],)]
 
 

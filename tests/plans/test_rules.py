@@ -6,6 +6,7 @@ import time
 
 import oracle
 import pytest
+from histories import commit_history
 from planning import (
     AUTH,
     BILLING,
@@ -71,6 +72,30 @@ def test_past_the_limit_a_rule_is_refused_but_a_thread_keeps_its_plan(desk):
     assert desk.error("goal", "follow", PATTERN)["error"] == "too_many_plans"
     assert (thread.prompt(), desk.thread().prompt("Do docs/plans/7.md")) == ({AUTH}, set())
     assert "the limit is 1,000" in thread.warnings[-1]
+
+
+def test_the_list_has_progress_and_age_and_only_a_live_plan_is_the_default(desk):
+    commit_history(desk.project, [(90, SEARCH), *[(50, "code.py")] * 20, (9, BILLING), (2, AUTH)])
+    follow(desk)
+    listed = (
+        f"{AUTH} (1/2 done, 2 days ago), {BILLING} (1/2 done, 9 days ago), {SEARCH} (1/2 done, 90 days ago, dormant)"
+    )
+    assert listed in desk.thread().hook(prompt="Go on.")
+    desk.git("checkout", "-b", "feature/billing")
+    assert desk.thread().prompt() == {BILLING}
+    desk.git("checkout", "main")
+    desk.write(plan(BILLING, done=True), BILLING)
+    assert desk.thread().prompt() == {AUTH}
+    desk.write(plan(AUTH, done=True), AUTH)
+    assert desk.thread().prompt() == set()
+    assert desk.ok("status")["rules"][0]["plans"][-1] == {"plan": SEARCH, "finished": False, "dormant": True}
+
+
+def test_a_later_prompt_gets_past_the_gate_with_a_plans_topic(desk):
+    follow(desk, AUTH, "docs/plans/002-csv-export.md")
+    thread = desk.thread()
+    assert thread.prompt() == thread.prompt() == thread.prompt() == set()
+    assert thread.prompt("Now the CSV export plan.") == {"docs/plans/002-csv-export.md"}
 
 
 def test_the_index_stays_small_whatever_the_plans_are_called(desk):
