@@ -220,7 +220,8 @@ class _NewText:
             return Fate(clause, False, None)
         now = line.clause
         if clause.kind == OPEN_TASK:
-            is_kept = line.state != "cancelled" and (has_its_words or not self._is_cut_down(clause, line))
+            is_kept = line.state not in ("cancelled", "optional")
+            is_kept = is_kept and (has_its_words or not self._is_cut_down(clause, line))
         else:
             is_kept = has_its_words and not (line.is_struck and "~~" not in clause.text)
         if _is_set_aside(clause):

@@ -77,6 +77,7 @@ def gather(
         thread=thread,
         folder=folder,
         entries=tuple(entries),
+        carried_out=() if is_hook else _carried_out(state, reader, in_scope, plans),
         plans=plans,
         program=state.command(),
         configured_window=None if history and history.window else call.window or home.configured_window(reader),
@@ -106,6 +107,16 @@ def overview(
     """What a thread would get if it held nothing; but with the last good text of a Goal that cannot be read."""
     cold = ThreadState(lineage=(thread,) if thread else (), history=History())
     return gather(state, project, Call("overview", plan=plan), cold, folder, reader=reader)
+
+
+def _carried_out(state: State, reader: Reader, project: Project, plans: ThreadPlans) -> tuple[Entry, ...]:
+    if not project.rules or not plans.choice.plans:
+        return ()
+    from loopx_context.plans.finding import find_plans  # Slow to import, and a plain Goal needs no rule.
+
+    found, choice = find_plans(state, project, reader), plans.choice
+    rules = {plan: found.rule_of(plan, choice.copies.get(plan)) for plan in choice.plans}
+    return tuple(entry for plan, rule in rules.items() if rule for entry in rule.carried_out(plan))
 
 
 def _read_files(

@@ -38,6 +38,7 @@ class Situation(Struct, frozen=True):
     folder: str | None = None  # The thread's.
     paused: bool = False
     entries: tuple[Entry, ...] = ()
+    carried_out: tuple[Entry, ...] = ()  # The files of its plans that have a SUMMARY. Only a command reads them.
     plans: ThreadPlans = ThreadPlans()
     program: str = "loopx-context"  # The command line that runs us from a model's shell.
     configured_window: int | None = None  # In tokens, for where the transcript names none.

@@ -9,6 +9,7 @@ part of a `Doc` is worked out, and its module imported, when it is first asked f
     vocabulary.py   the table of all words and marks that say how far a task is, or what is required
     marks.py        what a piece of one line says, by that table
     tasks.py        a task and its states; markdown_tasks.py and data_tasks.py say where a mark makes one
+    xml_tasks.py    the tasks of a plan of GSD's, which has no marks
     line_text.py    what one line says, apart from its marks and its progress
     requirements.py what a text asks for, clause by clause
     rewording.py    whether one line is another in new words

@@ -4,9 +4,12 @@
 2. So is each entry of a mapping from names to states, such as `1-2-login: done`.
 3. So is a string that opens with a box, and whatever is listed under a key such as `todo`.
 4. All the parts of a cancelled task are cancelled.
+5. A task's `subtasks` are not counted. Task Master closes a task and leaves them pending.
 """
 
 from __future__ import annotations
+
+from msgspec.structs import replace
 
 from loopx_context.document import marks
 from loopx_context.document.tasks import State, Task
@@ -19,6 +22,7 @@ _FLAG_NAMES = entries("done") | {"passes", "passed"}
 
 def find(root: object) -> list[Task]:
     found: list[Task] = []
+    subtasks: set[int] = set()  # By their ids.
     # Each value with its key, its state if it names none, and whether it is part of a cancelled task.
     waiting: list[tuple[object, str, State | None, bool]] = [(root, "", None, False)]
     while waiting:
@@ -32,6 +36,10 @@ def find(root: object) -> list[Task]:
             task = None if is_the_plans_own else _of_object(value, key, default)
             own = [task] if task else _of_named_states(value)
             is_cancelled = is_cancelled or (task is not None and task.state == "cancelled")
+            if task and not task.is_inferred and value is not root and isinstance(value.get("subtasks"), list):
+                subtasks.update(map(id, value["subtasks"]))
+            if id(value) in subtasks:
+                own = [replace(each, is_subtask=True) for each in own]
             parts = {name: each for name, each in value.items() if isinstance(each, dict | list)}
             has_tasks = _has_statuses(list(parts.values()))
             for name, each in reversed(parts.items()):

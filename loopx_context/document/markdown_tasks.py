@@ -6,6 +6,7 @@
 3. A list item or heading with no mark is a task if its heading says so ("Remaining"), or its neighbours have marks.
 4. A remark such as "skipped" takes a tick back.
 5. Code, comments and legends hold no tasks.
+6. An open box with a star after it, `[ ]*`, is optional, as in Kiro.
 """
 
 from __future__ import annotations
@@ -25,6 +26,7 @@ from loopx_context.document.vocabulary import entries
 _BULLET = r"(?:[-+•]|\*++|\d++(?:\.\d++)++\.?|(?:\d++|[a-z])[.)])(?: ++|(?=\[))"  # Org mode has several stars.
 # A line's indentation, its bullets, its box, and the rest. A comment or the marks of a heading are passed over.
 _LINE = re.compile(rf"(?:<!--.*?--> *+)?([ >]*+)(?:#++ ++)?((?:{_BULLET})*+)(?:[*_`]*+{marks.BOX})? *+(.*)")
+_OPTIONAL = re.compile(r"[-*+]\s++\[\s\]\\?\*\s")
 _FIELD = re.compile(r"[^\w`]{0,8}+(\w[\w ]{0,24}+)[* ]*+(?:[:\uff1a=—]|- )[*_ ]*+(.+)")
 _TAG = re.compile(r"\[[^\]\d]{1,20}+\] ")  # Among boxes, "[P]" or "[needs-info]" is a mark that we do not know.
 # Prose is passed over, unless it is short, or opens with a sign, capitals, or a few words and a colon.
@@ -146,7 +148,8 @@ class _Reader:
         if is_of_a_legend or (marks.may_explain(text) and self._explains_marks(index, text)):
             entry.is_about_work = False
         else:
-            entry.state = marks.of_box(box, text)
+            is_optional = not box and _OPTIONAL.match(entry.line)
+            entry.state = "optional" if is_optional else marks.of_box(box, text)
             entry.has_box = self._has_boxes = True
 
     def _read_line(self, index: int, depth: int, bullet: str, text: str) -> None:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-State = Literal["open", "blocked", "done", "cancelled"]
+State = Literal["open", "blocked", "done", "cancelled", "optional"]
 
 
 class Task(Struct, frozen=True):
@@ -14,11 +14,16 @@ class Task(Struct, frozen=True):
     state: State
     line: int | None = None  # The index of the line with its mark, from 0. JSON's tasks have none.
     is_inferred: bool = False  # It has no box or known status. Its words, section or neighbours make it a task.
+    is_subtask: bool = False  # The status of the task that it belongs to speaks for it.
+
+    @property
+    def is_counted(self) -> bool:
+        return self.state != "optional" and not self.is_subtask
 
     @property
     def is_done(self) -> bool:
         """Whether it needs no more work."""
-        return self.state in ("done", "cancelled")
+        return self.state in ("done", "cancelled", "optional")
 
 
 class Counts(Struct, frozen=True):
@@ -28,7 +33,7 @@ class Counts(Struct, frozen=True):
 
     @staticmethod
     def of(tasks: list[Task]) -> Counts:
-        states = [task.state for task in tasks]
+        states = [task.state for task in tasks if task.is_counted]
         done = states.count("done") + states.count("cancelled")
         return Counts(done, len(states) - done, states.count("blocked"))
 

@@ -24,7 +24,7 @@ FIX = "name a plan in your prompt, or correct that file"
 
 class Pointed(Struct, frozen=True):
     file: str
-    plan: str | None = None  # It matches the rule, but need not exist.
+    plan: str | None = None  # It matches the rule, but need not exist. None with no fault: it is yet to be written.
     fault: Fault | None = None
     is_borrowed: bool = False  # It is the main checkout's, since this worktree has none.
 
@@ -53,9 +53,10 @@ def in_prompt(rule: RuleFiles, prompt: str) -> list[str]:
     if not pointer or not found:
         return []
     try:
-        return [_plan(rule, _in_active_folder(rule, pointer)[1], _padded(found[1].rstrip("."), pointer))]
+        plan = _plan(rule, _in_active_folder(rule, pointer)[1], _padded(found[1].rstrip("."), pointer))
     except ContextError:
         return []
+    return [plan] if plan else []
 
 
 def _in_active_folder(rule: RuleFiles, pointer: Pointer) -> tuple[str, str]:
@@ -94,21 +95,22 @@ def _value(tree: Tree, file: str, key: str | None) -> str | None:
 
 def _padded(value: str, pointer: Pointer) -> str:
     whole, dot, fraction = value.partition(".")
-    return whole.zfill(pointer.digits) + dot + fraction
+    return (whole.zfill(pointer.digits) if whole else "") + dot + fraction
 
 
-def _plan(rule: RuleFiles, names: str, value: str) -> str:
+def _plan(rule: RuleFiles, names: str, value: str) -> str | None:
+    """None for a plan that the tool names before it is written."""
     if not value or len(value) > _MAX_VALUE or not value.isprintable():
         raise ContextError("bad_pointer", "it does not contain a valid path")
     if patterns.has_wildcard(names):
         plan = next(iter(rule.tree.find(rule.placed(names.format(patterns.literal(value).replace("/", ""))))), "")
-        if not plan:
-            raise ContextError("bad_pointer", f"there is no {names.format(value)} yet")
+        if not plan and re.fullmatch(r"(?:\w+-)?\d[\w.-]*", value):  # A phase's number, such as 02 or 03.1.
+            return None
     else:
         plan = _from_root(rule.tree, posixpath.join(rule.folder, names.format(value)))
     if not rule.matches(plan):
         raise ContextError("bad_pointer", f"it names {value}, which does not match {', '.join(rule.layout.plans)}")
-    return plan
+    return None if rule.awaits(plan) else plan
 
 
 def _from_root(tree: Tree, path: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import posixpath
 import re
 from collections.abc import Iterable
@@ -22,6 +23,7 @@ from loopx_context.plans.task_summaries import TaskSummaries
 from loopx_context.plans.tree import Tree
 
 MAX_DOCUMENTS = 100  # Of one plan; and again of one layout's standing documents.
+_STATUS = rb"""(?i)---\s*?\n(?:(?!---).*+\n)*?status:[ "']*+(\w++)"""  # In front matter.
 _UNTAGGED = "master"  # Task Master's name for the tasks of a file that has no tags.
 
 
@@ -55,6 +57,10 @@ class RuleFiles(RulePaths):
         path = self.path_of(plan)
         kind = self._kind(path) if self.is_plan(path) else None
         return kind is not None and self._is_candidate(path, kind) and plan in self._names(path)
+
+    def awaits(self, plan: str) -> bool:
+        """Whether it is the tag that Task Master starts with, and has no tasks yet."""
+        return plan.endswith(f"#{_UNTAGGED}") and not self.has(plan)
 
     def _kind(self, path: str) -> str | None:
         if path not in self._kinds:
@@ -135,7 +141,7 @@ class RuleFiles(RulePaths):
         return [
             replace(self._file(each, role, plan), tag=tag)
             for each, role in paths.items()
-            if (role != "log" or self.rule.logs) and not self._has_summary(each, paths)
+            if (role != "log" or self.rule.logs) and not self._is_closed(each, paths)
         ]
 
     def standing(self) -> list[File]:
@@ -168,11 +174,34 @@ class RuleFiles(RulePaths):
             protection=self.rule.protect if self.rule.protected and role != "log" else None,
             for_subagents=self.rule.subagents,
             plan=None if role == "standing" else plan,
+            is_done_by_summary=self.layout.done == "summaries" and role == "plan",
         )
 
     def _has_summary(self, path: str, paths: Iterable[str]) -> bool:
         is_a_plan = self.layout.done == "summaries" and path.endswith("PLAN.md")
-        return is_a_plan and f"{path.removesuffix('PLAN.md')}SUMMARY.md" in paths
+        summary = f"{path.removesuffix('PLAN.md')}SUMMARY.md"
+        return is_a_plan and summary in paths and self._status(summary) != b"blocked"
+
+    def _is_closed(self, path: str, paths: dict[str, Role]) -> bool:
+        """Whether it is a PLAN file that GSD will not run."""
+        is_a_plan = self.layout.done == "summaries" and paths[path] == "plan"
+        return is_a_plan and (self._has_summary(path, paths) or self._status(path) == b"superseded")
+
+    def _status(self, path: str) -> bytes | None:
+        found = re.match(_STATUS, self._text(path))
+        return found[1].lower() if found else None
+
+    def _text(self, path: str) -> bytes:
+        try:
+            return files.read(self.tree.reader, self._file(path, "log"))
+        except ContextError:
+            return b""
+
+    def carried_out(self, plan: str) -> list[Entry]:
+        """The plan's files that are not delivered because they have a SUMMARY. Their tasks still count."""
+        paths = self.paths(plan) if self.layout.done == "summaries" else {}
+        done = [self._file(path, "plan", plan) for path in paths if self._has_summary(path, paths)]
+        return [Entry(file.name, self._text(file.path), file=file) for file in done]
 
     def is_unfinished(self, plan: str, summaries: TaskSummaries, unparsable: dict[str, str]) -> bool:
         """Whether work may be left, as it may in a file that cannot be read.
@@ -183,7 +212,7 @@ class RuleFiles(RulePaths):
         if all(role in ("standing", "log") for role in paths.values()):
             return False
         if self.layout.done == "summaries":
-            done = [self._has_summary(path, paths) for path, role in paths.items() if role == "plan"]
+            done = [self._is_closed(path, paths) for path, role in paths.items() if role == "plan"]
             return not done or not all(done)
         has_finished_work = False
         for file in [file for file in self.of_plan(plan) if file.has_tasks_of_a_plan]:

@@ -28,6 +28,7 @@ class PlanWatch:
         self._docs: dict[str, Doc] = {}  # By name. A document that has gone, as into an archive, keeps its last text.
         self._texts_at_last_turn: dict[str, str] = {}
         self._present: set[str] = set()
+        self._plans: tuple[str, ...] = ()
         self._seen_up_to: dict[str, float] = {}  # By name: the time of the latest revision that we have seen.
         self._unrecorded: dict[str, list[Change]] = {}  # Deleted tasks of documents that are not protected.
         self.unapproved: dict[str, list[Change]] = {}
@@ -81,6 +82,11 @@ class PlanWatch:
                 self.unapproved[file.name] = chronicle.unapproved
         self._present = set(docs)
         self._docs |= docs
+        # One command may finish a plan and move the pointer on.
+        for plan in set(self._plans) - set(situation.plans.choice.plans):
+            left = progress.task_docs(overview(self._state, situation.project, plan=plan, folder=self._folder))
+            self._docs |= {name: doc for name, doc in left.items() if name in self._docs and doc.is_finished}
+        self._plans = situation.plans.choice.plans
 
     def _deleted_tasks(self, entry: Entry, name: str, doc: Doc) -> list[Change]:
         """The open tasks that an agent has dropped from a file that is not protected. That must not end in "done"."""

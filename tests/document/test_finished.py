@@ -23,7 +23,6 @@ MORE_WORK = [
     # Boxes
     *(f"- {box} Zip it" for box in ("[ ]", "[]", "[  ]", "[?]", "[!]", "[>]", "[~]", "[-]", "[o]", "[⏳]", "[WIP]")),
     *(f"{bullet}[ ] Zip it" for bullet in ("-", "", "* ", "3. ", "3) ", "2.1 ", "> - ", "\t- ", "• ", "- 3. ", "- **")),
-    "- [ ]* Zip it",
     "a. [ ] Zip it",
     "- [needs-info] Zip it",
     "\n## Zip it\nStatus - pending",
@@ -109,6 +108,7 @@ MORE_WORK = [
 
 # None of these does.
 NO_MORE_WORK = [
+    "- [ ]* Zip it",
     "## Report form\n**Status:** `[DONE | FAILED]`",
     "- [x] Test very slow, failed, and empty calls",
     "## Format\n- **[P]**: Can run in parallel\n\n## Notes\n- [P] tasks touch different files",
