@@ -91,7 +91,8 @@ def find_text(state: State, directory: str, thread: str | None, goal: str | None
         return by_revision(state, unlimited(state, projects.find(state, directory), thread), revision)
     project = projects.find(state, directory)
     if thread is None and goal is None:
-        project = replace(project, rules=projects.in_scope(project, os.path.abspath(directory), Reader()).rules)
+        here = projects.in_scope(project, os.path.abspath(directory), Reader())
+        project = replace(project, rules=here.rules, below=here.below)
     names = {entry.name for entry in unlimited(state, project, thread)} if goal else set()
     if goal and goal not in names:
         paths = {each.id: each.path for each in project.goals}

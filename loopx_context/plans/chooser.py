@@ -159,7 +159,8 @@ class Chooser:
                 faults.append(Fault.of(error))
         for rule in found.rules if is_ready else []:
             try:
-                wanted += rule.standing()
+                if rule.rule not in self._project.below or any(map(rule.matches, choice.plans)):
+                    wanted += rule.standing()
             except ContextError as error:
                 faults.append(Fault.of(error))
 

@@ -45,7 +45,9 @@ class FoundPlans:
                 self._listing_faults.append(Fault.of(error))
         self._pointers = [(rule, pointed) for rule in self.rules if (pointed := self._pointed(rule))]
         self.pointers = [pointed for _, pointed in self._pointers]
-        self.pointer_faults = [pointed.fault for pointed in self.pointers if pointed.fault]
+        self.pointer_faults = [
+            each.fault for rule, each in self._pointers if each.fault and rule.rule not in project.below
+        ]
 
     def __contains__(self, plan: str) -> bool:
         return plan in self._kinds
@@ -147,9 +149,9 @@ class FoundPlans:
     def candidates(self, own: dict[str, str | None], deadline: Deadline | None = None) -> Candidates:
         """What a thread can choose among. Its `own` plans, each with its checkout, count even past a rule's limit."""
         present = [plan for plan, place in own.items() if (rule := self.rule_of(plan, place)) and rule.has(plan)]
-        # A package's own layout comes before that of the repository around it.
-        depth = max((len(rule.folder) for rule in self.rules), default=0)
-        outer = [rule for rule in self.rules if len(rule.folder) < depth]
+        # The rules of the thread's own package come before those of the repository around it, and of packages below.
+        depth = max((len(rule.scope or "") for rule in self.project.rules if rule not in self.project.below), default=0)
+        outer = [rule for rule in self.rules if len(rule.rule.scope or "") != depth]
         pointers_here = [pointed for rule, pointed in self._pointers if rule not in outer]
         targets = {None if pointed.fault else pointed.plan for pointed in pointers_here}
         around = {name for name in self._kinds if outer and self.rule_of(name) in outer}

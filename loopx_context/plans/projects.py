@@ -79,7 +79,10 @@ def below(state: State, project: Project, reader: Reader) -> list[Project]:
 
 
 def in_scope(project: Project, folder: str, reader: Reader, chosen: tuple[str, ...] = ()) -> Project:
-    """The project with only the Goals and rules that reach a thread in `folder`, or have a plan `chosen` for it."""
+    """The project with only the Goals and rules that reach a thread in `folder`, or have a plan `chosen` for it.
+
+    It also has the rules of packages below `folder`, so that the thread can name their plans.
+    """
     if not any(goal.scope for goal in project.goals) and not any(rule.scope for rule in project.rules):
         return project
     from loopx_context.plans import patterns, rules  # Slow to import, and few projects have scopes.
@@ -93,7 +96,12 @@ def in_scope(project: Project, folder: str, reader: Reader, chosen: tuple[str, .
             return each.path in chosen
         return any(map(rules.RulePaths(each.pattern, each.layout, each.folder).matches, chosen))
 
-    return replace(project, goals=tuple(filter(reaches, project.goals)), rules=tuple(filter(reaches, project.rules)))
+    def is_of_a_package_below(rule: Rule) -> bool:
+        return patterns.is_within(rule.id, rule.scope or "") and patterns.is_within(rule.scope or "", place)
+
+    own = tuple(filter(reaches, project.rules))
+    below = tuple(rule for rule in project.rules if rule not in own and is_of_a_package_below(rule))
+    return replace(project, goals=tuple(filter(reaches, project.goals)), rules=own + below, below=below)
 
 
 def path_in(root: str, typed: str) -> str | None:

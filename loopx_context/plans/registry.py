@@ -101,6 +101,7 @@ class Project(Struct, frozen=True):
     main: str | None = None  # In a worktree: the checkout that has the project's untracked plans.
     plan_mode: bool = False  # This is one setting for all projects.
     mcp: bool = False  # The user ran `work init --mcp` here.
+    below: tuple[Rule, ...] = ()  # For one thread: those of `rules` that belong to packages below its folder.
 
     @property
     def has_documents(self) -> bool:

@@ -1,5 +1,6 @@
 """What a bare `init --yes` registers."""
 
+import oracle
 import pytest
 
 from loopx_context.plans import survey
@@ -120,3 +121,27 @@ def test_a_bmad_story_is_finished_when_its_status_says_so(desk):
     desk.write(OPEN, "_bmad-output/implementation-artifacts/epic-1-retro-2026-01-01.md")
     plans = desk.ok("goal", "follow", "--layout", "bmad")["plans"]
     assert {each["plan"]: each["finished"] for each in plans} == {name: done for name, (_, done) in stories.items()}
+
+
+def test_a_thread_at_a_monorepos_root_gets_the_packages_plan_that_it_names(lab):
+    web, api = {"apps/web/docs/plans/dark-mode.md"}, {"api/.kiro/specs/rate-limit/tasks.md", "api/.kiro/steering/a.md"}
+    for name in web | api:
+        lab.write(OPEN, name)
+    assert [rule["scope"] for rule in lab.ok("init", "--yes")["rules"]] == ["api", "apps/web"]
+    with lab.driver() as codex:
+        codex.turn(thread := codex.new_thread())
+        assert oracle.holds(lab.last) == {}
+        codex.turn(thread, "Go on with apps/web/docs/plans/dark-mode.md.")
+        assert set(oracle.holds(lab.last)) == web
+        codex.turn(codex.new_thread(), "Do rate-limit.")
+        assert set(oracle.holds(lab.last)) == api
+
+
+def test_a_packages_thread_starts_with_its_own_plan_and_gets_no_other_packages(desk):
+    desk.git("init")
+    for name in ("docs/plans/root.md", "web/plans/dark-mode.md", "api/plans/rate-limit.md"):
+        desk.write(OPEN, name)
+    for folder in (".", "web", "api"):
+        desk.ok("goal", "follow", f"{folder}/{'docs/' * (folder == '.')}plans/*.md", "--scope", folder)
+    assert desk.thread().prompt() == {"docs/plans/root.md"}
+    assert desk.thread(desk.project / "web").prompt("Mind rate-limit.") == {"web/plans/dark-mode.md"}
