@@ -42,6 +42,7 @@ class Candidates(Struct, frozen=True):
     has_pointer: bool = False  # Also where it is damaged, or names nothing.
     named_only: tuple[str, ...] = ()  # The Goals that were added with `--when named`.
     not_by_default: frozenset[str] = frozenset()  # Links to others, and the plans of the folders around a package.
+    only_listed: frozenset[str] = frozenset()  # The plans of packages below the thread's folder.
     of_branch: str | None = None  # The plan that the branch is named after.
     facts: Callable[[Sequence[str]], Mapping[str, PlanFacts]] = _no_facts  # It runs git, so it is asked only at need.
 
@@ -60,7 +61,7 @@ class Candidates(Struct, frozen=True):
             plan = self.pointed_at if self.has_pointer else self.of_branch
             return (plan,) if plan and plan in self.unfinished and not self.facts([plan])[plan].is_dormant else ()
         unfinished = self.by_last_work()
-        live = tuple(plan for plan, facts in unfinished.items() if not facts.is_dormant)
+        live = tuple(plan for plan, facts in unfinished.items() if not (facts.is_dormant or plan in self.only_listed))
         return live if len(live) == 1 and len(unfinished) < _MAX_COMPARED else ()
 
 

@@ -149,10 +149,11 @@ class FoundPlans:
     def candidates(self, own: dict[str, str | None], deadline: Deadline | None = None) -> Candidates:
         """What a thread can choose among. Its `own` plans, each with its checkout, count even past a rule's limit."""
         present = [plan for plan, place in own.items() if (rule := self.rule_of(plan, place)) and rule.has(plan)]
-        # The rules of the thread's own package come before those of the repository around it, and of packages below.
-        depth = max((len(rule.scope or "") for rule in self.project.rules if rule not in self.project.below), default=0)
-        outer = [rule for rule in self.rules if len(rule.rule.scope or "") != depth]
-        pointers_here = [pointed for rule, pointed in self._pointers if rule not in outer]
+        below = [rule for rule in self.rules if rule.rule in self.project.below]
+        # A package's own rules come before those of the repository around it.
+        depth = max((len(rule.rule.scope or "") for rule in self.rules if rule not in below), default=0)
+        outer = [rule for rule in self.rules if len(rule.rule.scope or "") < depth]
+        pointers_here = [pointed for rule, pointed in self._pointers if rule not in outer + below]
         targets = {None if pointed.fault else pointed.plan for pointed in pointers_here}
         around = {name for name in self._kinds if outer and self.rule_of(name) in outer}
         return Candidates(
@@ -162,6 +163,7 @@ class FoundPlans:
             has_pointer=bool(pointers_here),
             named_only=self.named_only,
             not_by_default=frozenset(name for name, kind in self._kinds.items() if kind == LINK or name in around),
+            only_listed=frozenset(name for name in self._kinds if below and self.rule_of(name) in below),
             of_branch=None if pointers_here else self._of_branch,
             facts=partial(self.facts, deadline=deadline),
         )

@@ -131,6 +131,7 @@ def test_a_thread_at_a_monorepos_root_gets_the_packages_plan_that_it_names(lab):
     with lab.driver() as codex:
         codex.turn(thread := codex.new_thread())
         assert oracle.holds(lab.last) == {}
+        assert "apps/web/docs/plans/dark-mode.md" in str(oracle.notices(lab.last))
         codex.turn(thread, "Go on with apps/web/docs/plans/dark-mode.md.")
         assert set(oracle.holds(lab.last)) == web
         codex.turn(codex.new_thread(), "Do rate-limit.")
