@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from loopx_context.document.doc import Doc
 from loopx_context.errors import ContextError
 from loopx_context.plans import files, follow, patterns, register
+from loopx_context.plans.documents import role_by_name
 from loopx_context.plans.entry import File
 from loopx_context.plans.finding import find_plans
 from loopx_context.plans.layouts import LAYOUTS, PLAN_FOLDERS, RULE_BOOK, RULE_BOOK_FOLDERS
@@ -41,12 +42,18 @@ def new_rules(state: State, project: Project, start: str) -> list[Rule]:
     if not project.goals:  # Or else the user has already said which file is the plan.
         likely = [path for path in register.likely_plans(project.root) if not _is_reached(project, rules, path)]
         likely = [path for path in likely if not os.path.islink(f"{project.root}/{path}")]
-        # A text with no tasks is never finished, so a mere specification would compete with every later plan.
-        loose = [path for path in likely if _SAYS_PLAN.search(posixpath.basename(path)) or read(project, path).tasks]
+        loose = [path for path in likely if _is_a_plan(project, path)]
         rules += [Rule(pattern=patterns.literal(path)) for path in loose or ([] if has_plans else likely)]
     if not has_plans and follow.has_any(project, "", [RULE_BOOK]):
         rules += [Rule(pattern=each) for each in RULE_BOOK_FOLDERS if each not in (known.id for known in rules)]
     return rules[len(project.rules) :]
+
+
+def _is_a_plan(project: Project, path: str) -> bool:
+    """Not a specification or an index: that is never finished, so it would compete with every later plan."""
+    if _SAYS_PLAN.search(posixpath.basename(path)):
+        return True
+    return path != "docs/PLANS.md" and role_by_name(path) != "spec" and bool(read(project, path).tasks)
 
 
 def read(project: Project, path: str) -> Doc:
