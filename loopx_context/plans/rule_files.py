@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 import posixpath
 import re
 from collections.abc import Iterable
