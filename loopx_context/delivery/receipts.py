@@ -110,6 +110,8 @@ def _for_thread(situation: Situation, reader: Reader) -> Receipt | None:
     receipt = replace(receipt, trigger_words=_as_bytes(trigger_words), other_plans=other_plans, born=born)
     if call.turn == thread.memory.warned_in_turn and any(entry.past.has_news for entry in situation.tracked):
         receipt = replace(receipt, turn=call.turn)  # The next turn has a warning to give.
+    if plans.choice.first_turn:
+        receipt = replace(receipt, turn=call.turn)  # The next turn's hook must note that the first is over.
     if thread.is_ephemeral:
         memory = thread.memory
         if memory.unconfirmed and not memory.turn:

@@ -55,7 +55,7 @@ class Outcome(Struct, frozen=True):
 
 def may_send(entries: list[Entry], plans: ThreadPlans, history: History | None) -> bool:
     """False only where it is plain that no row sends anything: the thread holds each text, and nothing is amiss."""
-    if history is None or history.doubted or history.holdings.notices or plans.index:
+    if history is None or history.doubted or history.holdings.notices or plans.index or plans.choice.is_tentative:
         return True
     if any(entry.is_only_named for entry in entries):
         return True
@@ -182,9 +182,11 @@ def _all_clear(name: str, text: str) -> Step:
 def _index(situation: Situation, earlier: Notice | None) -> list[Step]:
     """The index of plans, or its end. It is never updated, or each thread would pay for others' new plans."""
     plans, choice = situation.plans.index, situation.plans.choice
-    if earlier:
+    if choice.is_tentative:
+        return _notify(INDEX, "index", wording.opened(choice.plans[0]), earlier)
+    if earlier and not (plans and earlier.text.startswith(wording.OPENED.encode())):
         return [] if plans else [_all_clear(INDEX, wording.INDEX_ENDED)]
-    return _notify(INDEX, "index", wording.index(plans, choice.facts, situation.now), None) if plans else []
+    return _notify(INDEX, "index", wording.index(plans, choice.facts, situation.now), earlier) if plans else []
 
 
 def _left_out(names: list[str], earlier: Notice | None) -> list[Step]:

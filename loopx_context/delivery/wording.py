@@ -155,7 +155,12 @@ def _with_facts(plan: str, facts: PlanFacts, now: float) -> str:
     return f"{plan} ({', '.join(filter(None, remarks))})" if any(remarks) else plan
 
 
-INDEX_ENDED = "That list of plans no longer applies."
+OPENED = "This plan is kept in your context only because you opened it"
+INDEX_ENDED = "The earlier notice about the project's plans no longer applies."
+
+
+def opened(plan: str) -> str:
+    return f"{OPENED}: {printable(plan)}. If you only consulted it, ignore it: it is not this thread's work."
 
 
 def only_named(names: Sequence[str]) -> str:

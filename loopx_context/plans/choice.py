@@ -11,6 +11,7 @@ prompts and tool calls move it, and never what another thread does.
 | its tool call creates one          | that one, beside its own unfinished ones                             |
 | its tool call moves the pointer    | that one alone                                                       |
 | its tool call edits one            | that one, if none of its own is unfinished                           |
+| its first turn opens a listed one  | that one if live, until it opens a second or a row above gives one   |
 | one of its plans is renamed        | the same, under the new name                                         |
 
 A plan is live if it is unfinished and not dormant.
@@ -85,6 +86,10 @@ class Edited(Struct, frozen=True):
     is_plain_goal: bool = False
 
 
+class Opened(Struct, frozen=True):
+    plans: tuple[str, ...]  # Of those that were listed.
+
+
 class PointerMoved(Struct, frozen=True):
     plan: str | None
     checkout: str | None = None
@@ -95,13 +100,25 @@ class Renamed(Struct, frozen=True):
     new: str
 
 
-PlanEvent = Chosen | Prompted | Created | Edited | PointerMoved | Renamed
+PlanEvent = Chosen | Prompted | Created | Edited | Opened | PointerMoved | Renamed
 
 
 def choose(choice: Choice, events: Iterable[PlanEvent], candidates: Candidates) -> Choice:
     for event in events:
+        if _is_surer_than_opening(event, candidates):
+            choice = replace(choice, plans=() if choice.is_tentative else choice.plans, opened=(), first_turn=None)
         choice = _follow(choice, event, candidates)
     return choice
+
+
+def _is_surer_than_opening(event: PlanEvent, candidates: Candidates) -> bool:
+    match event:
+        case Prompted():
+            return bool(event.plans)
+        case Edited():
+            return not event.is_plain_goal and event.plan not in candidates.named_only
+        case _:
+            return isinstance(event, Chosen | Created | PointerMoved)
 
 
 def _follow(choice: Choice, event: PlanEvent, candidates: Candidates) -> Choice:
@@ -133,6 +150,12 @@ def _follow(choice: Choice, event: PlanEvent, candidates: Candidates) -> Choice:
             if any(own in candidates.unfinished for own in choice.plans) or plan in candidates.named_only:
                 return choice
             return _with_copy(replace(choice, plans=(plan,), decided=True), plan, event.checkout)
+        case Opened() if not choice.first_turn or choice.approved:
+            return choice
+        case Opened(plans=plans):
+            opened = tuple(dict.fromkeys([*choice.opened, *plans]))
+            is_taken = len(opened) == 1 and not choice.facts.get(opened[0], PlanFacts()).is_dormant
+            return replace(choice, plans=opened if is_taken else (), opened=opened)
         case _:
             assert_never(event)
 

@@ -84,6 +84,8 @@ class Chooser:
             first = transcript_activity.first_call_of_latest_response(scan.path, scan.offset)
             end = max(first.offset, record.offset) if first else end
         record = self.catch_up(record, end)
+        if call.turn and call.turn != record.choice.first_turn:
+            record = replace(record, choice=replace(record.choice, first_turn=None))
         if call.plan:
             record = self._after(record, [Chosen(call.plan)], now)
         transcript_lacks_it = isinstance(call.activity, Prompt) or not (scan and scan.records_commands)
@@ -96,15 +98,13 @@ class Chooser:
         candidates = self._candidates(choice)
         if not choice.decided and not choice.plans and call.is_command:  # Its first prompt can still name another.
             choice = replace(choice, plans=candidates.default)
-        has_changed = (choice.plans, choice.decided, choice.first_seen) != (
-            start.plans,
-            start.decided,
-            start.first_seen,
-        )
-        if has_changed and (choice.decided or call.is_command):
+        has_changed = choice.plans != start.plans or choice.first_seen != start.first_seen
+        is_new = choice.decided and not start.decided
+        if (has_changed or is_new) and (choice.decided or call.is_command) and not choice.is_tentative:
             needs_index = not choice.helper and not any(plan in candidates for plan in choice.plans)
             listed = dict(islice(candidates.by_last_work().items(), MAX_ON_OFFER)) if needs_index else {}
-            choice = replace(choice, on_offer=tuple(listed), facts=listed)
+            first_turn = call.turn if is_new else choice.first_turn
+            choice = replace(choice, on_offer=tuple(listed), facts=listed, first_turn=first_turn if listed else None)
         return replace(record, choice=choice)
 
     def _seen(self, first_seen: dict[str, float], now: float) -> dict[str, float]:
@@ -194,6 +194,8 @@ class Chooser:
     def _trigger_words(self, choice: Choice) -> tuple[str, ...]:
         found = self._found
         words = [f"{os.path.basename(other)}/{folder}" for other in self._others for folder in found.fixed_folders]
+        if choice.first_turn:  # As in `cd docs/plans; cat auth.md`. The gate looks for whole paths anyway.
+            words += [name for name in map(os.path.basename, choice.on_offer) if "." in name]
         if not choice.pinned:
             words += [pointer.command or "" for rule in found.rules if (pointer := rule.layout.pointer)]
             words += [os.path.basename(file) for file in found.pointer_files if not file.endswith(".md")]

@@ -12,7 +12,7 @@ import re
 from loopx_context import gate
 from loopx_context.codex.transcript.records import Activity, Command, Patch, Prompt
 from loopx_context.plans import mentions, patterns, pointers
-from loopx_context.plans.choice import Created, Edited, PlanEvent, PointerMoved, Prompted
+from loopx_context.plans.choice import Created, Edited, Opened, PlanEvent, PointerMoved, Prompted
 from loopx_context.plans.finding import FoundPlans
 from loopx_context.plans.pointers import Pointed
 from loopx_context.plans.thread_plans import Choice
@@ -45,7 +45,7 @@ class PlanEvents:
             case Patch():
                 return self._of_patch(activity, choice)
             case Command():
-                return self._of_command(activity, choice)
+                return [*self._opened_by(activity, choice), *self._of_command(activity, choice)]
 
     def _found_in(self, checkout: str) -> FoundPlans:
         if checkout not in self._by_checkout:
@@ -106,6 +106,15 @@ class PlanEvents:
                 if (checkout, pointed.file) in written and _has_moved(pointed, choice, started, by_name=True):
                     events.append(PointerMoved(pointed.plan, self._other(checkout)))
         return events
+
+    def _opened_by(self, command: Command, choice: Choice) -> list[PlanEvent]:
+        if not choice.first_turn:
+            return []
+        places = [self._place(os.path.join(command.folder, path)) for path in commands.opened_paths(command.text)]
+        paths = [path for checkout, path in places if checkout == self._root]
+        owners = {self._found.plan_with(path) for path in paths}
+        plans = tuple(plan for plan in choice.on_offer if plan in owners or plan.partition("#")[0] in paths)
+        return [Opened(plans)] if plans else []
 
     def _of_command(self, command: Command, choice: Choice) -> list[PlanEvent]:
         writing = commands.writing_part(command.text)

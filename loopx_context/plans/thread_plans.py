@@ -32,11 +32,19 @@ class Choice(Struct, frozen=True, omit_defaults=True):
     objective: str = ""  # The digest of its /goal objective, which Codex records again and again.
     on_offer: tuple[str, ...] = ()  # What the index lists, while it has no plan.
     facts: dict[str, PlanFacts] = {}  # Of those, when it was made.
+    first_turn: str | None = None  # That turn's id, for as long as opening a listed plan can take it.
+    opened: tuple[str, ...] = ()  # The listed plans that its agent opened then, until a surer sign comes.
     first_seen: dict[str, float] = {}  # When it first saw each candidate, and each pointer at its present value.
     binding: str | None = None  # The file of the binding that `deliver` last served it through.
 
+    @property
+    def is_tentative(self) -> bool:
+        """Whether it has its plan only because its agent opened that."""
+        return bool(self.opened) and self.opened == self.plans
+
     def inherited(self, *, helper: bool) -> "Choice":
-        return replace(self, helper=helper, decided=self.decided or helper, on_offer=() if helper else self.on_offer)
+        choice = replace(self, helper=helper, first_turn=None)
+        return replace(choice, decided=True, on_offer=(), facts={}, opened=()) if helper else choice
 
 
 class EarlierChoice(Struct, frozen=True):

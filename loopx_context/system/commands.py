@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 
 # Patterns stay text until they are used, since compiling them all would slow every hook.
@@ -32,6 +33,8 @@ _GIT_THAT_WRITES_NO_FILE = {
     "status",
 }
 _SCRIPT_ARGUMENTS = r"(?m)^\s*(?:(?:bash|sh|python3?|node|pwsh)\s+\S+\.\w+|\S*/\S+|make|just)[ \t]+(.+)"
+_PRINTS_FILES = r"\s*\(?(?:(?:do|then|else)\s+)?(?:cat|bat|nl|sed|awk|head|tail|less|more|jq)\s"
+_ARGUMENT = r"""'([^']*)'|"([^"]*)"|([^\s'"<()]+)"""
 _WORD = r"[^\W\d_]{4,}"
 
 
@@ -70,6 +73,18 @@ def can_write(command: str, path: str) -> bool:
         if any(_names_the_file(text, path) for text in written):
             return True
     return False
+
+
+def opened_paths(command: str) -> list[str]:
+    """What `command` may print the text of, from its folder on. A listing or a search opens nothing."""
+    folder, found = "", []
+    for step in steps(command):
+        words = ["".join(forms) for forms in re.findall(_ARGUMENT, re.sub(_REDIRECTED_TO, "", step))]
+        if words[:1] == ["cd"]:
+            folder = posixpath.join(folder, words[-1])
+        named = words[1:] if re.match(_PRINTS_FILES, step) else re.findall(rf"{_CODE_THAT_OPENS}['\"]([^'\"]+)", step)
+        found += [posixpath.join(folder, path) for path in named if "\0" not in path]
+    return found
 
 
 def _names_the_file(text: str, path: str) -> bool:

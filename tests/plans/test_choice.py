@@ -10,6 +10,7 @@ from loopx_context.plans.choice import (
     Chosen,
     Created,
     Edited,
+    Opened,
     PointerMoved,
     Prompted,
     Renamed,
@@ -56,6 +57,42 @@ def test_each_row(cues, plans):
 def test_only_the_first_prompt_takes_the_default(candidates, plans):
     assert choose(Choice(), [Prompted()], candidates).plans == plans
     assert choose(Choice(decided=True), [Prompted()], candidates).plans == ()
+
+
+OPENS_A = Opened(("a",))
+OPENING = {
+    "one": ([OPENS_A, OPENS_A], ("a",), True),
+    "a dormant one": ([Opened(("c",))], (), False),
+    "two at once": ([Opened(("a", "b"))], (), False),
+    "one after the other": ([OPENS_A, Opened(("b",)), OPENS_A], (), False),
+    "and edits it": ([OPENS_A, Edited("a"), Opened(("b",))], ("a",), False),
+    "and edits another": ([OPENS_A, Edited("b")], ("b",), False),
+    "and edits a Goal": ([OPENS_A, Edited("GOAL.md", is_plain_goal=True)], ("a",), True),
+    "and creates another": ([OPENS_A, Created("b")], ("b",), False),
+    "and is told of another": ([OPENS_A, Prompted(("b",))], ("b",), False),
+    "after an edit": ([Edited("b"), OPENS_A], ("b",), False),
+}
+
+
+@pytest.mark.parametrize(("events", "plans", "is_tentative"), OPENING.values(), ids=OPENING)
+def test_what_the_first_turn_opens(events, plans, is_tentative):
+    listed = Choice(decided=True, first_turn="1", facts={"c": PlanFacts(is_dormant=True)})
+    chosen = choose(listed, events, SHELF)
+    assert (chosen.plans, chosen.is_tentative) == (plans, is_tentative)
+
+
+@pytest.mark.parametrize(
+    ("command", "paths"),
+    [
+        ("cat a.md 'b c.md' > copy.md", ["a.md", "b c.md"]),
+        ("cd docs && sed -n '1,200p' a.md", ["docs/a.md"]),
+        ("git status; nl -ba a.md | head", ["a.md"]),
+        ("""python3 -c "print(open('a.md').read())" """, ["a.md"]),
+        ("ls a.md; rg -n TODO a.md b.md; wc -l a.md; git log a.md; echo cat a.md", []),
+    ],
+)
+def test_what_a_command_opens(command, paths):
+    assert [path for path in commands.opened_paths(command) if path.endswith(".md")] == paths
 
 
 def shelf(facts, **more):

@@ -1,5 +1,6 @@
 """Each thread holds its own plan, on the real Codex."""
 
+import json
 import shlex
 import threading
 
@@ -13,6 +14,7 @@ from planning import (
     WAYS_TO_WRITE,
     add_feature,
     adding,
+    cell,
     follow,
     fork,
     patch,
@@ -20,7 +22,7 @@ from planning import (
     pointer,
     spawn,
 )
-from support import COMPACTS, eventually, turn_id, warnings
+from support import CODE_MODE_MODEL, COMPACTS, eventually, turn_id, warnings
 
 from loopx_context.demo.loopback import Reply, function_call, say, shell
 
@@ -123,7 +125,7 @@ def test_an_ephemeral_thread_takes_the_plans_that_it_names_or_writes(lab, codex)
     assert held(lab, codex, thread) == {AUTH, SEARCH}
 
 
-def test_only_a_thread_with_no_plan_takes_one_by_editing_it_and_none_by_reading_it(lab, codex):
+def test_only_a_thread_with_no_plan_takes_one_by_editing_it_and_none_by_reading_two(lab, codex):
     follow(lab, AUTH, BILLING)
     thread = codex.new_thread()
     lab.model.script.append(shell(f"cat {AUTH}; sed -n 1p {BILLING}"))
@@ -132,6 +134,32 @@ def test_only_a_thread_with_no_plan_takes_one_by_editing_it_and_none_by_reading_
         codex.turn(thread)
         lab.model.script.append(shell(f"cd docs/plans && sed -i 's/Step 1 /Stage 1 /' {name.rpartition('/')[2]}"))
         assert held(lab, codex, thread) == {AUTH}
+
+
+@pytest.mark.parametrize("in_a_cell", [False, True])
+def test_a_thread_takes_the_plan_that_its_first_turn_opens(lab, codex, in_a_cell):
+    follow(lab, AUTH, BILLING)
+    thread = codex.new_thread(model=CODE_MODE_MODEL if in_a_cell else "scripted")
+    for command in ("ls docs/plans; grep -c Step docs/plans/*.md", "cd docs/plans && sed -n 1,9p auth.md"):
+        source = f"text(await tools.exec_command({json.dumps({'cmd': command})}))"
+        lab.model.script.append(cell(source) if in_a_cell else shell(command))
+    assert held(lab, codex, thread) == {AUTH}
+    assert "only consulted" in oracle.messages(lab.last)[-1]
+    codex.compact(thread)
+    assert held(lab, codex, thread) == {AUTH}
+    assert "only consulted" in "".join(oracle.messages(lab.last))
+
+
+def test_a_second_plan_that_is_opened_brings_the_list_back_and_a_later_turn_takes_none(lab, codex):
+    follow(lab, AUTH, BILLING)
+    wavering, late = codex.new_thread(), codex.new_thread()
+    lab.model.script += [shell(f"cat {AUTH}"), shell(f"cat {BILLING}")]
+    assert held(lab, codex, wavering) == set()
+    assert "has no plan" in oracle.messages(lab.last)[-1]
+    lab.model.script += [shell("true"), shell("true")]
+    codex.turn(late)
+    lab.model.script.append(shell(f"cat {AUTH}"))
+    assert held(lab, codex, late) == set()
 
 
 def test_agents_md_a_summary_and_a_subagents_task_name_no_plan(lab, codex):
