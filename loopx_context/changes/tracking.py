@@ -157,12 +157,17 @@ def _ticked_at(entry: Entry, entries: list[Entry]) -> float | None:
     """When a file with a finished task of the entry's plan last changed. None while work on the plan has not begun."""
     from loopx_context.document.doc import Doc  # A plain Goal seldom needs it.
 
+    def changed_at(file: File, path: str) -> float:
+        stamp = gate.stamp(os.path.realpath(f"{file.root}/{path}"))
+        return stamp[0] / 1e9 if stamp else time.time()
+
+    if entry.file and entry.file.first_summary:
+        return changed_at(entry.file, entry.file.first_summary)
     plan = entry.file and entry.file.plan
     of_plan = [each for each in entries if each.file and each.file.plan == plan and each.file.has_tasks_of_a_plan]
     for each in of_plan if plan else [entry]:
-        if each.file and each.file_text and Doc(each.file_text.decode(), each.file.path).counts.done:
-            stamp = gate.stamp(os.path.realpath(f"{each.file.root}/{each.file.path}"))
-            return stamp[0] / 1e9 if stamp else time.time()
+        if each.file and each.file_text and Doc(each.file_text.decode(), each.file.path).has_begun:
+            return changed_at(each.file, each.file.path)
     return None
 
 

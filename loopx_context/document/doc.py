@@ -95,6 +95,11 @@ class Doc:
         return Counts.of(self.tasks)
 
     @property
+    def has_begun(self) -> bool:
+        """Whether any task is closed, if only a subtask."""
+        return any(task.state in ("done", "cancelled") for task in self.tasks)
+
+    @property
     def says_done(self) -> bool | None:
         """What the status in its front matter, or else right under its title, says. None where it has none."""
         from loopx_context.document import marks

@@ -80,6 +80,7 @@ class File(Struct, frozen=True):
     rule_words: tuple[str, ...] = ()  # What `goal follow` is given to make that rule.
     plan: str | None = None  # The one that it is a part of. Nothing is protected until work on that begins.
     is_done_by_summary: bool = False  # Its tasks have no marks. Once it has a SUMMARY, it is no longer delivered.
+    first_summary: str | None = None  # Of its plan. That stands for the first tick.
     tag: str | None = None  # Only this key of its JSON or YAML is delivered.
     amendments: str | None = None  # The pattern for the files of changes that the planning tool merges into this one.
     only_if: tuple[str, str] | None = None  # It is left out if its front matter gives this key another value.

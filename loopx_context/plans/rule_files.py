@@ -137,8 +137,9 @@ class RuleFiles(RulePaths):
             if self.plan_of(name) == plan and name not in paths and self._kind(name) is None:
                 paths[name] = "plan"
         tag = plan.removeprefix(f"{path}#") if plan != path else None
+        summaries = [each for each in paths if self.layout.done == "summaries" and each.endswith("SUMMARY.md")]
         return [
-            replace(self._file(each, role, plan), tag=tag)
+            replace(self._file(each, role, plan), tag=tag, first_summary=min(summaries, default=None))
             for each, role in paths.items()
             if (role != "log" or self.rule.logs) and not self._is_closed(each, paths)
         ]

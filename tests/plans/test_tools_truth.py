@@ -96,3 +96,13 @@ def test_an_agent_that_makes_a_task_optional_is_caught(desk):
     thread.prompt()
     assert agent_edits(thread, ("- [ ] 2. Write the file", "- [-] 2. Write the file", tasks)) == []
     assert agent_edits(thread, ("- [ ] 3. Zip the file", "- [ ]* 3. Zip the file", tasks))
+
+
+@pytest.mark.parametrize(("others", "is_caught"), [({}, False), ({f"{PHASE}/01-01-SUMMARY.md": "Did."}, True)])
+def test_a_phase_is_a_draft_until_its_first_summary(desk, others, is_caught):
+    path, criteria = f"{PHASE}/01-02-PLAN.md", "<success_criteria>\n- Memory stays under 256 MiB\n</success_criteria>\n"
+    follow(desk, "gsd", {**OLD_PHASE, path: UNTICKED + criteria, **others})
+    thread = desk.thread()
+    thread.prompt()
+    weakening = ("- Memory stays under 256 MiB", "- Memory stays under 2 GiB", path)
+    assert bool(agent_edits(thread, weakening)) == is_caught
