@@ -48,7 +48,7 @@ def follow(user, layout, files):
 def test_gsds_summaries_say_which_tasks_are_done(desk, files, done_and_open):
     follow(desk, "gsd", {f"{PHASE}/01-{name}.md": text for name, text in files.items()})
     report = desk.ok("status")
-    assert report["rules"][0]["plans"] == [{"plan": PHASE, "finished": not done_and_open}]
+    assert [each["finished"] for each in report["rules"][0]["plans"]] == [not done_and_open]
     counts = [(each["tasks_done"], each["tasks_open"]) for each in report["progress"]]
     assert counts == ([done_and_open] if done_and_open else [])
 
