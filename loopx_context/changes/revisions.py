@@ -90,11 +90,11 @@ def _with_revision(
 ) -> Chronicle:
     old_doc, new_doc = Doc(old.decode(), file.path), Doc(new.decode(), file.path)
     # Reading all tasks is slow, so an edit by the owner must first look like another plan.
-    may_be_a_new_plan = not (is_of_a_run or revision.is_by_git or file.role == "standing")
+    may_be_a_new_plan = not (is_of_a_run or revision.is_by_git)
     may_be_a_new_plan &= revision.author != "owner" or approval.shares_little(old_doc, new_doc)
     if may_be_a_new_plan and approval.replaces_a_finished_plan(chronicle, old_doc, new_doc):
         revisions = (*chronicle.revisions, revision)[-approval.MAX_REVISIONS :]
-        return replace(approval.begun(file.path, revision, is_draft=True), revisions=revisions)
+        return replace(approval.begun(file.path, revision, is_draft=file.role != "standing"), revisions=revisions)
 
     owners_doc = old_doc
     if file.amendments and not revision.is_trusted:

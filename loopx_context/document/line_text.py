@@ -30,6 +30,7 @@ _NUMBERING = r"\W{0,6}+_*+(?:(?:[A-Z]{1,6}+-?|Task |Phase |Step )\d[\w.]*+(?=[:*
 _LABEL = re.compile(
     r"[*_]*+([^\W\d_][\w/&'()-]{0,40}(?: [\w/&'()-]{1,40}){0,3})(?:[*_]*+:[*_]*+|\*\*[^:.]{0,40}+:|\*\*$)\s*+"
 )
+_COUNT = r"\s*+\d++/\d++\s*+"  # A cell such as "1/2", of the steps that are done.
 DATE = r"\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d:[\d:.]++Z?)?|\d\d\.\d\d\.\d{4}"
 
 
@@ -50,7 +51,7 @@ def bare(text: str) -> str:
     text = re.sub(DATE, " ", text) if "20" in text else text
     if text.startswith("|"):
         cells = re.sub(r"^\|\s*+\d++\s*+\|", "", text).split("|")
-        return " | ".join(cell for cell in cells if not _is_a_status(cell))
+        return " | ".join(cell for cell in cells if not (_is_a_status(cell) or re.fullmatch(_COUNT, cell)))
     # A status that is set off takes the rest of the line with it, as its reason or evidence.
     for mark in islice(re.finditer(r"[(\[—\u2013\uff08✅✓✔❌]| --? |[Ss]tatus\W{0,2}:", text), _MAX_REMARKS):
         if mark.start() > 2 and _is_a_status(text[mark.end() : mark.end() + 40]):

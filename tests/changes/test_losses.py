@@ -141,3 +141,8 @@ def test_filling_a_template_loses_nothing():
 def test_the_owners_own_word_failed_is_no_blocked_mark(remark, is_lost):
     old = "## Acceptance\n- Failed uploads are retried"
     assert bool(lost(old, f"{old} {remark}")) == is_lost
+
+
+def test_a_rows_count_of_finished_steps_may_change():
+    head = "| Phase | Requirements | Status |\n|---|---|---|\n"
+    assert lost(f"{head}| Storage | 1/2 | In Progress |\n", f"{head}| Storage | 2/2 | Complete |\n") == []

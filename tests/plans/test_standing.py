@@ -63,3 +63,12 @@ def test_a_thread_with_no_plan_gets_only_as_many_as_fit_and_keeps_them(desk):
 )
 def test_only_one_key_of_a_yaml_file_is_sent(text, sent):
     assert rule_files.tagged(text.encode(), File("/", CONFIG, None, 1000, tag="context")) == sent.encode()
+
+
+def test_the_next_milestones_requirements_may_replace_finished_ones_and_are_protected_at_once(desk):
+    path, old, new = ".planning/REQUIREMENTS.md", "- [x] Users must log in", "- [ ] Reports must export as CSV"
+    desk.write(f"{old}\n", path)
+    desk.ok("goal", "follow", "--layout", "gsd")
+    thread = desk.thread()
+    assert agent_edits(thread, (old, new, path)) == []
+    assert len(agent_edits(thread, (new, "- [ ] Reports may export as CSV", path))) == 1
