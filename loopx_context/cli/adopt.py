@@ -23,6 +23,7 @@ class Adopted(Struct, frozen=True):
     goals: list[GoalReport] = []
     rules: list[RuleReport] = []
     not_accepted: list[str] = []  # The ids in the shared file that `--yes` does not cover.
+    awaits_layouts: bool = False
 
 
 def whatever_is_here(settings: goals.Settings, *, yes: bool) -> Adopted:
@@ -78,15 +79,16 @@ def _agree(question: str, problem: str) -> None:
 
 
 def _follow_all(project: Project, rules: list[Rule], *, yes: bool) -> Adopted:
-    state = output.state()
+    state, is_main_checkout = output.state(), project.root == project.origin
     if not yes:
         with_all = replace(project, rules=(*project.rules, *rules))
         for rule in rules:
             plans.show_rule(reports.of_rule(state, with_all, rule), "Found", err=True)
-        _agree("Follow these plans?", "nothing was registered")
+        later = ", and those of any planning tool that you take up later" if is_main_checkout else ""
+        _agree(f"Follow these plans{later}?", "nothing was registered")
     for rule in rules:
         project = follow.add(state, project, rule)
-    return registered(project)
+    return replace(registered(follow.await_other_layouts(state, project)), awaits_layouts=is_main_checkout)
 
 
 def _described(entry: Entry) -> str:

@@ -47,7 +47,7 @@ def show_rule(report: RuleReport, opening: str, *, err: bool = False) -> None:
         output.say("  A thread takes the plan that its prompt names, or that its agent opens or writes.", err=err)
     if report.standing:
         more = f", and {len(report.standing) - 3} more" if len(report.standing) > 3 else ""
-        output.say(f"  Every thread also gets {', '.join(report.standing[:3])}{more}.", err=err)
+        output.say(f"  Its standing documents are {', '.join(report.standing[:3])}{more}.", err=err)
     for problem in report.problems:
         output.warn(problem)
 

@@ -181,6 +181,8 @@ def _show_adopted(adopted: adopt.Adopted, shared: str | None) -> None:
         goals.show_registered(goal)
     for rule in adopted.rules:
         plans.show_rule(rule, "Following")
+    if adopted.awaits_layouts:
+        output.say("A planning tool that you take up here later is followed too.")
     if shared:
         output.say(f"Wrote {shared}. Commit it, and `loopx-context init` offers the same in each clone.")
 

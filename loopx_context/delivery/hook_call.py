@@ -71,6 +71,7 @@ def _deliver(state: State, event: Event, call: Call, memory_file: MemoryFile, de
     folder = _stated_folder(event, call)
     if call.is_about_a_tool:
         folder = _thread_folder(folder, thread, reader, transcripts)
+    news = [] if thread.memory.served else _take_up_layouts(state, folder)
     project = projects.find(state, folder, reader)
     if below := projects.below(state, project, reader):
         thread = thread_files.with_transcript(thread, transcripts)
@@ -85,10 +86,23 @@ def _deliver(state: State, event: Event, call: Call, memory_file: MemoryFile, de
 
     decision = decide(situation)
     stored = commit.apply(state, decision.writes_before, reader)
-    emit(_reply(event, situation, decision, stored.news))
+    emit(_reply(event, situation, decision, [*news, *stored.news]))
     commit.after_sending(state, situation, decision)
     if decision.is_settled and stored.is_complete:
         receipts.leave_for_thread(state, memory_file.key, situation, reader, is_above_projects=bool(below))
+
+
+def _take_up_layouts(state: State, folder: str) -> list[str]:
+    """At a thread's first call: follow the planning tools that have arrived since `init`. Returns the user's news."""
+    project = projects.find(state, folder)
+    if not project.awaited or project.paused:
+        return []
+    from loopx_context.plans import follow  # Slow to import.
+
+    try:
+        return follow.take_up_awaited(state, project)
+    except (OSError, ContextError):  # The next thread tries again.
+        return []
 
 
 def _taken_from_above(

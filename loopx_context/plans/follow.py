@@ -78,6 +78,31 @@ def add(state: State, project: Project, rule: Rule) -> Project:
     return registry.update(state, project, change)
 
 
+def await_other_layouts(state: State, project: Project) -> Project:
+    """Note the layouts of which the project has no sign yet."""
+    absent = tuple(name for name, layout in LAYOUTS.items() if not has_any(project, "", layout.signs))
+    return registry.update(state, project, lambda current: replace(current, awaited=absent))
+
+
+def take_up_awaited(state: State, project: Project) -> list[str]:
+    """Follow each awaited layout whose files have appeared, and return what the user is to be told of that."""
+    arrived = [name for name in project.awaited if name in LAYOUTS and has_any(project, "", LAYOUTS[name].signs)]
+    news = []
+
+    def change(current: Project) -> Project:
+        rules = [layout_rule(current, name, "") for name in arrived if name in current.awaited]
+        rules = [rule for rule in rules if rule.id not in (known.id for known in current.rules)]
+        for rule in rules:
+            title = LAYOUTS[rule.layout or ""].title
+            news.append(f"The plans of {title} are now followed too. `loopx-context goal remove {rule.id}` ends that.")
+        awaited = tuple(name for name in current.awaited if name not in arrived)
+        return replace(current, rules=(*current.rules, *rules), awaited=awaited)
+
+    if arrived:
+        registry.update(state, project, change)
+    return news
+
+
 def plan_named(state: State, project: Project, typed: str) -> str:
     """The candidate that the user means: by its path, that of one of its documents, or its last name."""
     found = find_plans(state, project)

@@ -101,6 +101,7 @@ class Project(Struct, frozen=True):
     main: str | None = None  # In a worktree: the checkout that has the project's untracked plans.
     plan_mode: bool = False  # This is one setting for all projects.
     mcp: bool = False  # The user ran `work init --mcp` here.
+    awaited: tuple[str, ...] = ()  # The layouts that `init` did not find. Each is followed once its files appear.
     below: tuple[Rule, ...] = ()  # For one thread: those of `rules` that belong to packages below its folder.
 
     @property
@@ -117,6 +118,7 @@ class _Registered(Struct, frozen=True):
     shared: Shared | None = None
     checkout: str | None = None  # For a bare clone: the worktree in which it was registered.
     mcp: bool = False
+    awaited: tuple[str, ...] = ()
 
 
 class _File(Struct):
@@ -169,6 +171,7 @@ class Registry:
             work=own.work,
             mcp=own.mcp,
             rules=own.rules,
+            awaited=own.awaited if root == origin else (),  # A hook must not give a worktree an entry of its own.
             shared=own.shared,
             is_of_bare_clone=is_of_bare_clone,
             main=main if main and main != root and self._reader.entry(main) == FOLDER else None,
@@ -205,7 +208,7 @@ def update(state: State, project: Project, change: Callable[[Project], Project])
         is_shared = project.is_of_bare_clone and project.root not in registry.entries
         root = project.origin if is_shared else project.root
         entry = replace(registry.entry(root), goals=new.goals, rules=new.rules, shared=new.shared)
-        entry = replace(entry, work=new.work, mcp=new.mcp)
+        entry = replace(entry, work=new.work, mcp=new.mcp, awaited=new.awaited if new.rules else ())
         registry.entries[root] = replace(entry, checkout=new.main or project.root) if is_shared else entry
         # A worktree keeps even an empty entry, or it would get the main checkout's Goals again.
         if not new.has_documents and root == project.origin:
