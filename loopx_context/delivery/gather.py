@@ -62,7 +62,7 @@ def gather(
 
     of_files, findings = _read_files(state, reader, in_scope, plans, (*thread.lineage, *owners), deadline)
     entries = tracking.with_chronicles(state, reader, project, of_files, tool_calls)
-    entries = _offered_to(thread, call, _as_rules_deliver(entries, thread, call, plans), state, reader)
+    entries = _offered_to(thread, call, _trimmed_by_rules(entries, thread, call, plans), state, reader)
     entries += other_entries.approved_plan(reader, plans)
     entries += other_entries.agenda(state, reader, project, thread, deadline)
     if binding and history and not call.is_command:  # `deliver` injects answers itself.
@@ -148,7 +148,7 @@ def _read_files(
     return entries, findings
 
 
-def _as_rules_deliver(entries: list[Entry], thread: ThreadState, call: Call, plans: ThreadPlans) -> list[Entry]:
+def _trimmed_by_rules(entries: list[Entry], thread: ThreadState, call: Call, plans: ThreadPlans) -> list[Entry]:
     if not any(entry.file and entry.file.rule_words for entry in entries):
         return entries
     from loopx_context.plans import rule_files, standing  # Slow to import, and a plain Goal needs no rule.

@@ -108,7 +108,7 @@ def _take_up_layouts(state: State, folder: str) -> list[str]:
 def _taken_from_above(
     state: State, reader: Reader, event: Event, own: Project, below: list[Project], thread: ThreadState | None = None
 ) -> Project | None:
-    """The one of the projects `below` whose plan the user has just named, or else that the thread had taken."""
+    """The project in `below` whose plan the user has just named, or else the one that the thread took earlier."""
     from loopx_context.plans import from_above  # Slow to import, and few threads work above a project.
 
     prompt = event.prompt if event.session_id == event.thread else None  # A helper's task is not the user's prompt.
@@ -194,7 +194,7 @@ def _turns_away_a_stranger(state: State, event: Event, call: Call, emit: Emit) -
     if project.has_documents or _has_a_claim(state, project, event, call):
         return False
     below = projects.below(state, project, reader)
-    # Its own record is no part of the receipt, which serves all threads in the folder.
+    # A new Reader keeps this thread's choice out of the receipt, which serves all threads in the folder.
     if below and _taken_from_above(state, Reader(), event, project, below):
         return False
     if call.occasion == "compaction":

@@ -22,7 +22,7 @@ _FLAG_NAMES = entries("done") | {"passes", "passed"}
 
 def find(root: object) -> list[Task]:
     found: list[Task] = []
-    subtasks: set[int] = set()  # By their ids.
+    subtasks: set[int] = set()  # The id() of each.
     # Each value with its key, its state if it names none, and whether it is part of a cancelled task.
     waiting: list[tuple[object, str, State | None, bool]] = [(root, "", None, False)]
     while waiting:

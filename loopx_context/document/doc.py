@@ -96,7 +96,7 @@ class Doc:
 
     @property
     def has_begun(self) -> bool:
-        """Whether any task is closed, if only a subtask."""
+        """Whether any task or subtask is done or cancelled."""
         return any(task.state in ("done", "cancelled") for task in self.tasks)
 
     @property

@@ -14,7 +14,7 @@ class Task(Struct, frozen=True):
     state: State
     line: int | None = None  # The index of the line with its mark, from 0. JSON's tasks have none.
     is_inferred: bool = False  # It has no box or known status. Its words, section or neighbours make it a task.
-    is_subtask: bool = False  # The status of the task that it belongs to speaks for it.
+    is_subtask: bool = False  # Only its parent task is counted.
 
     @property
     def is_counted(self) -> bool:

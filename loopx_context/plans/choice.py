@@ -5,8 +5,8 @@ prompts and tool calls move it, and never what another thread does.
 
 | Event                              | The thread's plans become                                            |
 |------------------------------------|----------------------------------------------------------------------|
-| `goal use` or `--plan` chooses     | exactly that one. Only a rename changes that                         |
-| its first prompt names none        | the pointer's, else the branch's, else the only live one; if live    |
+| `goal use` or `--plan` chooses     | exactly that one, until `goal use --undo`                            |
+| its first prompt names none        | the pointer's, else the branch's, else the only live one             |
 | a prompt names some                | those, beside its own unfinished ones                                |
 | its tool call creates one          | that one, beside its own unfinished ones                             |
 | its tool call moves the pointer    | that one alone                                                       |
@@ -14,7 +14,7 @@ prompts and tool calls move it, and never what another thread does.
 | its first turn opens a listed one  | that one if live, until it opens a second or a row above gives one   |
 | one of its plans is renamed        | the same, under the new name                                         |
 
-A plan is live if it is unfinished and not dormant.
+A plan is live if it is unfinished and not dormant. Where the pointer's or the branch's is not, the thread gets none.
 A thread that creates or edits its plan in another checkout follows that copy from then on.
 """
 
@@ -29,7 +29,7 @@ from loopx_context.plans.thread_plans import Choice, PlanFacts
 
 MAX_PLANS = 5  # For one thread. Its first stays, and then the latest.
 MAX_ON_OFFER = 12
-_MAX_COMPARED = 200
+_MAX_COMPARED = 200  # Unfinished plans whose last work is looked up.
 
 
 def _no_facts(plans: Sequence[str]) -> Mapping[str, PlanFacts]:
@@ -45,13 +45,13 @@ class Candidates(Struct, frozen=True):
     not_by_default: frozenset[str] = frozenset()  # Links to others, and the plans of the folders around a package.
     only_listed: frozenset[str] = frozenset()  # The plans of packages below the thread's folder.
     of_branch: str | None = None  # The plan that the branch is named after.
-    facts: Callable[[Sequence[str]], Mapping[str, PlanFacts]] = _no_facts  # It runs git, so it is asked only at need.
+    facts: Callable[[Sequence[str]], Mapping[str, PlanFacts]] = _no_facts  # It runs git, so call it sparingly.
 
     def __contains__(self, plan: str) -> bool:
         return plan in self.names or plan in self.named_only
 
     def by_last_work(self) -> dict[str, PlanFacts]:
-        """The unfinished plans, the likeliest first. In a tie, that is one that is begun, and then the last by name."""
+        """The unfinished plans, the latest work first. A tie goes to one that is begun, and then to the last name."""
         found = (name for name in reversed(self.names) if name not in self.not_by_default and name in self.unfinished)
         facts = self.facts(tuple(islice(found, _MAX_COMPARED)))
         return dict(sorted(facts.items(), key=lambda item: (-item[1].time, item[1].commits_since, not item[1].done)))
@@ -105,13 +105,13 @@ PlanEvent = Chosen | Prompted | Created | Edited | Opened | PointerMoved | Renam
 
 def choose(choice: Choice, events: Iterable[PlanEvent], candidates: Candidates) -> Choice:
     for event in events:
-        if _is_surer_than_opening(event, candidates):
+        if _overrides_an_opened_plan(event, candidates):
             choice = replace(choice, plans=() if choice.is_tentative else choice.plans, opened=(), first_turn=None)
         choice = _follow(choice, event, candidates)
     return choice
 
 
-def _is_surer_than_opening(event: PlanEvent, candidates: Candidates) -> bool:
+def _overrides_an_opened_plan(event: PlanEvent, candidates: Candidates) -> bool:
     match event:
         case Prompted():
             return bool(event.plans)

@@ -106,7 +106,7 @@ class FoundPlans:
         return self._unfinished[plan, checkout]
 
     def facts(self, plans: Sequence[str], deadline: Deadline | None = None) -> dict[str, PlanFacts]:
-        """The progress and last work of each. They too matter only when a thread chooses."""
+        """The progress and last work of each plan. Past the deadline, those not yet looked up are left blank."""
         if deadline and deadline.passed:
             return {plan: self._facts.get(plan, PlanFacts()) for plan in plans}
         paths = {plan: self._signs_of_work(plan) for plan in plans if plan not in self._facts}

@@ -28,6 +28,6 @@ def named_in(state: State, prompt: str, folder: str, below: list[Project]) -> Pr
 
 
 def taken_before(state: State, reader: Reader, threads: Iterable[str], below: list[Project]) -> Project | None:
-    """The project that the first of these threads with a record has taken."""
+    """The project that the thread took earlier, going by the first of `threads` that has a stored choice."""
     record = next(filter(None, (state.load(CHOICES.at(thread), reader) for thread in threads)), None)
     return next((project for project in below if record and record.origin == project.origin), None)

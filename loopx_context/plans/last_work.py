@@ -20,7 +20,7 @@ DAY = 24 * 60 * 60
 DORMANT_DAYS = 30
 DORMANT_COMMITS = 20
 
-_SECONDS = 2.0
+_GIT_SECONDS = 2.0
 _MAX_COMMITS = 500  # A file that none of these changed counts as changed by the oldest.
 _MAX_FILES_OF_A_FOLDER = 200
 _MAX_FILE_BYTES = 8 << 20
@@ -38,23 +38,23 @@ class LastWork(Struct, frozen=True):
 
 
 def is_dormant(root: str, paths: Sequence[str]) -> bool:
-    """Whether the plan that is made of these files and folders, from `root` on, is dormant."""
+    """Whether the plan that is made of these files and folders, relative to `root`, is dormant."""
     return last_work(root, {"": paths})[""].is_dormant
 
 
 def last_work(root: str, plans: Mapping[str, Sequence[str]]) -> dict[str, LastWork]:
-    """For each plan, given its files and folders. It runs git twice, however many plans there are."""
-    deadline = Deadline(_SECONDS)
+    """The last work on each plan, given its files and folders. It runs git twice, however many plans there are."""
+    deadline = Deadline(_GIT_SECONDS)
     files = {plan: [file for path in paths for file in _files(root, path)] for plan, paths in plans.items()}
-    below = {os.path.dirname(file) or file for each in files.values() for file in each if not os.path.isabs(file)}
-    blobs = git.committed(root, below, deadline.left) if below else {}
-    commits = git.history(root, below, _MAX_COMMITS, deadline.left) if below else []
+    folders = {os.path.dirname(file) or file for each in files.values() for file in each if not os.path.isabs(file)}
+    blobs = git.committed(root, folders, deadline.left) if folders else {}
+    commits = git.history(root, folders, _MAX_COMMITS, deadline.left) if folders else []
     last_commit = {file: number for number, commit in reversed(list(enumerate(commits))) for file in commit.changed}
 
     def of_file(file: str) -> LastWork:
         path = os.path.join(root, file)
         try:
-            if commits and file in blobs and _has_text(path, blobs[file]):
+            if commits and file in blobs and _matches_blob(path, blobs[file]):
                 number = last_commit.get(file, len(commits) - 1)
                 return judged(commits[number].time, commits[:number])
             time = os.lstat(path).st_mtime
@@ -66,9 +66,9 @@ def last_work(root: str, plans: Mapping[str, Sequence[str]]) -> dict[str, LastWo
 
 
 def judged(time: float, later: Sequence[git.Commit]) -> LastWork:
-    """Work at `time`, which these commits followed. The days count up to the newest: a resting project ages no plan."""
-    is_left_behind = len(later) >= DORMANT_COMMITS and later[0].time - time >= DORMANT_DAYS * DAY
-    return LastWork(time, len(later), is_left_behind)
+    """The last work, done at `time`. Its age counts up to the newest `later` commit: an idle project ages no plan."""
+    is_dormant = len(later) >= DORMANT_COMMITS and later[0].time - time >= DORMANT_DAYS * DAY
+    return LastWork(time, len(later), is_dormant)
 
 
 def _files(root: str, path: str) -> list[str]:
@@ -79,7 +79,7 @@ def _files(root: str, path: str) -> list[str]:
     return [os.path.relpath(file, root) for file in islice(found, _MAX_FILES_OF_A_FOLDER)]
 
 
-def _has_text(path: str, blob: str) -> bool:
-    """As in git, a link's text is the path that it holds."""
+def _matches_blob(path: str, blob: str) -> bool:
+    """Whether the file has the text with that id in git. A link's text is the path that it holds."""
     text = os.fsencode(os.readlink(path)) if os.path.islink(path) else gate.read(path, _MAX_FILE_BYTES)
     return isinstance(text, bytes) and git.is_blob(text, blob)

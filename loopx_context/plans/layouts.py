@@ -34,13 +34,13 @@ class Layout(Struct, frozen=True, kw_only=True):
     signs: tuple[str, ...] = ()  # Any of these shows that a project uses the layout.
     plans: tuple[str, ...]
     # A plan's files. {plan} is its path, {folder} the folder that it is or lies in, {stem} its name with no extension,
-    # and {topic} that with no leading date. Where the role is None, the file's name decides.
-    # It also does for any other text file directly in a plan's folder.
+    # and {topic} that with no leading date. The file's name decides its role where that is None here, and for any
+    # other text file directly in a plan's folder.
     documents: dict[str, Role | None]
     standing: tuple[str, ...] = ()
     standing_keys: dict[str, str] = {}  # By the name of a YAML file among them: the one key that is sent.
     standing_only_if: tuple[str, str] | None = None  # A key of their front matter, and the value that it may have.
-    amendments: str | None = None  # The changes that the tool merges into a standing document, in specs/{name}.
+    amendments: str | None = None  # The changes that the tool merges into the standing document in specs/{name}.
     pointer: Pointer | None = None
     done: SignOfDone = "tasks"
     commands: tuple[str, ...] = ()  # The tool's own ways to create a plan or to move the pointer.
@@ -238,7 +238,7 @@ LAYOUTS = {
     ),
 }
 
-# Where people keep plans without a tool, and the signs of each. With no signs, it must have a plan already.
+# Where people keep plans without a tool, each with the signs of its use. One with none must hold a plan already.
 PLAN_FOLDERS: dict[str, tuple[str, ...]] = {
     "docs/plans/*.md": ("docs/plans/",),
     "docs/plans/*/*.md": (),

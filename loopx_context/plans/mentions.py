@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 
 _SEPARATOR = re.compile(r"[\s\"'`(\[<{,;:=*@]")
-# Such as "$kiro-impl ". The commands that start a plan take a description, and no name.
+# A command that a plan's name follows, such as "$kiro-impl ". Those that start a plan take a description instead.
 _TOOL_COMMAND = r"[$/](?:kiro|openspec|opsx)[:-](?![\w:-]*(?:init|quick|new|propos|explore|steering))[\w:-]+ "
 _MARK = re.compile(rf"(?<!\w)(?:@|#spec:|tag[ =]|{_TOOL_COMMAND})\Z")
 _MAX_MARK = 50

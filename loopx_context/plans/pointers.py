@@ -99,7 +99,7 @@ def _padded(value: str, pointer: Pointer) -> str:
 
 
 def _plan(rule: RuleFiles, names: str, value: str) -> str | None:
-    """None for a plan that the tool names before it is written."""
+    """The plan that the pointer's `value` names. None if the tool names it before it is written."""
     if not value or len(value) > _MAX_VALUE or not value.isprintable():
         raise ContextError("bad_pointer", "it does not contain a valid path")
     if patterns.has_wildcard(names):
@@ -110,7 +110,7 @@ def _plan(rule: RuleFiles, names: str, value: str) -> str | None:
         plan = _from_root(rule.tree, posixpath.join(rule.folder, names.format(value)))
     if not rule.matches(plan):
         raise ContextError("bad_pointer", f"it names {value}, which does not match {', '.join(rule.layout.plans)}")
-    return None if rule.awaits(plan) else plan
+    return None if rule.is_yet_to_be_written(plan) else plan
 
 
 def _from_root(tree: Tree, path: str) -> str:

@@ -67,7 +67,7 @@ def find(state: State, directory: str, reader: Reader | None = None) -> Project:
 
 
 def below(state: State, project: Project, reader: Reader) -> list[Project]:
-    """The registered projects within the folder of one that has nothing registered."""
+    """The registered projects in folders below `project`. There are none if it has Goals or rules of its own."""
     if project.has_documents:
         return []
     registry, found = Registry(state, reader), []

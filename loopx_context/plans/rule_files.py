@@ -22,7 +22,7 @@ from loopx_context.plans.task_summaries import TaskSummaries
 from loopx_context.plans.tree import Tree
 
 MAX_DOCUMENTS = 100  # Of one plan; and again of one layout's standing documents.
-_STATUS = rb"""(?i)---\s*?\n(?:(?!---).*+\n)*?status:[ "']*+(\w++)"""  # In front matter.
+_FRONT_MATTER_STATUS = rb"""(?i)---\s*?\n(?:(?!---).*+\n)*?status:[ "']*+(\w++)"""
 _UNTAGGED = "master"  # Task Master's name for the tasks of a file that has no tags.
 
 
@@ -57,7 +57,7 @@ class RuleFiles(RulePaths):
         kind = self._kind(path) if self.is_plan(path) else None
         return kind is not None and self._is_candidate(path, kind) and plan in self._names(path)
 
-    def awaits(self, plan: str) -> bool:
+    def is_yet_to_be_written(self, plan: str) -> bool:
         """Whether it is the tag that Task Master starts with, and has no tasks yet."""
         return plan.endswith(f"#{_UNTAGGED}") and not self.has(plan)
 
@@ -188,7 +188,7 @@ class RuleFiles(RulePaths):
         return is_a_plan and (self._has_summary(path, paths) or self._status(path) == b"superseded")
 
     def _status(self, path: str) -> bytes | None:
-        found = re.match(_STATUS, self._text(path))
+        found = re.match(_FRONT_MATTER_STATUS, self._text(path))
         return found[1].lower() if found else None
 
     def _text(self, path: str) -> bytes:

@@ -15,7 +15,7 @@ _FRAME_BYTES = 600  # About what a capture adds to a text.
 
 
 def only_the_needed(entries: list[Entry], held: Container[str], *, has_a_plan: bool) -> list[Entry]:
-    """`entries`, with the other standing documents only named. One that the thread has `held` is kept current."""
+    """`entries`, with each unneeded standing document only named. One that the thread has `held` is still offered."""
     own_paths = [entry.file.path for entry in entries if entry.file and entry.file.plan]
     standing = [each for each in entries if each.is_offered and each.file and each.file.role == "standing"]
     room, unneeded = MAX_BYTES_WITH_NO_PLAN, set()
@@ -30,7 +30,7 @@ def only_the_needed(entries: list[Entry], held: Container[str], *, has_a_plan: b
 
 
 def _bears_on(standing: File, own_paths: list[str]) -> bool:
-    """A spec that changes amend bears only on a change that has a folder for it. Any other bears on all work."""
+    """Whether the thread's work needs it. A spec of OpenSpec's is needed only by a change with a folder for it."""
     if standing.amendments is None:
         return True
     return any(patterns.matches(f"{posixpath.dirname(standing.amendments)}/*", path) for path in own_paths)

@@ -24,16 +24,16 @@ class Choice(Struct, frozen=True, omit_defaults=True):
     plans: tuple[str, ...] = ()
     decided: bool = False  # False until its first prompt.
     pinned: bool = False
-    before_pin: tuple[str, ...] = ()  # The plans that it had until then.
+    before_pin: tuple[str, ...] = ()  # The plans that it had before `goal use`, for `--undo`.
     is_from_above: bool = False  # It works in a folder above the project.
     helper: bool = False  # A subagent or reviewer, whose prompts are not the user's.
     copies: dict[str, str] = {}  # By plan or Goal: the checkout whose copy it works on, if that is not its own.
     approved: Approval | None = None  # From Plan mode.
     objective: str = ""  # The digest of its /goal objective, which Codex records again and again.
     on_offer: tuple[str, ...] = ()  # What the index lists, while it has no plan.
-    facts: dict[str, PlanFacts] = {}  # Of those, when it was made.
-    first_turn: str | None = None  # That turn's id, for as long as opening a listed plan can take it.
-    opened: tuple[str, ...] = ()  # The listed plans that its agent opened then, until a surer sign comes.
+    facts: dict[str, PlanFacts] = {}  # For each plan on offer, as of when the index was made.
+    first_turn: str | None = None  # Its first turn's id, while it can still take a listed plan by opening it.
+    opened: tuple[str, ...] = ()  # The listed plans opened in that turn. Naming or writing a plan clears this.
     first_seen: dict[str, float] = {}  # When it first saw each candidate, and each pointer at its present value.
     binding: str | None = None  # The file of the binding that `deliver` last served it through.
 
@@ -70,7 +70,7 @@ class OtherPlan(Struct, frozen=True):
     """A plan that a thread could take, by naming it in a prompt or by writing to it."""
 
     name: str  # Every mention of it has this, or else `phrase`.
-    phrase: str
+    phrase: str  # Such as "the auth plan".
     path: str
     places: tuple[str, ...]  # The files and folders that hold its documents, in all checkouts.
 

@@ -76,7 +76,7 @@ def can_write(command: str, path: str) -> bool:
 
 
 def opened_paths(command: str) -> list[str]:
-    """What `command` may print the text of, from its folder on. A listing or a search opens nothing."""
+    """The paths whose text `command` may print, relative to its folder. A listing or a search opens nothing."""
     folder, found = "", []
     for step in steps(command):
         words = ["".join(forms) for forms in re.findall(_ARGUMENT, re.sub(_REDIRECTED_TO, "", step))]
