@@ -23,7 +23,7 @@ class Adopted(Struct, frozen=True):
     goals: list[GoalReport] = []
     rules: list[RuleReport] = []
     not_accepted: list[str] = []  # The ids in the shared file that `--yes` does not cover.
-    awaits_layouts: bool = False
+    awaits_layouts: bool = False  # A planning tool that the project takes up later will be followed too.
 
 
 def whatever_is_here(settings: goals.Settings, *, yes: bool) -> Adopted:

@@ -44,7 +44,7 @@ class Candidates(Struct, frozen=True):
     named_only: tuple[str, ...] = ()  # The Goals that were added with `--when named`.
     not_by_default: frozenset[str] = frozenset()  # Links to others, and the plans of the folders around a package.
     only_listed: frozenset[str] = frozenset()  # The plans of packages below the thread's folder.
-    of_branch: str | None = None  # The plan that the branch is named after.
+    of_branch: str | None = None  # The plan that the branch is named after. It may be in either of those sets.
     facts: Callable[[Sequence[str]], Mapping[str, PlanFacts]] = _no_facts  # It runs git, so call it sparingly.
 
     def __contains__(self, plan: str) -> bool:
@@ -127,7 +127,8 @@ def _follow(choice: Choice, event: PlanEvent, candidates: Candidates) -> Choice:
             before_pin = choice.before_pin if choice.pinned or not choice.decided else choice.plans
             return replace(choice, plans=(plan,), decided=True, pinned=True, before_pin=before_pin)
         case Renamed(old=old, new=new):
-            return replace(choice, plans=tuple(dict.fromkeys(new if plan == old else plan for plan in choice.plans)))
+            plans, before_pin = (_renamed(each, old, new) for each in (choice.plans, choice.before_pin))
+            return replace(choice, plans=plans, before_pin=before_pin)
         case Edited(plan=plan) if event.is_plain_goal or plan in choice.plans:
             return _with_copy(choice, plan, event.checkout)
         case _ if choice.pinned:
@@ -158,6 +159,10 @@ def _follow(choice: Choice, event: PlanEvent, candidates: Candidates) -> Choice:
             return replace(choice, plans=opened if is_taken else (), opened=opened)
         case _:
             assert_never(event)
+
+
+def _renamed(plans: tuple[str, ...], old: str, new: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(new if plan == old else plan for plan in plans))
 
 
 def _beside(choice: Choice, new: tuple[str, ...], candidates: Candidates) -> Choice:

@@ -121,7 +121,8 @@ class Chooser:
     def _renames(self, choice: Choice) -> list[PlanEvent]:
         """An event for each of its plans that has gone, where just one has appeared with the same text."""
         appeared = [name for name in self._found.names if name not in choice.first_seen]
-        gone = [plan for plan in choice.plans if plan in choice.first_seen and plan not in self._found.names]
+        own = dict.fromkeys([*choice.plans, *choice.before_pin])
+        gone = [plan for plan in own if plan in choice.first_seen and plan not in self._found.names]
         found: list[PlanEvent] = []
         for old in gone:
             same = [new for new in appeared if self._has_the_text_of(old, new)]

@@ -61,11 +61,16 @@ def named(text: str, plans: Collection[str], places: Sequence[str]) -> tuple[str
             found[plan] = said.start()
         for match in _matches(text, plan):
             before = text[max(0, match.start() - _MAX_PATH) : match.start()]
-            is_absolute = match[0] == plan and before.endswith(tuple(f"{place}/" for place in places))
+            is_absolute = match[0] == plan and any(_ends_with_folder(before, place) for place in places)
             if is_absolute or _means(before, match[0], text[match.end() : match.end() + 1], plan, plans):
                 found[plan] = match.start()
                 break
     return tuple(sorted(found, key=found.__getitem__))
+
+
+def _ends_with_folder(text: str, folder: str) -> bool:
+    """As `/srv/app/` does with `app`, and `/srv/webapp/` does not."""
+    return text.endswith(f"{folder}/") and not re.search(r"[\w.-]\Z", text[: -len(folder) - 1], re.ASCII)
 
 
 def _matches(text: str, plan: str) -> Iterator[re.Match[str]]:

@@ -192,6 +192,15 @@ def test_what_a_prompt_names(prompt, plans):
     assert list(mentions.named(prompt, [AUTH, FEATURE, WORD, SPACED], ["/project"])) == plans
 
 
+@pytest.mark.parametrize(("folder", "plans"), [("app", (AUTH,)), ("webapp", ()), ("my-app", ())])
+def test_a_path_from_another_place_must_have_the_projects_whole_name(folder, plans):
+    assert mentions.named(f"Do /srv/{folder}/{AUTH}", [AUTH], ["app"]) == plans
+
+
+def test_undo_goes_back_to_a_plan_under_its_new_name():
+    assert choose(Choice(), [*ON_A, Chosen("b"), Renamed("a", "c")], SHELF).before_pin == ("c",)
+
+
 def test_a_name_that_two_plans_share_names_neither():
     plans = ["api/specs/001-init", "web/specs/001-init"]
     assert mentions.named("the init plan", plans, []) == ()
