@@ -38,7 +38,9 @@ def whatever_is_here(settings: goals.Settings, *, yes: bool) -> Adopted:
         if path := _lone_plan(project, rules):
             if not yes:
                 _agree(f"Is {printable(path)} the Goal?", f"{path} was not registered")
-            return Adopted(goals.register_goals([os.path.join(project.root, path)], settings))
+            added = goals.register_goals([os.path.join(project.root, path)], settings)
+            follow.await_other_layouts(output.state(), project)
+            return Adopted(added, awaits_layouts=project.root == project.origin)
         return _follow_all(project, [settings.applied_to(rule, project) for rule in rules], yes=yes)
     return registered(project) if project.goals or project.rules else Adopted(goals.register_goals((), settings))
 
@@ -46,7 +48,7 @@ def whatever_is_here(settings: goals.Settings, *, yes: bool) -> Adopted:
 def _lone_plan(project: Project, rules: list[Rule]) -> str | None:
     """The project's only plan, if that is a single file with work under way."""
     path = rules[0].pattern
-    if project.rules or len(rules) > 1 or path is None or patterns.has_wildcard(path):
+    if project.rules or len(rules) > 1 or rules[0].scope or path is None or patterns.has_wildcard(path):
         return None
     return None if survey.read(project, path).is_finished or last_work.is_dormant(project.root, [path]) else path
 

@@ -14,6 +14,7 @@ from loopx_context.delivery.gather import overview
 from loopx_context.delivery.situation import Situation
 from loopx_context.document import requirements
 from loopx_context.document.doc import Doc
+from loopx_context.plans import projects
 from loopx_context.plans.documents import unparsable
 from loopx_context.plans.entry import Entry, Problem
 from loopx_context.plans.finding import find_plans
@@ -128,8 +129,9 @@ def of_rule(state: State, project: Project, rule: Rule, reader: Reader | None = 
     plans = [PlanReport(plan, plan not in unfinished, plan in dormant) for plan in names]
     standing = [file.name for file in rule_files.standing()]
     faults = [*found.faults, *found.pointer_faults]
-    beside = tuple(other for other in project.rules if other.id != rule.id and other.scope in (None, rule.scope))
-    with_others = find_plans(state, replace(project, rules=(*beside, rule)), reader) if beside else found
+    with_rule = replace(project, rules=tuple({each.id: each for each in (*project.rules, rule)}.values()))
+    in_its_folder = projects.in_scope(with_rule, f"{project.root}/{rule.scope or ''}", reader or Reader(), ())
+    default = find_plans(state, in_its_folder, reader).candidates({}).default
     commit.apply(state, found.summaries.writes())
     return RuleReport(
         id=rule.id,
@@ -139,7 +141,7 @@ def of_rule(state: State, project: Project, rule: Rule, reader: Reader | None = 
         scope=rule.scope,
         logs=rule.logs,
         plans=plans,
-        default=next((plan for plan in with_others.candidates({}).default if plan in found.names), None),
+        default=next((plan for plan in default if plan in found.names), None),
         standing=standing,
         problems=[
             *(Problem.of_fault(fault).warning for fault in faults),

@@ -72,7 +72,7 @@ class Chosen(Struct, frozen=True):
 
 class Prompted(Struct, frozen=True):
     plans: tuple[str, ...] = ()
-    names_one_to_write: bool = False  # So the thread needs no default.
+    needs_no_default: bool = False  # It names a plan that is yet to be written, or one of several with the same name.
 
 
 class Created(Struct, frozen=True):
@@ -140,7 +140,7 @@ def _follow(choice: Choice, event: PlanEvent, candidates: Candidates) -> Choice:
         case Prompted() if choice.decided:
             return choice
         case Prompted():
-            default = () if choice.approved or event.names_one_to_write else choice.plans or candidates.default
+            default = () if choice.approved or event.needs_no_default else choice.plans or candidates.default
             return replace(choice, plans=default, decided=True)
         case Created(plan=plan):
             return _with_copy(_beside(choice, (plan,), candidates), plan, event.checkout)

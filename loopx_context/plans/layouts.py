@@ -53,7 +53,7 @@ RULE_BOOK = ".agent/PLANS.md"  # It says how to write ExecPlans, which can then 
 LAYOUTS = {
     "speckit": Layout(
         title="Spec Kit",
-        signs=(".specify/", "specs/[0-9]*/tasks.md"),
+        signs=(".specify/", "specs/*/tasks.md"),
         plans=("specs/*/",),
         documents={
             "{plan}/spec.md": "spec",

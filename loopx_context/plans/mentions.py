@@ -12,6 +12,7 @@ _TOOL_COMMAND = r"[$/](?:kiro|openspec|opsx)[:-](?![\w:-]*(?:init|quick|new|prop
 _MARK = re.compile(rf"(?<!\w)(?:@|#spec:|tag[ =]|{_TOOL_COMMAND})\Z")
 _MAX_MARK = 50
 _TRUNKS = ("main", "master", "trunk", "develop", "dev")
+_EVERYDAY_WORDS = ("old", "new", "current", "next", "original", "test")  # "The old plan" need not mean old.md.
 _MAX_PATH = 4096
 _DISTINCTIVE = re.compile(r"(?=.*[\d-]).{3,}")
 
@@ -47,6 +48,13 @@ def of_branch(branch: str, plans: Collection[str]) -> str | None:
     return found[0] if len(found) == 1 else None
 
 
+def by_phrase(text: str, plans: Collection[str]) -> dict[str, int]:
+    """Each plan whose `phrase` the text has, with its place there. Several can share one."""
+    words = _words(text)
+    possible = [plan for plan in plans if phrase(plan) in words and _topic(plan) not in _EVERYDAY_WORDS]
+    return {plan: said.start() for plan in possible if (said := re.search(rf"\b{re.escape(phrase(plan))}\b", words))}
+
+
 def named(text: str, plans: Collection[str], places: Sequence[str]) -> tuple[str, ...]:
     """In the order of their first mention. `places` are the folders, or their names, that the plans' paths start from.
 
@@ -54,11 +62,9 @@ def named(text: str, plans: Collection[str], places: Sequence[str]) -> tuple[str
     after `@`, "tag" or a planning tool's command, with its extension, as in "the auth plan", or if it has a digit or
     hyphen: "auth" is more often a topic than a folder.
     """
-    found, words = {}, _words(text)
+    said = by_phrase(text, plans)
+    found = {plan: start for plan, start in said.items() if list(said.values()).count(start) == 1}
     for plan in plans:
-        said = phrase(plan) in words and re.search(rf"\b{re.escape(phrase(plan))}\b", words)
-        if said and [phrase(other) for other in plans].count(phrase(plan)) == 1:
-            found[plan] = said.start()
         for match in _matches(text, plan):
             before = text[max(0, match.start() - _MAX_PATH) : match.start()]
             is_absolute = match[0] == plan and any(_ends_with_folder(before, place) for place in places)

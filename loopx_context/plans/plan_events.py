@@ -75,7 +75,8 @@ class PlanEvents:
                     plans.append(plan)
                     copies.append(Edited(plan, other))
         names_one_to_write = any(found.rule_of(path) for path in _PATH.findall(text)[:100] if path not in found.names)
-        return [Prompted(tuple(plans), names_one_to_write), *([] if choice.helper else copies)]
+        needs_no_default = names_one_to_write or bool(mentions.by_phrase(text, found.names))
+        return [Prompted(tuple(plans), needs_no_default), *([] if choice.helper else copies)]
 
     def _was_there(self, plan: str, prompt: Prompt, choice: Choice) -> bool:
         """Whether the prompt can have meant `plan`. It may be read long after it was typed, with newer plans about."""

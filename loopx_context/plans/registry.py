@@ -208,7 +208,7 @@ def update(state: State, project: Project, change: Callable[[Project], Project])
         is_shared = project.is_of_bare_clone and project.root not in registry.entries
         root = project.origin if is_shared else project.root
         entry = replace(registry.entry(root), goals=new.goals, rules=new.rules, shared=new.shared)
-        entry = replace(entry, work=new.work, mcp=new.mcp, awaited=new.awaited if new.rules else ())
+        entry = replace(entry, work=new.work, mcp=new.mcp, awaited=new.awaited if new.rules or new.goals else ())
         registry.entries[root] = replace(entry, checkout=new.main or project.root) if is_shared else entry
         # A worktree keeps even an empty entry, or it would get the main checkout's Goals again.
         if not new.has_documents and root == project.origin:

@@ -90,6 +90,8 @@ def _rules_in(project: Project, folder: str) -> list[Rule]:
     usual = [pattern for pattern, signs in PLAN_FOLDERS.items() if follow.has_any(project, folder, signs or [pattern])]
     rules += [Rule(pattern=posixpath.join(patterns.literal(folder), pattern)) for pattern in usual]
     package = re.split(r"(?:^|/)docs?(?:/|$)", folder)[0]  # Plans among the docs are for the code around them.
+    if package and follow.has_any(project, folder, ["PLAN.md"]):
+        rules.append(Rule(pattern=patterns.literal(f"{folder}/PLAN.md")))
     return [replace(rule, scope=package or None) for rule in rules]
 
 

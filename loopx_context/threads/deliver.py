@@ -14,6 +14,7 @@ from loopx_context.codex.server.settings import Settings
 from loopx_context.codex.server.turns import Listener
 from loopx_context.codex.utf8 import is_utf8
 from loopx_context.errors import ContextError
+from loopx_context.plans import follow
 from loopx_context.plans.binding import Checkpoint
 from loopx_context.plans.registry import Project
 from loopx_context.store.state import State
@@ -150,6 +151,8 @@ def _bring_up_to_date(session: Session, order: Order) -> _Updated:
     binding = session.binding
     target = None if order.new else order.thread or binding.working
     if target is None:
+        for news in follow.take_up_awaited(session.state, session.project):
+            session.warn(news)
         handle = session.start(order.flags, order.folder)
         return _Updated(
             handle,

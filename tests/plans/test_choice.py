@@ -201,6 +201,10 @@ def test_undo_goes_back_to_a_plan_under_its_new_name():
     assert choose(Choice(), [*ON_A, Chosen("b"), Renamed("a", "c")], SHELF).before_pin == ("c",)
 
 
+def test_everyday_words_name_no_plan():
+    assert mentions.named("Forget the old plan, and fill in the test plan", ["plans/old.md", "plans/test.md"], []) == ()
+
+
 def test_a_name_that_two_plans_share_names_neither():
     plans = ["api/specs/001-init", "web/specs/001-init"]
     assert mentions.named("the init plan", plans, []) == ()

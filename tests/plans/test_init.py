@@ -44,6 +44,8 @@ def found(tmp_path, project, start=""):
         ({"ROADMAP.md": "Prose.", "docs/SPEC.md": "Prose."}, ["ROADMAP.md", "docs/SPEC.md"]),
         (["apps/web/docs/plans/a.md"], ["apps/web/docs/plans/*.md for apps/web"]),
         (["api/.kiro/specs/a/tasks.md", "api/TODO.md"], ["api/kiro for api"]),
+        (["apps/cli/PLAN.md", "TODO.md"], ["apps/cli/PLAN.md for apps/cli", "TODO.md"]),
+        (["specs/auth/tasks.md", "TODO.md"], ["speckit", "TODO.md"]),
         (["docs/design/plans/a.md"], ["docs/design/plans/*.md"]),
         ([f"{each}/plans/a.md" for each in ("node_modules/x", "vendor/x", ".cache", "tests/x", "a/b/c/d")], []),
     ],
@@ -147,3 +149,12 @@ def test_a_packages_thread_starts_with_its_own_plan_and_gets_no_other_packages(d
         desk.ok("goal", "follow", f"{folder}/{'docs/' * (folder == '.')}plans/*.md", "--scope", folder)
     assert desk.thread().prompt() == {"docs/plans/root.md"}
     assert desk.thread(desk.project / "web").prompt("Mind rate-limit.") == {"web/plans/dark-mode.md"}
+
+
+def test_a_name_that_fits_two_plans_does_not_bring_a_third(desk):
+    for name in ("web/docs/plans/auth.md", "api/docs/plans/auth.md", "TODO.md"):
+        desk.write(OPEN, name)
+    desk.ok("goal", "follow", "TODO.md")
+    for package in ("web", "api"):
+        desk.ok("goal", "follow", f"{package}/docs/plans/*.md", "--scope", package)
+    assert ["TODO.md" in desk.thread().prompt(each) for each in ("Go on.", "Do the auth plan.")] == [True, False]

@@ -27,3 +27,11 @@ def test_a_user_who_names_the_rules_gets_only_those(desk):
     desk.ok("goal", "follow", PATTERN)
     take_up_conductor(desk)
     assert desk.thread().prompt() == set()
+
+
+def test_it_is_also_followed_after_a_lone_plan_file(lab):
+    lab.write(plan("first"))
+    lab.ok("init", "--yes")
+    take_up_conductor(lab)
+    lab.ok("deliver", "--prompt", "Go on.")
+    assert "conductor" in [rule["id"] for rule in lab.ok("status")["rules"]]
