@@ -6,7 +6,7 @@ import os
 import shlex
 import time
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Self
 
 import msgspec
@@ -177,10 +177,30 @@ class Session:
         return self._handle(thread_api.start(self.client, wanted, overrides))
 
     def fork(self, parent: str, wanted: Settings) -> Handle:
-        return self._handle(thread_api.fork(self.client, parent, wanted, self._overrides(wanted.cwd)))
+        fork = self._minding_its_queue(thread_api.fork(self.client, parent, wanted, self._overrides(wanted.cwd)))
+        if thread_api.has_queued_message(self.client, parent):
+            self.warn(
+                f"a message from `codex queue` still waits in thread {parent}, and its fork does not have it: "
+                f"queue it again for thread {fork.thread.id}, or have it answered with `codex resume {parent}`"
+            )
+        return fork
 
     def resume(self, thread: str, wanted: Settings) -> Handle:
-        return self._handle(thread_api.resume(self.client, thread, wanted, self._overrides(wanted.cwd)))
+        return self._minding_its_queue(thread_api.resume(self.client, thread, wanted, self._overrides(wanted.cwd)))
+
+    def _minding_its_queue(self, opened: Opened) -> Handle:
+        """A handle whose server stays until any message that is queued during our turn has been answered."""
+        handle, thread = self._handle(opened), opened.thread.id
+
+        def finish(ending: type[BaseException] | None, *_: object) -> None:
+            was_stopped = ending is not None and not issubclass(ending, ContextError)
+            if self._runs_turn and handle.client is self.client and not was_stopped:
+                with suppress(ContextError):
+                    if thread_api.finish_queued_turns(handle.client, thread, self.terms.deadline):
+                        self.warn(f"a message from `codex queue` had a turn too: see `codex resume {thread}`")
+
+        self._exits.push(finish)
+        return handle
 
     def look_up(self, thread: str) -> Handle:
         """The thread in the user's server if it is loaded there, else in ours, where it is not loaded yet."""
@@ -235,5 +255,7 @@ class Session:
         if not self._runs_turn or not os.path.exists(found.thread.transcript):
             return False
         found.wait_until_idle()
+        if thread_api.has_queued_message(found.client, found.thread.id):  # Only the user's server is sure to answer it.
+            return False
         settings = recorded.settings(found.thread.transcript)
         return settings is not None and thread_api.let_go_if_abandoned(found.client, found.thread.id, settings)

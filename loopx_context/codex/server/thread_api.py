@@ -18,6 +18,8 @@ from loopx_context.system.deadline import Deadline
 _LOCK_PATIENCE = 3.0
 _UPDATE_PATIENCE = 5.0
 _UNLOAD_PATIENCE = 1.0
+_DISPATCH_PATIENCE = 2.0
+_SILENCE = 0.2
 
 
 class _Status(msgspec.Struct):
@@ -84,6 +86,10 @@ class _GoalReply(msgspec.Struct):
     goal: _NativeGoal | None = None
 
 
+class _Queue(msgspec.Struct):
+    data: list[object]
+
+
 def read(client: Client, thread: str) -> Thread:
     try:
         return client.call("thread/read", _Read, threadId=thread).thread
@@ -102,6 +108,35 @@ def native_goal_status(client: Client, thread: str) -> str | None:
     return goal.status if goal else None
 
 
+def has_queued_message(client: Client, thread: str) -> bool:
+    """Whether a message from `codex queue` waits for the thread, which need not be loaded."""
+    try:
+        return bool(client.call("thread/queue/list", _Queue, threadId=thread, limit=1).data)
+    except Refused:  # Codex has no queue for it, and so starts nothing from one.
+        return False
+
+
+def finish_queued_turns(client: Client, thread: str, deadline: Deadline) -> bool:
+    """Wait for the turns that Codex starts by itself, for messages queued during ours. Tell whether there was one.
+
+    A message leaves the queue when its turn starts, so it would be lost if the server ended then. Nobody watches these
+    turns, so their requests are declined.
+    """
+    has_run, patience = False, Deadline(_DISPATCH_PATIENCE)
+    while not deadline.passed:
+        is_waiting = has_queued_message(client, thread)
+        # A thread's status lags behind its queue, so it is read only once the server has fallen silent.
+        while not deadline.passed and (event := client.next_event(_SILENCE)):
+            has_run |= event.method == "turn/started"
+            if event.id is not None:
+                client.answer(event, None)
+        if read(client, thread).status.type == "active":
+            patience = Deadline(_DISPATCH_PATIENCE)
+        elif not is_waiting or patience.passed:  # Codex does not always start a queued message at once.
+            break
+    return has_run
+
+
 def start(client: Client, settings: Settings, overrides: Overrides) -> Opened:
     return _completed(client, client.call("thread/start", Opened, **settings.params(overrides)), settings)
 
@@ -115,6 +150,11 @@ def defaults(cwd: str, overrides: Overrides, provider: str | None = None) -> Set
 
 
 def resume(client: Client, thread: str, settings: Settings, overrides: Overrides) -> Opened:
+    if has_queued_message(client, thread):  # Codex would start its turn at once, and lose it when our server ends.
+        problem = f"thread {thread} has a message from `codex queue`, which would be lost if this command opened it"
+        raise ContextError(
+            "message_queued", problem, f"have it answered with `codex resume {thread}`, and run this again"
+        )
     if native_goal_status(client, thread) == "active":
         # Codex starts turns by itself when it resumes a thread with an active goal, so goals are off for this run.
         overrides = merged(overrides, {"features": {"goals": False}})
