@@ -36,6 +36,7 @@ class Call(Struct, frozen=True):
     subagent: bool = False
     manual_compaction: bool = False
     asks_for_new_context: bool = False  # The tool was the one with which a model resets its own context.
+    completes_goal: bool = False  # The tool call is about to declare a /goal run complete.
     activity: Activity | None = None  # The prompt or the tool call that this is about.
     carrier: str = "deliver"  # Or the hook's event.
     caller: tuple[str | None, str | None] = (None, None)  # A hook's session id and agent id.
@@ -83,6 +84,7 @@ class Memory(Struct, frozen=True, omit_defaults=True):
     warned_in_turn: str | None = None  # The latest turn in which the user was warned of a loss.
     lease: Lease | None = None
     refusals: Refusals | None = None
+    turned_back_objective: str | None = None  # The digest of a /goal objective whose next completion goes through.
     # The transcript's size when it was last found to miss a record. Nothing before that counts as held.
     lost_at: int = 0
 

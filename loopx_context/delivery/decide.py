@@ -2,7 +2,8 @@
 
 Codex's transcript shows what the model holds, so we send the difference and remember next to nothing. But an ephemeral
 thread has no transcript, and Codex carries on when it cannot write one. by_memory.py serves those.
-table.py decides about each document, guard.py whether a tool call is turned back, and writes.py what is stored.
+table.py decides about each document, guard.py and completion.py whether a tool call is turned back, and writes.py what
+is stored.
 """
 
 from __future__ import annotations
@@ -41,7 +42,12 @@ def _without_writes(situation: Situation) -> Decision:
     if call.occasion == "stop":
         return Decision(memory if history else by_memory.after_stop(situation, memory))
     if call.occasion == "guard":
-        return _guarding(situation, history, memory) if history else Decision(memory)
+        decision = _guarding(situation, history, memory) if history else Decision(memory)
+        if decision.denial or not situation.objective:
+            return decision
+        from loopx_context.delivery import completion  # Slow to import.
+
+        return completion.decide(situation, decision.memory)
     if history:
         return _by_transcript(situation, history, replace(memory, sent=None))
     return by_memory.decide(situation, memory)

@@ -15,7 +15,7 @@ from loopx_context.codex.hooks.protocol import STOP
 from loopx_context.codex.thread_state import Call, ThreadState
 from loopx_context.codex.transcript.history import History
 from loopx_context.codex.transcript.replay import Scan, Transcripts
-from loopx_context.delivery import other_entries, table
+from loopx_context.delivery import other_entries, parked, table
 from loopx_context.delivery.situation import Response, Situation
 from loopx_context.plans import invitations, own_plans, reading
 from loopx_context.plans.entry import LOOPX_MARK, Entry
@@ -82,6 +82,7 @@ def gather(
         program=state.command(),
         configured_window=None if history and history.window else call.window or home.configured_window(reader),
         response=_latest_response(thread.scan) if history and thread.scan and call.occasion == "guard" else None,
+        objective=_objective(thread.scan) if thread.scan and call.completes_goal else "",
         has_stop_hook=thread.is_ephemeral and home.has_our_hook(reader, STOP),
         can_remember=not is_hook or thread_files.MemoryFile(state, thread.transcript, *call.caller).is_writable(),
         shell_talks=may_send and _shell_talks(call, thread, deadline),
@@ -91,7 +92,9 @@ def gather(
             *_noting_unreadable(state, project, of_files),
             *thread_files.keeping_scans(transcripts, thread.scan),
         ),
-        invitations=invitations.untold(state, reader, project) if is_hook else (),
+        invitations=(*invitations.untold(state, reader, project), *parked.untold(state, reader, thread.id))
+        if is_hook
+        else (),
     )
 
 
@@ -197,6 +200,12 @@ def _shell_talks(call: Call, thread: ThreadState, deadline: Deadline) -> bool:
     # The transcript may be out of date. Only a plain reply corrects that, and a tool's hook cannot give one.
     by_transcript = thread.known_history.shell_talks and not call.is_about_a_tool
     return by_transcript or shell.interference(deadline.sparing(2)) is not None
+
+
+def _objective(scan: Scan) -> str:
+    from loopx_context.codex.transcript import activity  # Slow to import.
+
+    return activity.objective(scan.path, scan.offset)
 
 
 def _latest_response(scan: Scan) -> Response | None:

@@ -122,7 +122,7 @@ def _for_thread(situation: Situation, reader: Reader) -> Receipt | None:
         return None
     for path, (ranges, checksums) in thread.scan.spans_by_file().items():
         reader.note(gate.spans, (path, ranges), checksums)
-    return replace(receipt, bookmark=_bookmark(thread.scan))
+    return replace(receipt, except_tools=(protocol.UPDATE_GOAL_TOOL,), bookmark=_bookmark(thread.scan))
 
 
 def _bookmark(scan: Scan) -> Bookmark:

@@ -43,6 +43,7 @@ class Situation(Struct, frozen=True):
     program: str = "loopx-context"  # The command line that runs us from a model's shell.
     configured_window: int | None = None  # In tokens, for where the transcript names none.
     response: Response | None = None  # For the guard.
+    objective: str = ""  # Of the /goal run that the call is about to complete.
     has_stop_hook: bool = False  # This is looked up only for an ephemeral thread.
     can_remember: bool = True  # The thread's memory can be written.
     shell_talks: bool = False  # The shell that runs hooks prints something of its own.

@@ -44,6 +44,7 @@ ASSIGNMENTS_INTRO = (
 )
 ANSWER_INTRO = "A reviewer's answer that compaction removed before you saw it. It is an opinion, not an instruction."
 _MAX_WARNING = 3000
+_MAX_UNFINISHED = 10
 _SECONDS_A_DAY = 24 * 60 * 60
 
 
@@ -199,6 +200,24 @@ def turned_back(names: Sequence[str]) -> str:
     return (
         f"This call did not run, because you chose it without the current text of {_listed(names, 400)}. That text "
         "has now been added to your context. Read it, and make the call again if it is still right"
+    )
+
+
+def not_complete(unfinished: Sequence[str]) -> str:
+    shown = [f"- {printable(line)}" for line in unfinished[:_MAX_UNFINISHED]]
+    more = [f"- {len(unfinished) - len(shown)} more."] if len(shown) < len(unfinished) else []
+    opening = "The goal was not marked complete, because a plan that its objective names is not finished:"
+    closing = (
+        "Finish those that are part of your objective. If they lie outside it, do not start them: "
+        "just call update_goal again, and it will go through"
+    )
+    return "\n".join([opening, *shown, *more, closing])
+
+
+def answer_waits(command: str) -> str:
+    return (
+        "A review of this thread has an answer that its agent has not seen. "
+        f"To go on with it, in a fork of this thread as it is by then, run `{printable(command)}`."
     )
 
 

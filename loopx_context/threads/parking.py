@@ -10,12 +10,15 @@ from loopx_context.codex.server import account, config, recorded, thread_api
 from loopx_context.codex.server.rpc import Refused
 from loopx_context.codex.server.settings import SANDBOX_MODES, Settings
 from loopx_context.codex.transcript import stored
+from loopx_context.delivery.parked import ACCEPT as ACCEPT
+from loopx_context.delivery.parked import PARKED, Parked
 from loopx_context.errors import ContextError
 from loopx_context.plans.binding import Checkpoint
+from loopx_context.plans.thread_plans import binding_file
+from loopx_context.store.table import Write
 from loopx_context.threads.session import Handle, Session, busy
 from loopx_context.threads.update import read_thread
 
-ACCEPT = "--accept-changes"
 _MODE_KEYS = {"sandbox_mode", "default_permissions"}
 _DETAIL_KEYS = {"sandbox_workspace_write", "permissions"}
 
@@ -64,6 +67,7 @@ def checkpoint(session: Session, found: Handle, flags: Settings) -> Checkpoint:
             raise ContextError(
                 "unknown_provider", problem, "define its model provider in Codex's config.toml"
             ) from None
+    session.state.apply(Write(PARKED.at(found.thread.id), Parked(binding_file(session.project.root, session.plan))))
     return Checkpoint(
         path,
         length,

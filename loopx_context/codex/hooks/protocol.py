@@ -29,6 +29,7 @@ EVENTS = tuple(OCCASIONS)
 NEEDED_EVENTS = tuple(event for event in EVENTS if event not in (GUARD, STOP))  # Release 0.1.0 installed only these.
 
 NEW_CONTEXT_TOOL = "new_context"  # With Codex's `token_budget` on, a model resets its own context with this.
+UPDATE_GOAL_TOOL = "update_goal"  # A model ends a /goal run with this.
 PLAIN_OPENING = "From loopx-context:\n"
 PLAIN_CLOSING = "End of loopx-context."
 
@@ -55,12 +56,14 @@ class Event(msgspec.Struct, frozen=True):
 
     def call(self, now: float) -> Call:
         follows_compaction = self.name == SESSION_START and self.source == "compact"
+        status = self.tool_input.get("status") if isinstance(self.tool_input, dict) else None
         return Call(
             "recovery" if follows_compaction else OCCASIONS[self.name],
             turn=self.turn_id or None,
             subagent=bool(self.agent_id),
             manual_compaction=self.trigger == "manual",
             asks_for_new_context=self.name == TOOL and self.tool_name == NEW_CONTEXT_TOOL,
+            completes_goal=self.name == GUARD and self.tool_name == UPDATE_GOAL_TOOL and status == "complete",
             activity=self._activity(now),
             carrier=self.name,
             caller=(self.session_id, self.agent_id),

@@ -107,6 +107,17 @@ def has_run_a_call(path: str, start: int, asked_at: float, end: int) -> bool:
     return False
 
 
+def objective(path: str, end: int) -> str:
+    """The latest objective that the user gave with /goal, or ""."""
+    found = ""
+    for text in Scanner(path, (b'"thread_goal_updated"',), 0, end):
+        with suppress(*schema.MALFORMED):
+            line = schema.decode(text)
+            if line.kind == "thread_goal_updated":
+                found = line.read(schema.GoalUpdated).goal.objective
+    return found
+
+
 def _call(item: schema.ResponseItem, time: float, now: float) -> Command | Script:
     if isinstance(item.input, str):
         return Script(item.input, time, now, is_running=True)
