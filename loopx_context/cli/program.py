@@ -20,7 +20,14 @@ from loopx_context.store.state import State
 # For each group in --help: its commands, and their modules. A module is imported only when its command runs, since
 # models call `read` and `todo` often.
 GROUPS = {
-    "Everyday": {"init": "setup", "status": "status", "diff": "changes", "goal": "goals"},
+    "Everyday": {
+        "init": "setup",
+        "status": "status",
+        "diff": "changes",
+        "goal": "goals",
+        "run": "runs",
+        "report": "runs",
+    },
     "Find out what happened": {"doctor": "health", "log": "health", "read": "captures", "decode": "captures"},
     "Run Codex from a script": {"deliver": "threads", "review": "threads", "thread": "threads"},
     "Track open work": {"work": "work", "inbox": "inbox", "todo": "todos", "mcp": "work"},

@@ -189,7 +189,7 @@ def _ending(report: StatusReport) -> Iterator[Line]:
         turns = "1 turn" if run.turns == 1 else f"{run.turns} turns"
         why = f"The agent's last message: {run.answer}" if run.outcome == "stalled" else run.reason
         yield from _two_lines(
-            f"Last run, {output.age(run.time)}: {run.outcome} after {turns}. {why}",
+            f"Last run, {output.age(run.time)}: {run.outcome} after {turns}. {why} See `loopx-context report`.",
             "green" if run.outcome == "done" else "yellow",
         )
     if review := report.last_review:

@@ -23,10 +23,10 @@ _FLAG_NAMES = entries("done") | {"passes", "passed"}
 def find(root: object) -> list[Task]:
     found: list[Task] = []
     subtasks: set[int] = set()  # The id() of each.
-    # Each value with its key, its state if it names none, and whether it is part of a cancelled task.
-    waiting: list[tuple[object, str, State | None, bool]] = [(root, "", None, False)]
+    # Each value with its key, its state if it names none, whether it is in a cancelled task, and the task it is in.
+    waiting: list[tuple[object, str, State | None, bool, tuple[int, ...]]] = [(root, "", None, False, ())]
     while waiting:
-        value, key, default, is_cancelled = waiting.pop()
+        value, key, default, is_cancelled, outer = waiting.pop()
         own = []
         if isinstance(value, str) and (state := marks.of_sign(value) or default) and not marks.is_nothing(value):
             own = [Task(str(value), state, _line_of(value), is_inferred=not marks.of_sign(value))]
@@ -40,15 +40,17 @@ def find(root: object) -> list[Task]:
                 subtasks.update(map(id, value["subtasks"]))
             if id(value) in subtasks:
                 own = [replace(each, is_subtask=True) for each in own]
+            inner = (*outer, len(found)) if task else outer
             parts = {name: each for name, each in value.items() if isinstance(each, dict | list)}
             has_tasks = _has_statuses(list(parts.values()))
             for name, each in reversed(parts.items()):
                 is_a_neighbour = has_tasks and isinstance(each, dict) and "status" in each
-                waiting.append((each, name, "open" if is_a_neighbour else None, is_cancelled))
+                waiting.append((each, name, "open" if is_a_neighbour else None, is_cancelled, inner))
         elif isinstance(value, list):
             default = marks.of_heading(key) or ("open" if _has_statuses(value) else None)
-            waiting += [(each, "", default, is_cancelled) for each in reversed(value)]
-        found += [Task(task.text, "cancelled", task.line) for task in own] if is_cancelled else own
+            waiting += [(each, "", default, is_cancelled, outer) for each in reversed(value)]
+        own = [Task(task.text, "cancelled", task.line) for task in own] if is_cancelled else own
+        found += [replace(task, place=(*outer, number)) for number, task in enumerate(own, len(found))]
     return found
 
 

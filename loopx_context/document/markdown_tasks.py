@@ -52,6 +52,7 @@ class _Entry(Struct):
     is_about_work: bool = True  # This and the next pass down from a heading.
     is_legend: bool = False
     is_numbered: bool = False
+    place: tuple[int, ...] = ()  # As in a Task.
     has_box: bool = False
     has_tag: bool = False
     has_status: bool = False
@@ -60,7 +61,7 @@ class _Entry(Struct):
     state_of_its_list: State | None = None
 
     def as_a_task(self, state: State) -> Task:
-        return Task(self.line, state, self.index, is_inferred=not self.has_box)
+        return Task(self.line, state, self.index, is_inferred=not self.has_box, place=self.place)
 
     @property
     def is_an_item(self) -> bool:
@@ -94,7 +95,8 @@ class _Reader:
         for table, holder in self._tables:
             takes_symbols = holder.is_about_work and not self._has_boxes
             for task in _in_table(self._outline.lines, table, takes_symbols=takes_symbols):
-                self._take(task if holder.is_about_work else replace(task, is_inferred=True), holder)
+                is_inferred = task.is_inferred or not holder.is_about_work
+                self._take(replace(task, is_inferred=is_inferred, place=(*holder.place, task.line or 0)), holder)
         lists_of_boxes = {entry.list_id for entry in self._entries if entry.has_box}
         for entry in self._entries:
             if entry.has_tag and entry.list_id in lists_of_boxes:
@@ -182,6 +184,7 @@ class _Reader:
         self._last = _Entry(
             index, depth, line, text, parent, parent.is_about_work, parent.is_legend, bullet[:1].isdigit()
         )
+        self._last.place = (*parent.place, index)
         self._entries.append(self._last)
         return self._last
 
@@ -216,7 +219,7 @@ class _Reader:
             return name in entries("legend")
         if state and not owner.is_legend:
             title = owner.line or self._outline.lines[index].strip()
-            self._take(Task(title, state, index, is_inferred=not marks.of_status(value)), owner)
+            self._take(Task(title, state, index, is_inferred=not marks.of_status(value), place=owner.place), owner)
             owner.has_status = True
         return True
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Literal
 
 from msgspec import Struct
@@ -15,6 +16,16 @@ class Task(Struct, frozen=True):
     line: int | None = None  # The index of the line with its mark, from 0. JSON's tasks have none.
     is_inferred: bool = False  # It has no box or known status. Its words, section or neighbours make it a task.
     is_subtask: bool = False  # Only its parent task is counted.
+    place: tuple[int, ...] = ()  # A number for each thing that it lies in, the outermost first, and one for itself.
+
+    @property
+    def parents(self) -> list[tuple[int, ...]]:
+        """The places of the tasks that it may be a part of."""
+        return [self.place[:length] for length in range(1, len(self.place))]
+
+    @property
+    def has_a_box(self) -> bool:
+        return re.match(r"[^\[\w]*+[\d.)]*+ *+\[.?\]", self.text) is not None
 
     @property
     def is_counted(self) -> bool:

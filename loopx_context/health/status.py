@@ -30,7 +30,7 @@ from loopx_context.plans.entry import Entry
 from loopx_context.plans.registry import Project
 from loopx_context.store.state import State
 from loopx_context.system.reader import Reader
-from loopx_context.threads import runs
+from loopx_context.threads.runs import records as runs
 from loopx_context.work import agenda, returns
 
 Role = Literal["working", "parked", "earlier", "reviewer", "subagent", "thread"]
@@ -96,7 +96,7 @@ class StatusReport(Struct, frozen=True):
     rules: list[RuleReport]
     progress: list[Progress]  # Of each Goal, and each plan that is in use or unfinished, if it has tasks.
     last_review: Verdict | None
-    last_run: runs.Ended | None  # Of `deliver --until-done`.
+    last_run: runs.Report | None
     problems: list[str]  # What keeps the hooks from delivering.
     check_failure: str | None  # Why `--check` fails.
     inbox: InboxReport | None  # None where no ledger is delivered.
@@ -133,7 +133,7 @@ def status(state: State, project: Project, limit: int) -> StatusReport:
         last_review=max(
             (each for found in bindings for each in found.verdicts), key=lambda each: each.time, default=None
         ),
-        last_run=state.load(runs.LAST_RUNS.at(project.root)),
+        last_run=runs.latest_report(state, project.root),
         problems=[str(daemon)] if daemon else [],
         check_failure=_check(chain(threads, all_threads)),
         inbox=_inbox(other_entries.ledger(reader, project)) if project.work else None,

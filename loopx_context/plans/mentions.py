@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 
+RUN_MARK = "[loopx-context run]"  # What follows this in a prompt is not the user's, and so names no plan.
 _SEPARATOR = re.compile(r"[\s\"'`(\[<{,;:=*@]")
 # A command that a plan's name follows, such as "$kiro-impl ". Those that start a plan take a description instead.
 _TOOL_COMMAND = r"[$/](?:kiro|openspec|opsx)[:-](?![\w:-]*(?:init|quick|new|propos|explore|steering))[\w:-]+ "

@@ -63,7 +63,7 @@ class PlanEvents:
         return None if checkout == self._root else checkout
 
     def _of_prompt(self, prompt: Prompt, choice: Choice) -> list[PlanEvent]:
-        found, text = self._found, prompt.text
+        found, text = self._found, prompt.text.partition(mentions.RUN_MARK)[0]
         named = [*mentions.named(text, (*found.names, *found.named_only), [os.path.basename(self._root)])]
         named += [plan for rule in found.rules for plan in pointers.in_prompt(rule, text)]
         plans = [plan for plan in named if self._was_there(plan, prompt, choice) and found.own_paths(plan)]

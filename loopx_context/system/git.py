@@ -109,6 +109,12 @@ def commit_of(root: str, ref: str) -> str | None:
     return found.decode().strip() if found else None
 
 
+def commits_after(root: str, commit: str | None) -> list[str]:
+    """The short ids of the commits that the checkout has gained since `commit`, the oldest first."""
+    listed = commit and _run(root, ["rev-list", "--reverse", "--abbrev-commit", f"{commit}..HEAD"], 10.0)
+    return listed.decode().split() if listed else []
+
+
 def history(root: str, below: Iterable[str], limit: int, seconds: float) -> list[Commit]:
     """The latest commits, newest first, each with the files under the paths `below` that it changed."""
     every_commit = ["--sparse", "--full-history", "--no-follow", "--root", f"--max-count={limit}"]

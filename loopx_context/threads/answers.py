@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import time
+from typing import Literal
+
+from msgspec import Struct
 
 from loopx_context.codex.server import thread_api, turns
 from loopx_context.codex.server.rpc import Refused
@@ -10,7 +13,7 @@ from loopx_context.codex.server.turns import Turn
 from loopx_context.codex.transcript.records import ANSWER_PREFIX
 from loopx_context.errors import ContextError
 from loopx_context.plans.binding import Answer, Verdict
-from loopx_context.threads import runs
+from loopx_context.store.table import Table
 from loopx_context.threads.session import Session
 from loopx_context.threads.update import read_thread
 
@@ -22,12 +25,23 @@ _MAX_VERDICTS = 20
 _NEVER_RAN = ("no rollout", "not found", "not loaded", "not materialized")
 
 
+class Printed(Struct, frozen=True):
+    """A reviewer's answer, as far as it has been shown."""
+
+    format: Literal[1]
+    turn: str
+    answer: str
+
+
+PRINTED = Table("runs/review-{}.json", Printed)  # By the reviewer's thread.
+
+
 def keep(session: Session, review: str, review_turns: list[Turn]) -> None:
     """Hold a review's answers for the working thread, and stop waiting for that review."""
     binding = session.binding
     texts = {turn.id: turn.answer for turn in review_turns}
     completed = {turn.id for turn in review_turns if turn.status == "completed"}
-    printed = session.state.load(runs.PRINTED.at(review))  # Codex records a message only once it is whole.
+    printed = session.state.load(PRINTED.at(review))  # Codex records a message only once it is whole.
     if printed and printed.turn not in completed and len(printed.answer) > len(texts.get(printed.turn, "")):
         texts[printed.turn] = printed.answer
     for turn, text in texts.items():
@@ -39,7 +53,7 @@ def keep(session: Session, review: str, review_turns: list[Turn]) -> None:
             binding.verdicts = [*binding.verdicts, verdict][-_MAX_VERDICTS:]
     binding.reviews.remove(review)
     session.save()
-    session.state.remove(runs.PRINTED.at(review))
+    session.state.remove(PRINTED.at(review))
 
 
 def settle(session: Session) -> None:

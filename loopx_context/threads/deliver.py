@@ -66,20 +66,19 @@ def deliver(
     project: Project,
     order: Order,
     listener: Listener,
-    on_delivered: Callable[[Delivery], None] | None = None,
+    before_turn: Callable[[Delivery, str], str | None] | None = None,
 ) -> Delivery:
-    """`on_delivered` gets the report before the turn starts."""
+    """`before_turn` gets the report and the transcript's path. A prompt that it returns replaces the order's."""
     check(project, order)
     with Session(state, project, listener, order.plan, order.terms, runs_turn=order.prompt is not None) as session:
         answers.settle(session)
         updated = _bring_up_to_date(session, order)
         _warn_about_the_sandbox(session, updated.handle, order)
         report = _report(updated, session.warnings)
-        if on_delivered:
-            on_delivered(report)
-        if order.prompt is None:
+        prompt = (before_turn and before_turn(report, updated.handle.thread.transcript)) or order.prompt
+        if prompt is None:
             return report
-        turn = run_turn(session, _ready_for_turn(session, updated, order.flags), order.prompt)
+        turn = run_turn(session, _ready_for_turn(session, updated, order.flags), prompt)
         answers.settle(session)
         return replace(report, answer=turn.answer, warnings=session.warnings)
 
@@ -106,18 +105,18 @@ def with_pointer_only(state: State, project: Project, order: Order, listener: Li
 
 
 def _warn_about_the_sandbox(session: Session, handle: Handle, order: Order) -> None:
-    if order.flags.sandbox and config.deny_rules(session.config_at(handle.thread.cwd), None):
+    current = session.config_at(handle.thread.cwd)
+    if order.flags.sandbox and config.deny_rules(current, None):
         session.warn(
             "--sandbox replaces your permission profile, so the profile's deny rules do not apply to this thread"
         )
-    if (
-        order.terms.is_unattended
-        and (settings := recorded.settings(handle.thread.transcript))
-        and settings.mode == "read-only"
-    ):
-        session.warn(
-            "this thread is read-only, so its agent cannot mark any task as done: add --sandbox workspace-write"
-        )
+    if order.prompt and current.approvals_reviewer not in (None, "user"):
+        settings = recorded.settings(handle.thread.transcript)
+        if not (settings and settings.approval_policy == "never"):
+            session.warn(
+                f"your config has approvals_reviewer = {current.approvals_reviewer}, so a model decides when the agent "
+                "asks to leave the sandbox: add --approval-policy never to have that declined"
+            )
 
 
 def _report(updated: _Updated, warnings: list[str]) -> Delivery:

@@ -12,10 +12,10 @@ from loopx_context.plans.binding import Checkpoint
 from loopx_context.plans.registry import Project
 from loopx_context.store.state import State
 from loopx_context.store.table import Write
-from loopx_context.threads import answers, parking, runs
+from loopx_context.threads import answers, parking
 from loopx_context.threads.deliver import Order, check
 from loopx_context.threads.reports import Review
-from loopx_context.threads.session import Session
+from loopx_context.threads.session import Handle, Session
 from loopx_context.threads.update import Update, run_turn
 
 USUAL_QUESTION = "Check the work so far against the Goal. Give your verdict first, and then what is wrong or missing."
@@ -31,17 +31,13 @@ def review(state: State, project: Project, order: Order, listener: Listener, *, 
         prompt = order.prompt or USUAL_QUESTION
         if last_turn:
             prompt += _quoting(answers.turns_of(session, binding.working or ""))
-        folder = session.directory(parked.settings.cwd)  # It may be a worktree, or a package with Goals of its own.
-        settings, overrides = of_reviewer(session, parked, order.flags)
-        handle = session.start(settings, folder, overrides)
-        update = Update(session, handle, owners=parked.lineage)
-        update.send()
+        handle, update = start_reviewer(session, parked, order.flags)
         # Recorded first, so that the answer can still be collected if this process dies.
         binding.reviews.append(handle.thread.id)
         session.save()
 
         def keep_printed(turn: Turn) -> None:
-            state.apply(Write(runs.PRINTED.at(handle.thread.id), runs.Printed(1, turn.id, turn.answer)))
+            state.apply(Write(answers.PRINTED.at(handle.thread.id), answers.Printed(1, turn.id, turn.answer)))
 
         turn = run_turn(session, handle, prompt, parked.lineage, on_progress=keep_printed, approve=None)
         answers.keep(session, handle.thread.id, [turn])
@@ -56,6 +52,16 @@ def review(state: State, project: Project, order: Order, listener: Listener, *, 
         warnings=session.warnings,
         plans=update.plans,
     )
+
+
+def start_reviewer(session: Session, working: Checkpoint, flags: Settings) -> tuple[Handle, Update]:
+    """A new read-only thread that holds the working thread's plan."""
+    folder = session.directory(working.settings.cwd)  # It may be a worktree, or a package with Goals of its own.
+    settings, overrides = of_reviewer(session, working, flags)
+    handle = session.start(settings, folder, overrides)
+    update = Update(session, handle, owners=working.lineage)
+    update.send()
+    return handle, update
 
 
 def _quoting(turns: list[Turn]) -> str:

@@ -70,7 +70,8 @@ class Terms(msgspec.Struct, frozen=True):
 
     overrides: Overrides = {}  # From `--profile` and `-c`.
     deadline: Deadline = msgspec.field(default_factory=Deadline)
-    is_unattended: bool = False  # Its prompts approve no change.
+    turn_seconds: float = float("inf")
+    is_unattended: bool = False
     without_delivery: bool = False  # The hooks are to say nothing.
 
 
@@ -134,11 +135,20 @@ class Session:
         """A subfolder can have a config layer of its own."""
         return config.read(self.client, self.directory(cwd), self.terms.overrides)
 
-    def run_turn(self, handle: Handle, prompt: str, **callbacks: object) -> Turn:
-        """`callbacks` replace those of the listener."""
+    def run_turn(self, handle: Handle, prompt: str, schema: object = None, **callbacks: object) -> Turn:
+        """`schema` is the JSON schema that the answer must have. `callbacks` replace those of the listener."""
         listener = msgspec.structs.replace(self.listener, note=self.warn, **callbacks)
         prompt_id = f"{UNATTENDED_PROMPT}{uuid.uuid4()}" if self.terms.is_unattended else None
-        return turns.run(handle.client, handle.thread.id, prompt, listener, self.terms.deadline, prompt_id)
+        deadline = self.terms.deadline.at_most(self.terms.turn_seconds)
+        return turns.run(
+            handle.client,
+            handle.thread.id,
+            prompt,
+            listener,
+            deadline,
+            clientUserMessageId=prompt_id,
+            outputSchema=schema,
+        )
 
     def _start_server(self, folder: str) -> Client:
         return Client.start(

@@ -172,12 +172,12 @@ class Update:
         return [SentAnswer(answer.id, len(answer.text.encode())) for answer in self._answers]
 
 
-def run_turn(session: Session, handle: Handle, prompt: str, owners: Sequence[str] = (), **callbacks: object) -> Turn:
-    """Where no hook can restore the Goal after a compaction, this does."""
+def run_turn(session: Session, handle: Handle, prompt: str, owners: Sequence[str] = (), **options: object) -> Turn:
+    """As `Session.run_turn`. Where no hook can restore the Goal after a compaction, this does."""
 
     def restore() -> None:
         answers = [answer for answer in session.binding.answers if answer.injected_into == handle.thread.id]
         if session.lacks_hooks:
             Update(session, handle, answers, owners, in_our_turn=True).send()
 
-    return session.run_turn(handle, prompt, after_compaction=restore, **callbacks)
+    return session.run_turn(handle, prompt, after_compaction=restore, **options)

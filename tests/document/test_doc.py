@@ -41,9 +41,13 @@ def test_counts_add_up():
 @pytest.mark.parametrize(
     ("path", "text", "task"),
     [
-        ("a.md", "# Plan\n  - [?] Read\n", Task("- [?] Read", "open", 1)),
-        ("a.md", "## Read\nText.\n**Status**: failed\n", Task("## Read", "blocked", 2)),
-        ("a.md", "| Id | Task | Status |\n|-|-|-|\n| 1 | Read | Dropped |\n", Task("1 | Read", "cancelled", 2)),
+        ("a.md", "# Plan\n  - [?] Read\n", Task("- [?] Read", "open", 1, place=(0, 1))),
+        ("a.md", "## Read\nText.\n**Status**: failed\n", Task("## Read", "blocked", 2, place=(0,))),
+        (
+            "a.md",
+            "| Id | Task | Status |\n|-|-|-|\n| 1 | Read | Dropped |\n",
+            Task("1 | Read", "cancelled", 2, place=(2,)),
+        ),
         ("a.md", "## Remaining\n- Read\n", Task("- Read", "open", 1, is_inferred=True)),
         ("a.json", '[{"id": 1, "title": "Read", "passes": true}]', Task("1 Read", "done")),
         ("a.yml", "- id: 1\n  title: Read\n  status: deferred\n", Task("1 Read", "blocked", 2)),

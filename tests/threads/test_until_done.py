@@ -2,7 +2,6 @@
 
 import json
 import threading
-import time
 from types import SimpleNamespace
 
 import oracle
@@ -11,13 +10,11 @@ from owning import MEMORY, WEAKENED, updating
 from planning import add_feature, patch, pointer
 from support import ROOT, eventually
 
-from loopx_context.codex.server.turns import Listener
 from loopx_context.demo.loopback import Reply, say, shell
 from loopx_context.errors import ContextError
-from loopx_context.plans import projects
-from loopx_context.threads import unattended
-from loopx_context.threads.deliver import Order
-from loopx_context.threads.working_tree import WorkingTree
+from loopx_context.system.deadline import Deadline
+from loopx_context.threads.runs import retries
+from loopx_context.threads.runs.working_tree import WorkingTree
 
 PLAN = "# Plan\n\n- [ ] Parse the file.\n- [ ] Store each row.\n- [ ] Report errors.\n\n```\n- [ ] An example.\n```\n"
 TICK = r"sed -i '0,/\[ \]/s//[x]/' "
@@ -37,7 +34,10 @@ def test_it_works_through_the_example_plan(lab):
     lab.model.script.extend(ticking(4))
     result = lab.run("deliver", "PLAN.md", "--until-done", "--sandbox", "workspace-write")
     assert result.returncode == 0, result.stderr
-    assert (b"Turn 2: 2 of 4 tasks done" in result.stderr, b"Done after 4 turns" in result.stderr) == (True, True)
+    assert (b"Turn 2: 2 of 4 tasks done" in result.stderr, b"Done: 4 of 4 tasks done, in 4 turns" in result.stderr) == (
+        True,
+        True,
+    )
     lab.assert_holds("full", *["delta"] * 4)
     assert (run(lab)[1]["turns"], len(lab.model.work)) == (0, 8)
 
@@ -67,14 +67,14 @@ def test_limits_end_it(lab):
 DELETING = "sed -i '/^- \\[ \\] [PSR]/d' PLAN.md"
 
 
-@pytest.mark.parametrize("command", [DELETING, "sh delete.sh"])
-def test_deleting_the_tasks_is_not_finishing_them(lab, command):
+def test_deleting_the_tasks_is_not_finishing_them(lab):
     lab.init(PLAN)
-    lab.write(DELETING, "delete.sh")
-    lab.model.script.extend([*ticking(1), shell(command), shell("sleep 5; touch went-on")])
+    lab.model.script.extend([*ticking(1), shell(DELETING)])
+    lab.model.default = lambda request: (
+        say() if "Put back" in request.texts("user")[-1] else shell("sleep 5; touch went-on")
+    )
     status, report = run(lab)
-    assert (status, report["outcome"], len(report["unapproved"])) == (5, "unapproved", 2)
-    assert lab.ok("status")["threads"][0]["last_turn"]["ending"] == "interrupted"
+    assert (status, report["outcome"], len(report["unapproved"]), report["turns"]) == (5, "unapproved", 2, 3)
     assert (run(lab)[0], (lab.project / "went-on").exists()) == (5, False)
     lab.ok("goal", "approve", "--yes")
     assert run(lab)[0] == 0
@@ -97,20 +97,17 @@ def test_work_in_a_nested_repository_is_a_change(desk):
     desk.git("init", "lib")
     tree = WorkingTree(str(desk.project))
     desk.write("Changed.\n", "lib/a.py")
-    assert (tree.has_changed(), tree.has_changed()) == (True, False)
+    assert (tree.changed_files(), tree.changed_files()) == (["lib/a.py"], [])
 
 
-@pytest.mark.slow
-def test_the_waits_double_until_it_gives_up(lab, monkeypatch):
-    lab.register(PLAN)
-    lab.model.default = lambda _: Reply(status=500)
-    for name, value in lab.env.items():
-        monkeypatch.setenv(name, value)
+def test_the_waits_double_until_it_gives_up(monkeypatch):
+    def fail():
+        raise ContextError("turn_failed", "the turn failed", outlook="transient")
+
     waits = []
-    monkeypatch.setattr(unattended, "time", SimpleNamespace(sleep=waits.append, time=time.time))
-    project = projects.find(lab.state, str(lab.project))
+    monkeypatch.setattr(retries, "time", SimpleNamespace(sleep=waits.append))
     with pytest.raises(ContextError, match="the turn failed"):
-        unattended.UnattendedRun(lab.state, project, Order(), unattended.Limits(5), Listener(), print).run()
+        retries.trying_again(fail, Deadline(), print)
     assert waits == [2, 4, 8, 16, 32, 64, 128, 256, 512, 600, 600]
 
 

@@ -12,6 +12,7 @@ class Item(msgspec.Struct):
     id: str = ""
     text: str = ""
     phase: str | None = None
+    delivery: str | None = None  # "async" in a note or question that the agent sends while it goes on.
     content: object = None  # A user's message has its text in these parts.
 
 
@@ -87,6 +88,20 @@ class TurnCompleted(msgspec.Struct):
     turn: _Outcome
 
 
+class _Tokens(msgspec.Struct, rename="camel"):
+    total_tokens: int
+
+
+class _Usage(msgspec.Struct):
+    last: _Tokens  # Of the latest request.
+    total: _Tokens  # Of the whole thread.
+
+
+class TokensUsed(msgspec.Struct, rename="camel"):
+    thread_id: str
+    token_usage: _Usage
+
+
 class RequestResolved(msgspec.Struct, rename="camel"):
     """Another client has answered one of the server's requests."""
 
@@ -102,6 +117,7 @@ Notification = (
     | RequestFailed
     | TurnCompleted
     | RequestResolved
+    | TokensUsed
 )
 
 
@@ -135,6 +151,7 @@ _NOTIFICATIONS: dict[str, type[Notification]] = {
     "error": RequestFailed,
     "turn/completed": TurnCompleted,
     "serverRequest/resolved": RequestResolved,
+    "thread/tokenUsage/updated": TokensUsed,
 }
 _APPROVALS: dict[str, type[Approval]] = {
     "item/commandExecution/requestApproval": CommandApproval,
@@ -152,7 +169,7 @@ def notification(message: Message, thread: str, turn: str) -> Notification | Non
         shape = FileChangeStarted
     if shape is None:
         return None
-    if shape is not RequestResolved:
+    if shape not in (RequestResolved, TokensUsed):  # Subagents use tokens too.
         address = typed(message.params, Address, what)
         if address.thread_id != thread or address.turn_id not in (None, turn):
             return None

@@ -56,6 +56,9 @@ class _ManagedSandbox(msgspec.Struct, tag="managed"):
     file_system: _FileSystem
 
 
+_Profile = _NoSandbox | _ExternalSandbox | _ManagedSandbox
+
+
 class _NamedProfile(msgspec.Struct):
     id: str | None = None
 
@@ -70,7 +73,7 @@ class _Stated(msgspec.Struct):
     cwd: str
     model: str
     approval_policy: ApprovalPolicy
-    permission_profile: _NoSandbox | _ExternalSandbox | _ManagedSandbox | None = None
+    permission_profile: dict[str, object] | None = None  # Kept whole, since `codex sandbox` is given it.
     active_permission_profile: _NamedProfile | None = None
     model_provider_id: str | None = None
     effort: str | None = None
@@ -79,6 +82,13 @@ class _Stated(msgspec.Struct):
     runtime_workspace_roots: tuple[str, ...] | None = None
     service_tier: str | None = None
     collaboration_mode: _Collaboration | None = None
+
+    @property
+    def permissions(self) -> _Profile | None:
+        """None for a profile that we do not understand."""
+        with suppress(msgspec.ValidationError):
+            return msgspec.convert(self.permission_profile, _Profile)  # type: ignore[no-any-return]
+        return None
 
 
 class _SettingsApplied(msgspec.Struct):
@@ -91,13 +101,19 @@ def settings(path: str) -> Settings | None:
     return _settings(stated) if stated else None
 
 
+def permissions(path: str) -> tuple[str, object] | None:
+    """The folder and the permission profile that a thread last had."""
+    stated = _latest(path)
+    return (stated.cwd, stated.permission_profile) if stated else None
+
+
 def read_rules(path: str) -> dict[str, str] | None:
     """What the thread may read, as a permission profile's `filesystem` table. None if it may read everything."""
     stated = _latest(path)
-    if not stated or not isinstance(stated.permission_profile, _ManagedSandbox):
+    if not stated or not isinstance(profile := stated.permissions, _ManagedSandbox):
         return None
     rules: dict[str, str] = {}
-    for entry in stated.permission_profile.file_system.entries:
+    for entry in profile.file_system.entries:
         for place in _in_a_profile(entry.path, stated):
             may_read = entry.access in ("read", "write") and rules.get(place) != "deny"
             rules[place] = "read" if may_read else "deny"
@@ -129,7 +145,7 @@ def _latest(path: str) -> _Stated | None:
                 elif record:
                     provider = record.model_provider_id or provider
                     if record.permission_profile is not None:
-                        latest = _completed(record, latest, provider)
+                        latest = _completed(record, latest, provider) if record.permissions else None
     except OSError:
         return None
     return latest
@@ -187,7 +203,7 @@ def _settings(stated: _Stated) -> Settings:
 
 def _sandbox(stated: _Stated) -> Sandbox | None:
     """The transcript lists permissions, and the app-server takes a mode. None where no mode gives just these."""
-    match stated.permission_profile:
+    match stated.permissions:
         case _NoSandbox():
             return Sandbox("dangerFullAccess")
         case _ExternalSandbox(network):

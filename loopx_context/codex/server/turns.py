@@ -39,23 +39,41 @@ class Turn(msgspec.Struct):
     error: events.Error | None = None
 
     @property
+    def messages(self) -> list[events.Item]:
+        return [item for item in self.items if item.type == "agentMessage" and item.delivery is None]
+
+    @property
+    def answers(self) -> list[str]:
+        """There is one more for each time that a Stop hook made the agent go on."""
+        parts: list[list[events.Item]] = [[]]
+        for item in self.items:
+            if item.type == "hookPrompt":
+                parts.append([])
+            elif item.type in _TOOLS or (item.type == "agentMessage" and item.delivery is None):
+                parts[-1].append(item)
+        found = (_answer_in(part, is_whole=part is not parts[-1] or self.status == "completed") for part in parts)
+        return list(filter(None, found))
+
+    @property
     def answer(self) -> str:
-        """The partial and final answers. Where the provider gives no phase, that is the turn's last message."""
-        messages = [item for item in self.items if item.type == "agentMessage"]
-        answers = [item for item in messages if item.phase in ("partial_answer", "final_answer")]
-        has_a_final = any(item.phase == "final_answer" for item in answers)
-        if messages and messages[-1].phase is None and not has_a_final:
-            last = [item for item in self.items if item.type in ("agentMessage", *_TOOLS)][-1]
-            is_a_remark_before_a_call = self.status != "completed" and last is not messages[-1]
-            if not is_a_remark_before_a_call:
-                answers.append(messages[-1])
-        return "\n\n".join(item.text for item in answers)
+        return "\n\n".join(self.answers)
 
     @property
     def question(self) -> str:
         contents = [item.content for item in self.items if item.type == "userMessage"]
         parts = [part for content in contents if isinstance(content, list) for part in content]
         return "\n".join(part["text"] for part in parts if isinstance(part, dict) and part.get("text"))
+
+
+def _answer_in(items: list[events.Item], *, is_whole: bool) -> str:
+    """The partial and final answers. Where the provider gives no phase, that is the last message."""
+    messages = [item for item in items if item.type == "agentMessage"]
+    answers = [item for item in messages if item.phase in ("partial_answer", "final_answer")]
+    if messages and messages[-1].phase is None and not any(item.phase == "final_answer" for item in answers):
+        is_a_remark_before_a_call = not is_whole and items[-1] is not messages[-1]
+        if not is_a_remark_before_a_call:
+            answers.append(messages[-1])
+    return "\n\n".join(item.text for item in answers)
 
 
 class _Started(msgspec.Struct):
@@ -70,6 +88,19 @@ def _ignore(*_: object) -> None:
     pass
 
 
+class TokenCounter:
+    """Tells `add` the tokens of each request once. Codex can report a thread's usage again with nothing new."""
+
+    def __init__(self, add: Callable[[int], None]) -> None:
+        self._add = add
+        self._totals: dict[str, int] = {}  # By thread.
+
+    def take(self, used: events.TokensUsed) -> None:
+        if self._totals.get(used.thread_id) != used.token_usage.total.total_tokens:
+            self._totals[used.thread_id] = used.token_usage.total.total_tokens
+            self._add(used.token_usage.last.total_tokens)
+
+
 class Listener(msgspec.Struct, frozen=True):
     """Whoever waits for a turn. Without `approve`, every approval is declined."""
 
@@ -79,6 +110,7 @@ class Listener(msgspec.Struct, frozen=True):
     on_progress: Callable[[Turn], None] = _ignore  # Is given the turn so far, before any new text is shown.
     after_tool: Callable[[], None] = _ignore  # If it raises, the turn is interrupted.
     after_compaction: Callable[[], None] = _ignore
+    tokens: TokenCounter | None = None
 
 
 def recorded(client: Client, thread: str) -> list[Turn]:
@@ -86,12 +118,10 @@ def recorded(client: Client, thread: str) -> list[Turn]:
     return client.call("thread/turns/list", _Page, threadId=thread, itemsView="full").data[::-1]
 
 
-def run(
-    client: Client, thread: str, prompt: str, listener: Listener, deadline: Deadline, prompt_id: str | None = None
-) -> Turn:
+def run(client: Client, thread: str, prompt: str, listener: Listener, deadline: Deadline, **params: object) -> Turn:
     """Run a turn and return it completed, or raise Codex's reason. Any exception, such as Ctrl-C's, interrupts it."""
     parts = [{"type": "text", "text": prompt}]
-    turn = client.call("turn/start", _Started, threadId=thread, input=parts, clientUserMessageId=prompt_id).turn
+    turn = client.call("turn/start", _Started, threadId=thread, input=parts, **params).turn
     follower = _Follower(client, thread, turn, listener)
     try:
         follower.follow(deadline)
@@ -102,7 +132,8 @@ def run(
     except BaseException:
         with suppress(ContextError):  # The turn ended by itself, or the server did.
             client.call("turn/interrupt", object, threadId=thread, turnId=turn.id)
-            _Follower(client, thread, turn, Listener(note=listener.note)).follow(Deadline(_INTERRUPT_PATIENCE))
+            quiet = Listener(note=listener.note, tokens=listener.tokens)
+            _Follower(client, thread, turn, quiet).follow(Deadline(_INTERRUPT_PATIENCE))
         raise
     if turn.status != "completed":
         reason = f" ({turn.error.message})" if turn.error else ""
@@ -144,7 +175,8 @@ class _Follower:
     def _observe(self, notification: events.Notification | None) -> None:
         match notification:
             case events.ItemStarted(item):
-                self._item(item.id, item.type).phase = item.phase
+                known = self._item(item.id, item.type)
+                known.phase, known.delivery = item.phase, item.delivery
             case events.TextStreamed(item_id, delta):
                 self._item(item_id, "agentMessage").text += delta
                 self._show(delta)
@@ -163,14 +195,19 @@ class _Follower:
             case events.TurnCompleted(outcome) if outcome.id == self._turn.id:
                 self._turn.status = outcome.status
                 self._turn.error = outcome.error
+            case events.TokensUsed(thread) if self._listener.tokens:
+                if thread == self._thread or not self._client.shared:  # The user's server has other threads too.
+                    self._listener.tokens.take(notification)
             case events.RequestResolved(request_id):
                 self._approvals.resolved(request_id)
 
     def _complete(self, item: events.Item) -> None:
         known = self._item(item.id, item.type)
         del self._open_items[item.id]
-        streamed, known.text, known.phase = known.text, item.text, item.phase
-        if item.type == "agentMessage":
+        streamed, known.text, known.phase, known.delivery = known.text, item.text, item.phase, item.delivery
+        if item.delivery:
+            self._listener.note(f"the agent says, while it works: {item.text}")
+        elif item.type == "agentMessage":
             self._show(f"{item.text.removeprefix(streamed) if item.text.startswith(streamed) else ''}\n")
         elif item.type == "contextCompaction":
             self._listener.after_compaction()

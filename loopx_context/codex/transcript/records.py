@@ -58,7 +58,7 @@ class Prompt(Struct, frozen=True):
     text: str
     time: float = 0.0
     is_objective: bool = False
-    is_unattended: bool = False  # `deliver --until-done` sent it.
+    is_unattended: bool = False  # A run sent it.
 
 
 class PlanProposed(Struct, frozen=True):

@@ -1,4 +1,4 @@
-"""Whether a turn has changed any of a project's files."""
+"""Which of a project's files a turn has changed."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from contextlib import suppress
 from itertools import islice
 
 from loopx_context import gate
+from loopx_context.store.table import key
 from loopx_context.system import git
 from loopx_context.work import location
 
@@ -25,13 +26,18 @@ class WorkingTree:
         is_small = len(self._stamps) <= _MAX_FIRST_FILES
         self._contents = {path: self._content(path) for path in self._stamps} if is_small else {}
 
-    def has_changed(self) -> bool:
-        """Since this was last asked."""
+    def changed_files(self) -> list[str]:
+        """Those that were written or removed since this was last asked."""
         earlier, self._stamps = self._stamps, self._look()
         written = {path: self._content(path) for path, stamp in self._stamps.items() if stamp != earlier.get(path)}
-        has_changed = any(content is None or content != self._contents.get(path) for path, content in written.items())
-        self._contents |= written
-        return has_changed or set(earlier) != set(self._stamps)
+        removed = set(earlier) - set(self._stamps)
+        changed = {path for path, content in written.items() if content is None or content != self._contents.get(path)}
+        self._contents = {path: content for path, content in self._contents.items() if path not in removed} | written
+        return sorted(changed | removed)
+
+    def digest(self) -> str:
+        """It differs once any file has been written."""
+        return key(repr(sorted(self._look().items())))
 
     def _look(self) -> dict[str, tuple[int, int, int]]:
         own = (f"{location.FOLDER}/", ".git/")
