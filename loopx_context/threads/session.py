@@ -184,7 +184,7 @@ class Session:
         if folder not in (None, self.project.root):
             self.restart(folder)  # To name the folder in the request would make Codex trust it.
         overrides = merged(self._overrides(folder, with_plugins=not isolation), isolation or {})
-        return self._handle(thread_api.start(self.client, wanted, overrides))
+        return self._minding_its_queue(thread_api.start(self.client, wanted, overrides))
 
     def fork(self, parent: str, wanted: Settings) -> Handle:
         fork = self._minding_its_queue(thread_api.fork(self.client, parent, wanted, self._overrides(wanted.cwd)))
@@ -196,18 +196,30 @@ class Session:
         return fork
 
     def resume(self, thread: str, wanted: Settings) -> Handle:
-        return self._minding_its_queue(thread_api.resume(self.client, thread, wanted, self._overrides(wanted.cwd)))
+        """A run lets a queued message have its turn first. Any other command leaves the thread alone."""
+        has_a_message = thread_api.has_queued_message(self.client, thread)
+        if has_a_message and not self.terms.is_unattended:
+            problem = f"thread {thread} has a message from `codex queue`, which would be lost if this command opened it"
+            fix = f"have it answered with `codex resume {thread}`, and run this again"
+            raise ContextError("message_queued", problem, fix)
+        handle = self._minding_its_queue(thread_api.resume(self.client, thread, wanted, self._overrides(wanted.cwd)))
+        if has_a_message:
+            self._finish_queued_turns(thread)
+        return handle
+
+    def _finish_queued_turns(self, thread: str) -> None:
+        if thread_api.finish_queued_turns(self.client, thread, self.terms.deadline):
+            self.warn(f"a message from `codex queue` had a turn too: see `codex resume {thread}`")
 
     def _minding_its_queue(self, opened: Opened) -> Handle:
         """A handle whose server stays until any message that is queued during our turn has been answered."""
         handle, thread = self._handle(opened), opened.thread.id
 
         def finish(ending: type[BaseException] | None, *_: object) -> None:
-            was_stopped = ending is not None and not issubclass(ending, ContextError)
+            was_stopped = ending is not None and issubclass(ending, KeyboardInterrupt)
             if self._runs_turn and handle.client is self.client and not was_stopped:
                 with suppress(ContextError):
-                    if thread_api.finish_queued_turns(handle.client, thread, self.terms.deadline):
-                        self.warn(f"a message from `codex queue` had a turn too: see `codex resume {thread}`")
+                    self._finish_queued_turns(thread)
 
         self._exits.push(finish)
         return handle

@@ -82,7 +82,7 @@ def test_help_groups_every_command_once_with_the_everyday_ones_first(desk):
     shown = desk.run("--help").stdout.decode().partition("Everyday:\n")[2]
     names = re.findall(r"(?m)^  ([a-z]+)  ", shown)
     assert names[:2] == ["init", "status"]
-    assert len(names) == len(set(names)) == 19
+    assert len(names) == len(set(names)) == 21
     assert len(re.findall(r"(?m)^\w.*:$", shown)) > 2
     assert "..." not in shown
 

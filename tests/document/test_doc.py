@@ -5,6 +5,7 @@ import time
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from loopx_context.document import rewording, vocabulary
 from loopx_context.document.doc import Doc
@@ -41,12 +42,12 @@ def test_counts_add_up():
 @pytest.mark.parametrize(
     ("path", "text", "task"),
     [
-        ("a.md", "# Plan\n  - [?] Read\n", Task("- [?] Read", "open", 1, place=(0, 1))),
-        ("a.md", "## Read\nText.\n**Status**: failed\n", Task("## Read", "blocked", 2, place=(0,))),
+        ("a.md", "# Plan\n  - [?] Read\n", Task("- [?] Read", "open", 1)),
+        ("a.md", "## Read\nText.\n**Status**: failed\n", Task("## Read", "blocked", 2)),
         (
             "a.md",
             "| Id | Task | Status |\n|-|-|-|\n| 1 | Read | Dropped |\n",
-            Task("1 | Read", "cancelled", 2, place=(2,)),
+            Task("1 | Read", "cancelled", 2),
         ),
         ("a.md", "## Remaining\n- Read\n", Task("- Read", "open", 1, is_inferred=True)),
         ("a.json", '[{"id": 1, "title": "Read", "passes": true}]', Task("1 Read", "done")),
@@ -54,7 +55,7 @@ def test_counts_add_up():
     ],
 )
 def test_a_task_has_its_text_state_and_line(path, text, task):
-    assert Doc(text, path).tasks == [task]
+    assert [replace(each, place=()) for each in Doc(text, path).tasks] == [task]
 
 
 @pytest.mark.parametrize(

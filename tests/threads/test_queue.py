@@ -44,3 +44,9 @@ def test_a_message_that_is_queued_during_our_turn_is_answered(lab, working):
     assert lab.ok("deliver", "--prompt", "Go on.")["answer"] == "Ours."
     assert MESSAGE in lab.last.texts("user")
     assert "The changelog is updated." in lab.transcript(working).read_text()
+
+
+def test_a_run_lets_a_queued_message_go_first(lab, working):
+    queue(lab, working)
+    lab.run("run", "--max-turns", "1")
+    assert [request.texts("user")[-1] == MESSAGE for request in lab.model.work] == [False, True, False]

@@ -90,8 +90,8 @@ def test_its_agent_gets_one_turn_to_put_a_requirement_back(lab, puts_it_back):
 
 def test_nobody_is_asked_to_undo_a_change_of_an_unknown_author(lab):
     lab.init(GUARDED)
-    lab.write("sed -i 's/256 MiB/2 GiB/' PLAN.md", "tidy.sh")
-    lab.model.script.extend([*doing(f"sh tidy.sh; {TICK[:-7]}P*.md", f"{TICK[:-7]}P*.md"), judging()])
+    lab.write(f"sed -i 's/256 MiB/2 GiB/' PLAN.md; {TICK}", "tidy.sh")
+    lab.model.script.extend([*doing("sh tidy.sh", "sh tidy.sh"), judging()])
     status, report = run(lab)
     assert (status, report["tasks_open"], "Put back" in "".join(prompts(lab))) == (5, 0, False)
     assert "256 MiB" in prompts(lab)[-1]

@@ -8,7 +8,8 @@ from loopx_context.document.doc import Doc
 from loopx_context.threads.runs import markdown, prompts, tasks, verdict
 from loopx_context.threads.runs.records import Check, Report, TaskWork, Verdict
 
-MASTER = '[{"title": "A", "status": "%s", "subtasks": [{"title": "a", "status": "pending"}]}, {"title": "B", "status": "pending"}]'
+MASTER = """[{"title": "A", "status": "%s", "subtasks": [{"title": "a", "status": "pending"}]},
+             {"title": "B", "status": "pending"}]"""
 
 
 def plan_tasks(text, name="a.md", records=()):
@@ -38,7 +39,7 @@ def test_the_next_task(name, text, wanted):
     ("text", "turns"),
     [
         ("- [x] Test\n- [ ] Test\n", [0, 2]),
-        ("- [ ] Deploy (which region?)\n- [ ] Test\n", [1, 0]),
+        ("- [ ] Deploy (which region?)\n- [ ] Test\n", [1, 2]),
         ("- [ ] Deploy it all\n- [ ] Deploy\n", [0, 1]),
     ],
 )

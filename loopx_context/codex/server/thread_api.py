@@ -150,11 +150,7 @@ def defaults(cwd: str, overrides: Overrides, provider: str | None = None) -> Set
 
 
 def resume(client: Client, thread: str, settings: Settings, overrides: Overrides) -> Opened:
-    if has_queued_message(client, thread):  # Codex would start its turn at once, and lose it when our server ends.
-        problem = f"thread {thread} has a message from `codex queue`, which would be lost if this command opened it"
-        raise ContextError(
-            "message_queued", problem, f"have it answered with `codex resume {thread}`, and run this again"
-        )
+    """Codex starts any queued message at once, so the caller must look for one first."""
     if native_goal_status(client, thread) == "active":
         # Codex starts turns by itself when it resumes a thread with an active goal, so goals are off for this run.
         overrides = merged(overrides, {"features": {"goals": False}})

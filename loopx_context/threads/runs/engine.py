@@ -238,12 +238,13 @@ class Engine:
         self._plan.follow_moves(files)
         has_changed = self._plan.has_changed_in_this_turn() or bool(files)
         run.turns += 1
-        run.asked_to_restore += assignment.restores
+        has_failed = failure is not None and failure.code == "turn_failed"
+        run.asked_to_restore += () if has_failed else assignment.restores
         if work:
             work.seconds, work.tokens = round(work.seconds + seconds, 1), work.tokens + tokens
             has_changed |= self._book(work, self._plan.outside_the_plan(files))
             run.idle_turns = 0 if has_changed else run.idle_turns + 1
-        elif not assignment.restores:
+        elif not (assignment.restores or has_failed):
             run.repair = None
         self._save()
         counts = self._plan.counts
@@ -253,7 +254,7 @@ class Engine:
         if work and work.state == "blocked":
             self._say(f"Blocked: {quoted(work.text)} {quoted(work.reason)}")
         # A turn may have done its work before it failed.
-        if failure and failure.code == "turn_failed" and self._next_assignment() is not None:
+        if failure and has_failed and self._next_assignment() is not None:
             raise failure
 
     def _book(self, work: TaskWork, files: list[str]) -> bool:
