@@ -19,7 +19,7 @@ from loopx_context.plans import follow, projects
 from loopx_context.plans.registry import Project
 from loopx_context.threads.deliver import Order
 from loopx_context.threads.runs import markdown, records
-from loopx_context.threads.runs.engine import Engine, Rules
+from loopx_context.threads.runs.engine import Engine, RunOptions
 
 _MAX_TURNS = 100
 _EXIT_STATUSES = {"done": 0, "blocked": 3, "stalled": 3, "limit": 4, "unapproved": 5, "failed": 6}
@@ -63,7 +63,7 @@ def run(plan: str | None, verify: str | None, verify_timeout: float, no_review: 
     if output.is_interactive() and not output.wants_json():
         _offer_to_settle(project, own_thread)
     checks = {"verify": verify, "verify_seconds": verify_timeout, "has_final_review": not no_review}
-    start(project, order, replace(rules(given), **checks))
+    start(project, order, replace(options(given), **checks))
 
 
 def _plan_with_its_own_thread(typed: str) -> str | None:
@@ -91,15 +91,15 @@ def _offer_to_settle(project: Project, plan: str | None) -> None:
                 click.get_current_context().invoke(commands[answer], goal=label, yes=len(entry.past.unapproved) == 1)
 
 
-def rules(given: dict[str, Any]) -> Rules:
-    return Rules(given["max_turns"] or _MAX_TURNS, given.get("max_tokens"), given["review_every"])
+def options(given: dict[str, Any]) -> RunOptions:
+    return RunOptions(given["max_turns"] or _MAX_TURNS, given.get("max_tokens"), given["review_every"])
 
 
-def start(project: Project, order: Order, rules: Rules) -> None:
+def start(project: Project, order: Order, options: RunOptions) -> None:
     def say(line: str) -> None:
         output.say(f"[{time.strftime('%H:%M:%S')}] {line}", err=True)
 
-    result = Engine(output.state(), project, order, rules, orders.listener(), say).run()
+    result = Engine(output.state(), project, order, options, orders.listener(), say).run()
     if not output.reported(result):
         output.say(f"{result.outcome.title()}: {markdown.totals(result)}. {result.reason}", err=True)
         for task in result.blocked:

@@ -118,7 +118,7 @@ def deliver(path: str | None, context_delivery: str, until_done: bool, **given: 
             _show_delivery(report, err=order.prompt is not None)  # With a prompt, stdout is the answer alone.
 
     if until_done:
-        runs.start(project, order, runs.rules(given))
+        runs.start(project, order, runs.options(given))
     elif is_off:
         lines = "\n".join(pointer(place.read, place.goal) for place in _pointers(path, order.plan))
         delivered(report := delivering.with_pointer_only(state, project, order, orders.listener(), lines))

@@ -12,9 +12,13 @@ from contextlib import suppress
 from typing import IO
 
 _EXIT_SECONDS = 5.0
-# It runs the shell $0 with the command $1. Once its stdin closes, as when we die, it kills all that this has started.
-# A sandbox that is killed from outside leaves its child running, and its placeholder folders in the project.
-_SUPERVISOR = 'exec 3<&0; { read -r _ <&3; kill -s KILL 0; } >/dev/null 2>&1 & "$0" -c "$1" </dev/null 3<&-'
+# It runs the shell $0 with the command $1. Once its stdin closes, as when we die, it kills that shell. A sandbox then
+# ends all inside it and tidies up, which it does not do if it is killed itself. The last kill is for where there
+# is no sandbox.
+_SUPERVISOR = (
+    "exec 3<&0; { read -r _ <&3; kill -s KILL $$; sleep 1; kill -s KILL 0; } >/dev/null 2>&1 & "
+    'exec "$0" -c "$1" </dev/null 3<&-'
+)
 
 
 def run_in_shell(
@@ -50,6 +54,6 @@ def _keep_the_end(stream: IO[bytes], tail: bytearray, limit: int) -> None:
             tail[:] = (tail + piece)[-limit:]
 
 
-def is_writable_command(path: str) -> str:
+def command_to_test_writing(path: str) -> str:
     """A shell command that passes if `path` can be written."""
     return f"test -w {shlex.quote(path)}"

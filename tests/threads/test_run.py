@@ -41,7 +41,8 @@ def test_a_lie_goes_back_to_the_agent_until_the_check_and_the_review_pass(lab):
     lab.model.script.extend(script)
     status, report = run(lab, "PLAN.md", "--verify", "ls parser.py")
     assert (status, report["turns"], report["review"]["verdict"], report["not_checked"]) == (0, 3, "pass", [])
-    task, failed_check, review, failed_review = prompts(lab)
+    task, failed_check, review, failed_review, second_review = prompts(lab)
+    assert "last row" in second_review
     assert ("Parse the file." in task, "No such file" in failed_check, "last row" in failed_review) == (True,) * 3
     assert "We skip empty rows." in review.partition("lines_added_by_agents")[2]
     assert (lab.last.thread != report["thread"], lab.last.texts("assistant")) == (True, [])
@@ -105,12 +106,13 @@ def test_the_check_runs_in_the_threads_sandbox_and_leaves_nothing(lab):
     lab.configure({"default_permissions": "night"})
     lab.ok("deliver", "--prompt", "Go.")
     lab.configure({"default_permissions": ":danger-full-access"})
+    files = {*lab.project.iterdir(), lab.project / "inside"}
     check = "cat secret.txt; touch ../outside; touch inside; sleep 300 & sleep 300"
     lab.model.default = lambda _: Reply(status=400)
     assert run(lab, "--verify", check, "--verify-timeout", "2")[1]["error"] == "turn_failed"
     result = lab.ok("report")["check"]
     assert (result["status"], "A secret." in result["output"], (lab.root / "outside").exists()) == (None, False, False)
-    assert sorted(path.name for path in lab.project.iterdir()) == ["PLAN.md", "inside", "secret.txt"]
+    assert set(lab.project.iterdir()) == files
     eventually(lambda: not lab.servers())
 
 

@@ -97,7 +97,7 @@ def test_work_in_a_nested_repository_is_a_change(desk):
     desk.git("init", "lib")
     tree = WorkingTree(str(desk.project))
     desk.write("Changed.\n", "lib/a.py")
-    assert (tree.changed_files(), tree.changed_files()) == (["lib/a.py"], [])
+    assert (tree.take_changes(), tree.take_changes()) == (["lib/a.py"], [])
 
 
 def test_the_waits_double_until_it_gives_up(monkeypatch):

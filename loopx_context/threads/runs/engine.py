@@ -38,7 +38,7 @@ _MAX_FILES_OF_A_TASK = 50
 _MAX_ANSWER = 20_000  # Characters.
 
 
-class Rules(Struct, frozen=True):
+class RunOptions(Struct, frozen=True):
     """When a run stops, and what it checks first."""
 
     max_turns: int
@@ -49,7 +49,7 @@ class Rules(Struct, frozen=True):
     has_final_review: bool = False
 
     @property
-    def hurdles(self) -> str:
+    def checks_in_words(self) -> str:
         """What the work must pass, in words."""
         check = [f"the check `{self.verify}`"] if self.verify else []
         return " and ".join(check + (["an independent review"] if self.has_final_review else []))
@@ -63,6 +63,14 @@ class _Assignment(Struct, frozen=True):
     restores: tuple[str, ...] = ()
 
 
+class _Start(Struct, frozen=True):
+    """How things stood when a turn began."""
+
+    time: float
+    tokens: int
+    commit: str | None
+
+
 class _Ended(Exception):
     def __init__(self, outcome: Outcome, reason: str) -> None:
         self.outcome, self.reason = outcome, reason
@@ -74,13 +82,19 @@ class _NoMoreOfThisTurn(Exception):
 
 class Engine:
     def __init__(
-        self, state: State, project: Project, order: Order, rules: Rules, listener: Listener, say: Callable[[str], None]
+        self,
+        state: State,
+        project: Project,
+        order: Order,
+        options: RunOptions,
+        listener: Listener,
+        say: Callable[[str], None],
     ) -> None:
         """`say` is given a line at each step."""
-        self._state, self._project, self._rules, self._say = state, project, rules, say
+        self._state, self._project, self._options, self._say = state, project, options, say
         self._row = RUNS.at(project.root, order.plan or "", order.thread or "")
         self._lock_file = f"runs/{key(project.root, order.plan or '', order.thread or '')}.lock"
-        command = key(order.prompt or "", str(order.new), *filter(None, [rules.verify]))
+        command = key(order.prompt or "", str(order.new), *filter(None, [options.verify]))
         killed = state.load(self._row)
         self._run = killed if killed and killed.command == command else Run(command)
         self._run.started = self._run.started or time.time()
@@ -103,7 +117,7 @@ class Engine:
         self._assignment: _Assignment | None = None  # Of the turn that is going on.
         self._turn: Turn | None = None
         self._transcript = ""  # The working thread's.
-        self._head: str | None = None  # The commit at which the turn began.
+        self._start = _Start(0.0, 0, None)
         self._answer = ""
         self._warnings: list[str] = []
 
@@ -163,12 +177,12 @@ class Engine:
         return _Ended("unapproved", change_wording.warning(*next(iter(lost.items()))))
 
     def _limit_reached(self) -> str | None:
-        if self._run.turns >= self._rules.max_turns:
-            return f"It reached the turn limit (--max-turns {self._rules.max_turns})."
+        if self._run.turns >= self._options.max_turns:
+            return f"It reached the turn limit (--max-turns {self._options.max_turns})."
         return _OUT_OF_TIME if self._order.terms.deadline.passed else self._token_limit_reached()
 
     def _token_limit_reached(self) -> str | None:
-        limit = self._rules.max_tokens
+        limit = self._options.max_tokens
         return f"It reached the token limit (--max-tokens {limit})." if limit and self._run.tokens >= limit else None
 
     # One turn.
@@ -177,11 +191,13 @@ class Engine:
         listener = replace(self._listener, after_tool=self._after_tool, on_progress=self._note_last_words)
 
         def turn() -> None:
-            project = projects.find(self._state, self._project.root)  # It may have been paused meanwhile.
+            if self._assignment and self._turn:  # The last try had begun its work when it failed.
+                self._after_turn(self._assignment, None)
             self._assignment = self._turn = None
+            project = projects.find(self._state, self._project.root)  # It may have been paused meanwhile.
             deliver.deliver(self._state, project, self._order, listener, self._before_turn)
 
-        started, tokens, failure = time.monotonic(), self._run.tokens, None
+        failure = None
         try:
             with suppress(_NoMoreOfThisTurn):
                 trying_again(turn, self._order.terms.deadline, self._say)
@@ -192,7 +208,7 @@ class Engine:
                 raise _Ended("limit", _OUT_OF_TIME) from None
             failure = error
         if self._assignment:
-            self._after_turn(self._assignment, time.monotonic() - started, self._run.tokens - tokens, failure)
+            self._after_turn(self._assignment, failure)
 
     def _before_turn(self, delivery: Delivery, transcript: str) -> str:
         """The turn's prompt. Only now is it known which plan the thread has."""
@@ -208,18 +224,24 @@ class Engine:
         self._assignment = self._next_assignment()
         if self._assignment is None:
             raise _NoMoreOfThisTurn
-        self._head = git.commit_of(self._plan.root, "HEAD")
+        self._start = _Start(time.monotonic(), self._run.tokens, git.commit_of(self._plan.root, "HEAD"))
         return "\n\n".join(filter(None, [self._owners_prompt, self._assignment.prompt]))
 
     def _announce(self) -> None:
-        counts, rules = self._plan.counts, self._rules
+        counts, options = self._plan.counts, self._options
         self._say(f"Running {', '.join(self._plan.names)}: {counts.done} of {counts.total} tasks done")
-        self._say(f"It takes one task a turn, for at most {rules.max_turns} turns, in thread {self._run.thread}")
-        self._say(f"The work must then pass {rules.hurdles}" if rules.hurdles else "Nothing will check the work")
-        self._judge.prepare(self._transcript, needs_sandbox=bool(rules.verify))
+        self._say(f"It takes one task a turn, for at most {options.max_turns} turns, in thread {self._run.thread}")
+        self._say(
+            f"The work must then pass {options.checks_in_words}"
+            if options.checks_in_words
+            else "Nothing will check the work"
+        )
+        self._judge.prepare(self._transcript, needs_sandbox=bool(options.verify))
 
     def _after_tool(self) -> None:
         self._plan.refresh()
+        if self._run.deleted:  # Nothing else has a record of these.
+            self._save()
         is_restoring = self._assignment and self._assignment.restores
         if self._token_limit_reached() or (self._lost_by_its_agent() and not is_restoring):
             raise _NoMoreOfThisTurn
@@ -231,18 +253,20 @@ class Engine:
     def _count_tokens(self, tokens: int) -> None:
         self._run.tokens += tokens
 
-    def _after_turn(self, assignment: _Assignment, seconds: float, tokens: int, failure: ContextError | None) -> None:
+    def _after_turn(self, assignment: _Assignment, failure: ContextError | None) -> None:
         assert self._tree
         run, work, self._assignment = self._run, assignment.work, None
-        files = self._tree.changed_files()
+        files = self._tree.take_changes()
         self._plan.follow_moves(files)
         has_changed = self._plan.has_changed_in_this_turn() or bool(files)
         run.turns += 1
         has_failed = failure is not None and failure.code == "turn_failed"
         run.asked_to_restore += () if has_failed else assignment.restores
         if work:
-            work.seconds, work.tokens = round(work.seconds + seconds, 1), work.tokens + tokens
-            has_changed |= self._book(work, self._plan.outside_the_plan(files))
+            self._record_turn(work, self._plan.outside_the_plan(files))
+            answers = self._turn.answers if self._turn else []
+            tasks.note_if_blocked(work, answers)
+            has_changed |= any(map(tasks.stated_block, answers))
             run.idle_turns = 0 if has_changed else run.idle_turns + 1
         elif not (assignment.restores or has_failed):
             run.repair = None
@@ -257,29 +281,21 @@ class Engine:
         if failure and has_failed and self._next_assignment() is not None:
             raise failure
 
-    def _book(self, work: TaskWork, files: list[str]) -> bool:
-        """Note a turn in its task's record, and tell whether the agent has said that the task is blocked."""
+    def _record_turn(self, work: TaskWork, files: list[str]) -> None:
         work.turns += 1
         work.turns_without_work += not files
+        work.seconds = round(work.seconds + time.monotonic() - self._start.time, 1)
+        work.tokens += self._run.tokens - self._start.tokens
         work.files = list(dict.fromkeys([*work.files, *files]))[:_MAX_FILES_OF_A_TASK]
-        work.commits += git.commits_after(self._plan.root, self._head)
+        work.commits += git.commits_after(self._plan.root, self._start.commit)
         if not any(each is work for each in self._run.tasks):
             self._run.tasks.append(work)
-        self._plan.refresh()
-        answers = self._turn.answers if self._turn else []
-        stated = next(filter(None, map(tasks.stated_block, answers)), None)
-        last_words = f"The agent said: {quoted(answers[0].strip())}" if answers else ""
-        if work.state == "blocked":
-            work.reason = work.reason or stated or last_words
-        elif work.state == "open" and (stated or tasks.why_given_up(work)):
-            work.is_passed_over, work.state = True, "blocked"
-            work.reason = stated or f"{tasks.why_given_up(work)} {last_words}".strip()
-        return stated is not None
+        self._plan.refresh()  # This brings the record's state up to date.
 
     def _review_if_due(self) -> None:
         """The reviews of `--review-every` only advise."""
-        every = self._rules.review_every
-        if not every or self._run.turns - self._run.reviewed_at < every:
+        every = self._options.review_every
+        if not every or not self._tree or self._run.turns - self._run.reviewed_at < every:
             return
         order = replace(self._order, prompt=None)
 
@@ -302,18 +318,23 @@ class Engine:
 
     def _judge_the_work(self, tree: WorkingTree) -> None:
         """Raises _Ended, unless there is more to do."""
-        rules = self._rules
+        options = self._options
         if self._plan.counts.done:  # Or else there is no claim to judge.
-            seconds = min(rules.verify_seconds, self._order.terms.deadline.left)
-            judgement = self._judge.checked(tree, self._transcript, rules.verify, seconds)
-            if rules.has_final_review and not judgement.failure and judgement.review is None:
+            seconds = min(options.verify_seconds, self._order.terms.deadline.left)
+            judgement = self._judge.run_check(tree, self._transcript, options.verify, seconds)
+            if options.has_final_review and not judgement.failure and judgement.review is None:
                 if limit := self._token_limit_reached():
                     raise _Ended("limit", limit)
                 self._judge.review(judgement, self._order)
             if judgement.failure:
                 self._begin_another_round(judgement)
                 return
-        if self._next_assignment() is None:  # The owner may have added a task meanwhile.
+            self._plan.refresh()
+            if self._plan.digest() != judgement.plan and judgement.review:  # The owner has changed it meanwhile.
+                return
+            if tree.digest() != judgement.tree:
+                self._warn("files changed during the review, and were not checked again")
+        if self._next_assignment() is None:
             raise self._ending()
 
     def _begin_another_round(self, judgement: Judgement) -> None:
@@ -333,7 +354,7 @@ class Engine:
             return _Ended("blocked", "Only blocked tasks are left.")
         if self._plan.unapproved:
             return self._unapproved(self._plan.unapproved)
-        also = f", and the work has passed {self._rules.hurdles}" if self._rules.hurdles else ""
+        also = f", and the work has passed {self._options.checks_in_words}" if self._options.checks_in_words else ""
         return _Ended("done", f"No task is open{also}.")
 
     def _end(self, outcome: Outcome, reason: str) -> Report:
@@ -375,7 +396,7 @@ class Engine:
             tasks=[*run.tasks, *blocked],
             check=next((each.check for each in reversed(run.judgements) if each.check), None),
             review=next((each.review for each in reversed(run.judgements) if each.review), None),
-            not_checked=not_checked(run, has_verify=bool(self._rules.verify)),
+            not_checked=not_checked(run, has_verify=bool(self._options.verify)),
             unapproved=[ChangeReport.of(change) for each in self._plan.unapproved.values() for change in each],
             warnings=self._warnings,
             lock=self._lock_file,

@@ -1,4 +1,4 @@
-"""The check and the review of a run's work. Each result is saved at once, and holds while the work is unchanged."""
+"""The check and the review of a run's work. Each result is saved at once, so that a kill loses none."""
 
 from __future__ import annotations
 
@@ -52,17 +52,18 @@ class Judge:
         elif git.is_checkout(self._plan.root) and not sandbox.can_write(git.git_folder(Reader(), self._plan.root)):
             warn("the sandbox cannot write to .git, so the agent cannot commit, and its work stays uncommitted")
 
-    def checked(self, tree: WorkingTree, transcript: str, command: str | None, seconds: float) -> Judgement:
-        """The judgement of the work as it is now, with the result of `command`."""
-        run = self._run
-        if not (run.judgements and (run.judgements[-1].turns, run.judgements[-1].tree) == (run.turns, tree.digest())):
+    def run_check(self, tree: WorkingTree, transcript: str, command: str | None, seconds: float) -> Judgement:
+        """The judgement of the work as it is now, with the result of `command`. One from before a kill may serve."""
+        run, plan = self._run, self._plan.digest()
+        latest = run.judgements[-1] if run.judgements else None
+        if not (latest and (latest.turns, latest.tree, latest.plan) == (run.turns, tree.digest(), plan)):
             check = None
             if command:
                 self._say(f"Checking with `{command}`")
                 check = ThreadSandbox(transcript).run(command, seconds)
                 self._say(f"The check {check.result}")
-            tree.changed_files()  # What the check has written is not the work of the next turn.
-            run.judgements.append(Judgement(run.turns, tree.digest(), check))
+            tree.take_changes()  # What the check has written is not the work of the next turn.
+            run.judgements.append(Judgement(run.turns, tree.digest(), plan, check))
             self._save()
         return run.judgements[-1]
 
@@ -72,16 +73,16 @@ class Judge:
             self._save()
 
         def ask() -> Verdict:
-            with Session(
-                self._state, self._project, self._listener, order.plan, order.terms, runs_turn=True
-            ) as session:
+            terms = replace(order.terms, turn_seconds=float("inf"))  # --turn-timeout is for the agent's turns.
+            with Session(self._state, self._project, self._listener, order.plan, terms, runs_turn=True) as session:
                 earlier = verdict.recorded(session, judgement.reviewer) if judgement.reviewer else None
                 return earlier or verdict.ask(session, self._run.thread or "", order.flags, prompt, note_reviewer)
 
         plan = self._plan
         blocked = [each.work.text for each in plan.tasks if each.work.state == "blocked"]
         lost = [change for changes in plan.unapproved.values() for change in changes]
-        prompt = prompts.to_review(blocked, lost, plan.added_by_agents(), plan.put_away)
+        fails = [each.review for each in self._run.judgements if each.review and each.review.verdict == "fail"]
+        prompt = prompts.to_review(blocked, lost, plan.added_by_agents(), plan.put_away, fails[-1] if fails else None)
         self._say("Asking a reviewer that has not seen the work")
         try:
             judgement.review = trying_again(ask, order.terms.deadline, self._say)
@@ -95,7 +96,7 @@ class Judge:
 
 def not_checked(run: Run, *, has_verify: bool) -> list[str]:
     """What the report must not leave the owner to assume."""
-    latest = next((each for each in reversed(run.judgements) if each.turns == run.turns), Judgement(0, ""))
+    latest = next((each for each in reversed(run.judgements) if each.turns == run.turns), Judgement(0, "", ""))
     found = []
     if latest.check is None:
         found.append("The check was not run on the latest work." if has_verify else "No --verify command was given.")

@@ -55,7 +55,7 @@ def _needs(report: Report) -> Iterator[str]:
         yield "- The check or the review below still fails."
     if report.outcome not in ("done", "blocked") and report.answer.strip():
         yield f"- The agent's last words: {_text(report.answer)}"
-    yield from (f"- Warning: {_text(each)}" for each in report.warnings[:_NAMES])
+    yield from (f"- Warning: {_text(each)}" for each in report.warnings[:_ROWS])
 
 
 def _tasks(report: Report) -> Iterator[str]:

@@ -23,6 +23,7 @@ from loopx_context.plans.entry import Entry, File
 from loopx_context.plans.finding import find_plans
 from loopx_context.plans.registry import DEFAULT_MAX_BYTES
 from loopx_context.store.state import State
+from loopx_context.store.table import key
 from loopx_context.system.reader import Reader
 from loopx_context.threads.runs import tasks
 from loopx_context.threads.runs.records import Run
@@ -67,6 +68,9 @@ class PlanWatch:
     @property
     def _texts(self) -> dict[str, str]:
         return {name: doc.text for name, doc in self._docs.items()}
+
+    def digest(self) -> str:
+        return key(*self._texts.values())
 
     def lost(self, is_wanted: Callable[[Change], bool]) -> dict[str, list[Change]]:
         """By file: some of the unapproved changes."""

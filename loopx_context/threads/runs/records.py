@@ -21,7 +21,7 @@ class TaskWork(Struct):
     file: str
     text: str
     occurrence: int = 0  # How many earlier tasks of its file have the same words.
-    state: str = "open"
+    state: str = "open"  # That of its task, or "gone".
     reason: str = ""  # Why it is blocked.
     is_passed_over: bool = False  # It is blocked for this run, though its file does not say so.
     turns: int = 0
@@ -62,6 +62,7 @@ class Judgement(Struct):
 
     turns: int
     tree: str  # The working tree's digest.
+    plan: str  # The plan's, since git may ignore that.
     check: Check | None = None
     reviewer: str | None = None  # Its thread, noted before it is asked.
     review: Verdict | None = None
@@ -83,7 +84,7 @@ class Run(Struct):
     thread: str | None = None
     turns: int = 0
     idle_turns: int = 0  # The latest ones, which changed nothing.
-    reviewed_at: int = 0  # The number of turns at the last review of `--review-every`.
+    reviewed_at: int = 0  # How many turns it had at the last review of `--review-every`.
     started: float = 0.0
     tokens: int = 0
     threads: list[str] = []  # Its working threads. A review of `--review-every` forks one.

@@ -40,7 +40,7 @@ class ThreadSandbox:
         return Check(command, status, round(time.monotonic() - started, 1), output.decode(errors="replace"))
 
     def can_write(self, path: str) -> bool:
-        return not os.path.exists(path) or self.run(processes.is_writable_command(path), _PROBE_SECONDS).has_passed
+        return not os.path.exists(path) or self.run(processes.command_to_test_writing(path), _PROBE_SECONDS).has_passed
 
 
 def _no_sandbox(reason: str) -> ContextError:

@@ -11,6 +11,7 @@ from msgspec import Struct
 from loopx_context.document.doc import Doc
 from loopx_context.document.line_text import gist, unmarked
 from loopx_context.document.tasks import Task
+from loopx_context.errors import quoted
 from loopx_context.threads.runs.records import TaskWork
 
 MAX_TURNS_WITHOUT_WORK = 3
@@ -34,6 +35,8 @@ class PlanTask(Struct, frozen=True):
 def of_plan(docs: Mapping[str, Doc], records: Sequence[TaskWork]) -> list[PlanTask]:
     """The plan's tasks in order. Their records are brought up to date with the text."""
     found = []
+    for work in records:
+        work.state = "gone"  # Unless its task is found below.
     for name, doc in docs.items():
         closed = {task.place for task in doc.tasks if task.is_done}
         tasks = [task for task in doc.tasks if not (task.is_subtask and closed.intersection(task.parents))]
@@ -100,6 +103,17 @@ def stated_block(answer: str) -> str | None:
     """The reason that an answer gives in a last line such as "BLOCKED: there is no key"."""
     found = _BLOCKED_LINE.fullmatch(answer.strip().rpartition("\n")[2])
     return found[1].strip("*_` ") if found else None
+
+
+def note_if_blocked(work: TaskWork, answers: Sequence[str]) -> None:
+    """After a turn: pass its task over if the agent says so or gets nowhere, and keep the reason."""
+    stated = next(filter(None, map(stated_block, answers)), None)
+    last_words = f"The agent said: {quoted(answers[0].strip())}" if answers else ""
+    if work.state == "blocked":
+        work.reason = work.reason or stated or last_words
+    elif work.state == "open" and (stated or why_given_up(work)):
+        work.is_passed_over, work.state = True, "blocked"
+        work.reason = stated or f"{why_given_up(work)} {last_words}".strip()
 
 
 def why_given_up(work: TaskWork) -> str | None:

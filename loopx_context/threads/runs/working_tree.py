@@ -26,7 +26,7 @@ class WorkingTree:
         is_small = len(self._stamps) <= _MAX_FIRST_FILES
         self._contents = {path: self._content(path) for path in self._stamps} if is_small else {}
 
-    def changed_files(self) -> list[str]:
+    def take_changes(self) -> list[str]:
         """Those that were written or removed since this was last asked."""
         earlier, self._stamps = self._stamps, self._look()
         written = {path: self._content(path) for path, stamp in self._stamps.items() if stamp != earlier.get(path)}
