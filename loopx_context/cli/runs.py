@@ -69,10 +69,15 @@ def run(plan: str | None, verify: str | None, verify_timeout: float, no_review: 
 def _plan_with_its_own_thread(typed: str) -> str | None:
     """The plan that the user means. None for a project's only Goal, which the project's working thread has."""
     state = output.state()
+    project = projects.find(state, ".")
     try:
-        return follow.plan_named(state, projects.find(state, "."), typed)
+        return follow.plan_named(state, project, typed)
     except ContextError:
         if not os.path.isfile(typed):
+            for plan in (projects.path_in(project.root, typed), None):
+                killed = state.load(records.RUNS.at(project.root, plan or "", ""))
+                if killed and killed.moved:  # Its agent had put the plan away.
+                    return plan
             raise
     orders.register_if_new(typed)
     project = output.project()
@@ -80,8 +85,8 @@ def _plan_with_its_own_thread(typed: str) -> str | None:
 
 
 def _offer_to_settle(project: Project, plan: str | None) -> None:
-    for entry in changes.find(output.state(), project, plan):
-        if entry.past.unapproved:
+    for entry in changes.find(output.state(), project, None):
+        if entry.past.unapproved and entry.file and plan in (None, entry.file.plan, entry.file.path):
             label = changes.label(project, entry)
             output.say(f"{change_wording.summary(label, entry.past.unapproved)}.", err=True)
             commands = {"reject": change_commands.reject, "approve": change_commands.approve}
@@ -104,7 +109,7 @@ def start(project: Project, order: Order, options: RunOptions) -> None:
         output.say(f"{result.outcome.title()}: {markdown.totals(result)}. {result.reason}", err=True)
         for task in result.blocked:
             output.say(f"  {task.text}" + (f" -- {task.reason}" if task.reason else ""), err=True)
-        if result.outcome == "stalled":
+        if result.outcome in ("stalled", "failed"):
             output.say_block(f"The agent's last message: {result.answer.strip() or '(none)'}", err=True)
         output.say(f"See `loopx-context report`, or open the thread with: {result.resume}", err=True)
     click.get_current_context().exit(_EXIT_STATUSES[result.outcome])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
@@ -66,10 +67,10 @@ class Situation(Struct, frozen=True):
                 by_file.setdefault((entry.file.root, entry.file.path), entry)
         return list(by_file.values())
 
-    def require_goals(self) -> None:
+    def require_goals(self, but_not: Container[str] = ()) -> None:
         """Raise if a Goal that the user registered cannot be read. A command does that where a hook only warns."""
         for entry in self.entries:
-            if entry.blocker:
+            if entry.blocker and entry.name not in but_not:
                 raise entry.blocker.as_error()
 
 

@@ -6,6 +6,7 @@ import os
 import shlex
 import time
 import uuid
+from collections.abc import Container
 from contextlib import ExitStack, suppress
 from typing import Self
 
@@ -72,6 +73,7 @@ class Terms(msgspec.Struct, frozen=True):
     deadline: Deadline = msgspec.field(default_factory=Deadline)
     turn_seconds: float = float("inf")
     is_unattended: bool = False
+    put_away: Container[str] = ()  # The Goals that a run's agent has moved, and which may therefore be missing.
     without_delivery: bool = False  # The hooks are to say nothing.
 
 

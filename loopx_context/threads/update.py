@@ -94,7 +94,7 @@ class Update:
         call = replace(self._call, window=window)
         self._situation = gather(session.state, project, call, thread, folder, transcripts=self._transcripts)
         if not self._in_our_turn:
-            self._situation.require_goals()
+            self._situation.require_goals(but_not=session.terms.put_away)
         self._decision = decide(self._situation)
         self._answers = self._answers_missing(thread.known_history)
 

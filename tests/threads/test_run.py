@@ -150,7 +150,7 @@ def test_the_last_tick_and_a_move_in_one_command_end_it_well(lab):
     lab.ok("deliver", "--prompt", "Do plans/PLAN.md.")
     lab.model.script.extend([*doing(f"cd plans; {TICK}; mkdir completed; mv PLAN.md completed"), judging()])
     status, report = run(lab)
-    assert (status, report["plans"], "- [x] Read plans/other.md." in prompts(lab)[-1]) == (0, ["plans/PLAN.md"], True)
+    assert (status, report["plans"], "Read plans/other.md." in prompts(lab)[-1]) == (0, ["plans/PLAN.md"], True)
 
 
 def test_a_stop_hook_does_not_replace_a_reviews_findings(lab):
@@ -188,3 +188,41 @@ def test_killed_in_the_check_or_after_a_verdict_it_goes_on(lab):
     release.set()
     lab.model.script.extend([say(), judging()])
     assert (run(lab, *flags)[0], "It drops a row." in lab.model.work[-2].texts("user")[-1]) == (0, True)
+
+
+@pytest.mark.slow
+def test_a_spec_that_is_weakened_on_its_way_into_the_archive_is_still_lost(lab):
+    change = "openspec/changes/add-x"
+    lab.write(ONE, f"{change}/tasks.md")
+    lab.write("### Requirement: Rows\nIt SHALL keep every row.\n", f"{change}/specs/x/spec.md")
+    lab.ok("init", "--yes")
+    editing = "sed -i 's/every row/some rows/' add-x/specs/x/spec.md; sed -i 's/\\[ \\]/[x]/' add-x/tasks.md"
+    lab.model.script.append(shell(f"cd openspec/changes; {editing}; mkdir archive; mv add-x archive/2026-add-x"))
+    status, report = run(lab, change)
+    assert (status, [each["before"] for each in report["unapproved"]]) == (5, ["It SHALL keep every row."])
+
+
+@pytest.mark.slow
+def test_killed_after_the_plan_was_put_away_it_goes_on(lab):
+    lab.init(ONE)
+    asked, release = threading.Event(), threading.Event()
+    lab.model.script.extend(doing(f"{TICK}; mkdir completed; mv PLAN.md completed"))
+    lab.model.script.extend([lambda _: asked.set() or (release.wait(30) and say()), judging()])
+    process = lab.spawn("run", "PLAN.md")
+    eventually(asked.is_set)
+    kill(lab, process)
+    release.set()
+    assert run(lab, "PLAN.md")[0] == 0
+
+
+def test_a_tick_does_not_outweigh_the_agents_word_that_it_is_blocked(lab):
+    lab.init(ONE)
+    lab.model.script.extend([shell(TICK), say("BLOCKED: the tests still fail")])
+    status, report = run(lab, "--no-review")
+    assert (status, report["tasks"][0]["reason"]) == (3, "the tests still fail")
+
+
+def test_a_requirement_that_comes_during_the_review_is_reviewed_too(lab):
+    lab.init("- [x] Parse the file.\n")
+    lab.model.script.extend([lambda _: lab.write(f"{lab.plan}\nIt must be fast.\n") and judging(), judging()])
+    assert (run(lab)[0], "It must be fast." in oracle.holds(lab.last)["PLAN.md"]) == (0, True)

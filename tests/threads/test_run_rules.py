@@ -66,6 +66,7 @@ def test_the_reason_in_a_plan(text, reason):
         ("I tried.\nBLOCKED: no key\n", "no key"),
         ("**Blocked:** which region?", "which region?"),
         ("BLOCKED: no key\nThen I found it.", None),
+        ("Done.\nBlocked: none", None),
         ("I am not blocked: all is well", None),
     ],
 )

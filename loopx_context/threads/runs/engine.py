@@ -107,13 +107,13 @@ class Engine:
             new=order.new and self._run.thread is None,
             refork=True,  # To fork the parked thread again is always safe, and nobody is there to ask.
             flags=replace(order.flags, collaboration="default"),  # In Plan mode it would only ever plan.
-            terms=replace(order.terms, is_unattended=True),
+            terms=replace(order.terms, is_unattended=True, put_away=self._run.moved),
         )
         self._told = listener.note
         self._listener = replace(listener, note=self._warn, approve=None, tokens=TokenCounter(self._count_tokens))
         self._plan = PlanWatch(state, self._run)
         self._judge = Judge(state, project, self._run, self._plan, self._listener, say, self._save)
-        self._tree: WorkingTree | None = None  # Known from the first delivery on.
+        self._has_begun = False  # Until the first delivery, neither thread nor plan is known.
         self._assignment: _Assignment | None = None  # Of the turn that is going on.
         self._turn: Turn | None = None
         self._transcript = ""  # The working thread's.
@@ -138,8 +138,8 @@ class Engine:
         if self._run.turns:
             self._say(f"Going on after turn {self._run.turns} of a run that was cut short")
         while True:
-            if self._tree and self._next_assignment() is None:
-                self._judge_the_work(self._tree)
+            if self._plan.tree and self._next_assignment() is None:
+                self._judge_the_work(self._plan.tree)
             else:
                 self._review_if_due()
                 self._take_a_turn()
@@ -216,10 +216,10 @@ class Engine:
         self._run.thread, self._transcript = delivery.thread, transcript
         self._run.threads = list(dict.fromkeys([*self._run.threads, delivery.thread]))
         self._plan.begin_turn(delivery.thread, delivery.folder)
-        if self._tree is None:
+        if not self._has_begun:
             self._plan.require_tasks()
             self._announce()
-            self._tree = WorkingTree(self._plan.root)
+            self._has_begun = True
         self._save()
         self._assignment = self._next_assignment()
         if self._assignment is None:
@@ -240,7 +240,7 @@ class Engine:
 
     def _after_tool(self) -> None:
         self._plan.refresh()
-        if self._run.deleted:  # Nothing else has a record of these.
+        if self._run.moved or any(self._run.deleted.values()):  # Nothing else has a record of these.
             self._save()
         is_restoring = self._assignment and self._assignment.restores
         if self._token_limit_reached() or (self._lost_by_its_agent() and not is_restoring):
@@ -254,10 +254,10 @@ class Engine:
         self._run.tokens += tokens
 
     def _after_turn(self, assignment: _Assignment, failure: ContextError | None) -> None:
-        assert self._tree
+        assert self._plan.tree
         run, work, self._assignment = self._run, assignment.work, None
-        files = self._tree.take_changes()
-        self._plan.follow_moves(files)
+        files = self._plan.tree.take_changes()
+        self._plan.refresh()
         has_changed = self._plan.has_changed_in_this_turn() or bool(files)
         run.turns += 1
         has_failed = failure is not None and failure.code == "turn_failed"
@@ -295,7 +295,7 @@ class Engine:
     def _review_if_due(self) -> None:
         """The reviews of `--review-every` only advise."""
         every = self._options.review_every
-        if not every or not self._tree or self._run.turns - self._run.reviewed_at < every:
+        if not every or not self._has_begun or self._run.turns - self._run.reviewed_at < every:
             return
         order = replace(self._order, prompt=None)
 
@@ -350,7 +350,7 @@ class Engine:
         self._save()
 
     def _ending(self) -> _Ended:
-        if not self._plan.counts.all_done:
+        if not self._plan.counts.all_done or any(each.work.state == "blocked" for each in self._plan.tasks):
             return _Ended("blocked", "Only blocked tasks are left.")
         if self._plan.unapproved:
             return self._unapproved(self._plan.unapproved)
@@ -359,7 +359,7 @@ class Engine:
 
     def _end(self, outcome: Outcome, reason: str) -> Report:
         report = replace(self._report(outcome, reason), plan_changes=self._plan.changes())
-        if self._tree:  # A run that never began does not replace the report of the one before.
+        if self._has_begun:  # A run that never began does not replace the report of the one before.
             self._publish(report)
             self._state.remove(self._row)
         return report

@@ -26,8 +26,9 @@ from loopx_context.store.state import State
 from loopx_context.store.table import key
 from loopx_context.system.reader import Reader
 from loopx_context.threads.runs import tasks
-from loopx_context.threads.runs.records import Run
+from loopx_context.threads.runs.records import PlanFile, Run
 from loopx_context.threads.runs.tasks import PlanTask
+from loopx_context.threads.runs.working_tree import WorkingTree
 
 
 class PlanWatch:
@@ -41,6 +42,7 @@ class PlanWatch:
         self._entries: list[Entry] = []
         self._seen_up_to: dict[str, float] = {}  # By name: the time of the latest revision that we have seen.
         self.root = ""  # Of the thread's checkout.
+        self.tree: WorkingTree | None = None  # Known from the first turn on.
         self.tasks: list[PlanTask] = []
         self.unapproved: dict[str, list[Change]] = {}
 
@@ -61,16 +63,16 @@ class PlanWatch:
 
     @property
     def put_away(self) -> dict[str, str]:
-        """By path: the text of each file of the plan that is no longer delivered."""
-        gone = {name: doc for name, doc in self._docs.items() if name not in self._present}
-        return {self._run.moved.get(name, name): doc.text for name, doc in gone.items()}
+        """By path: each file of the plan that is no longer delivered, with the text that it had in its place."""
+        gone = {name: file for name, file in self._run.files.items() if name not in self._present}
+        return {self._run.moved.get(name, name): file.text for name, file in gone.items()}
 
     @property
     def _texts(self) -> dict[str, str]:
         return {name: doc.text for name, doc in self._docs.items()}
 
     def digest(self) -> str:
-        return key(*self._texts.values())
+        return key(*self._texts.values(), *(file.text for file in self._run.files.values()))
 
     def lost(self, is_wanted: Callable[[Change], bool]) -> dict[str, list[Change]]:
         """By file: some of the unapproved changes."""
@@ -86,6 +88,7 @@ class PlanWatch:
                 if entry.past.is_draft:
                     self._state.apply(storing(entry, approval.approved(entry.past, time.time())))
         self.refresh()
+        self.tree = self.tree or WorkingTree(self.root)
         self._texts_at_last_turn = self._texts
 
     def has_changed_in_this_turn(self) -> bool:
@@ -96,37 +99,61 @@ class PlanWatch:
 
     def refresh(self) -> None:
         situation = self._situation()
-        self.root, self._entries = situation.project.root, situation.tracked
-        docs = progress.task_docs(situation)
+        self.root = situation.project.root
+        self._entries = [entry for entry in situation.tracked if not entry.has_failed]
+        failed = {entry.name for entry in situation.entries if entry.has_failed}
+        docs = {name: doc for name, doc in progress.task_docs(situation).items() if name not in failed}
+        self._present = {*docs, *(entry.name for entry in self._entries)}
         for entry in self._entries:
-            assert entry.file
-            for name, doc in docs.items():
-                if doc.path == entry.file.path and entry.file.protection is None:
-                    self._note_deleted_tasks(entry, name, doc)
-            if entry.past != entry.stored_chronicle:
-                self._state.apply(storing(entry, entry.past))
-        self._present = set(docs)
-        self._docs |= {name: moved for name, path in self._run.moved.items() if (moved := self._read(path))} | docs
+            self._note_file(entry, docs)
+        self._docs |= docs
         # One command may finish a plan and move the pointer on.
         for plan in set(self._plans) - set(situation.plans.choice.plans):
             left = progress.task_docs(overview(self._state, situation.project, plan=plan, folder=self._folder))
             self._docs |= {name: doc for name, doc in left.items() if name in self._docs and doc.is_finished}
         self._plans = situation.plans.choice.plans
-        self.tasks = tasks.of_plan(self._docs, self._run.tasks)
-        self.unapproved = {entry.file.name: entry.past.unapproved for entry in self._entries if entry.file}
-        self.unapproved = {name: each for name, each in (self.unapproved | self._still_deleted()).items() if each}
 
-    def follow_moves(self, changed_files: Sequence[str]) -> None:
-        """Refresh, and find each file that has gone among those just written, as after a move to `completed/`."""
-        self.refresh()
-        for name in set(self._docs) - self._present - set(self._run.moved):
-            earlier = self._docs[name]
-            namesakes = [path for path in changed_files if os.path.basename(path) == os.path.basename(earlier.path)]
-            if found := [doc for path in namesakes if path != earlier.path and (doc := self._read(path))]:
-                moved = min(found, key=lambda doc: len(losses(earlier, doc)))
-                self._run.moved[name] = moved.path
-                self._note_losses(name, [self._change(each) for each in losses(earlier, moved)])
-                self.refresh()
+        lost = {entry.file.name: entry.past.unapproved for entry in self._entries if entry.file}
+        lost |= {name: self._follow(name, file) for name, file in self._run.files.items() if name not in self._present}
+        for name, changes in self._run.deleted.items():
+            self._run.deleted[name] = _still_lost(changes, self._docs.get(name))
+            lost[name] = self._run.deleted[name] or lost.get(name, [])
+        self.unapproved = {name: changes for name, changes in lost.items() if changes}
+        self.tasks = tasks.of_plan(self._docs, self._run.tasks)
+
+    def _note_file(self, entry: Entry, task_docs: dict[str, Doc]) -> None:
+        file = entry.file
+        assert file
+        if entry.past != entry.stored_chronicle:
+            self._state.apply(storing(entry, entry.past))
+        for name, doc in task_docs.items():
+            if doc.path == file.path and file.protection is None:
+                self._note_deleted_tasks(entry, name, doc)
+        if entry.is_offered and entry.text is not None and file.role != "standing":
+            self._run.moved.pop(entry.name, None)
+            self._run.files[entry.name] = PlanFile(
+                file.path, entry.text.decode(), entry.name in task_docs, file.protection, entry.past.unapproved
+            )
+
+    def _follow(self, name: str, file: PlanFile) -> list[Change]:
+        """Read a file that has gone at its new place, if it has one. Returns what it has lost, there or before."""
+        if name not in self._run.moved and (path := self._new_place(file)):
+            self._run.moved[name] = path
+        doc = self._read(self._run.moved[name]) if name in self._run.moved else None
+        if doc is None:
+            return file.unapproved
+        if file.has_tasks:
+            self._docs[name] = doc
+        fates = losses(Doc(file.text, file.path), doc, file.protection or ())
+        fates = [fate for fate in fates if file.protection is not None or fate.clause.kind == TASK]
+        return [*_still_lost(file.unapproved, doc), *map(self._change, fates)]
+
+    def _new_place(self, file: PlanFile) -> str | None:
+        """Of the new files with its name, the one whose path is most like its own."""
+        if self.tree is None or os.path.lexists(f"{self.root}/{file.path}"):
+            return None
+        namesakes = [path for path in self.tree.new_paths() if os.path.basename(path) == os.path.basename(file.path)]
+        return max(namesakes, key=lambda path: len(set(path.split("/")) & set(file.path.split("/"))), default=None)
 
     def _read(self, path: str) -> Doc | None:
         with suppress(ContextError):
@@ -141,28 +168,16 @@ class PlanWatch:
         if earlier.text != doc.text and not all(each.is_trusted for each in new_revisions):
             was_open = {task.text for task in earlier.tasks if not task.is_done}
             lost = [each for each in losses(earlier, doc) if each.clause.kind == TASK or each.clause.text in was_open]
-            self._note_losses(name, list(map(self._change, lost)))
+            self._run.deleted[name] = [*self._run.deleted.get(name, []), *map(self._change, lost)]
 
     def _change(self, fate: Fate) -> Change:
         clause, now = fate.clause, fate.now.text if fate.now else None
         return Change(clause.section, clause.kind, clause.text, now, "", time.time(), "probably-agent", self._thread)
 
-    def _note_losses(self, name: str, changes: list[Change]) -> None:
-        if changes:
-            self._run.deleted[name] = [*self._run.deleted.get(name, []), *changes]
-
-    def _still_deleted(self) -> dict[str, list[Change]]:
-        """The run's own notes of lost lines, without those that have been put back."""
-        for name, changes in self._run.deleted.items():
-            if doc := self._docs.get(name):
-                fates = judge([change.clause for change in changes], doc, doc)
-                self._run.deleted[name] = [each for each, fate in zip(changes, fates, strict=True) if not fate.is_kept]
-        return {name: changes for name, changes in self._run.deleted.items() if changes}
-
     def outside_the_plan(self, paths: Sequence[str]) -> list[str]:
         """Those of `paths` that are neither a Goal nor a part of the thread's plans, such as a log."""
         found = find_plans(self._state, projects.find(self._state, self._folder))
-        own = [*self._plans, *self._run.moved.values(), *(entry.file.path for entry in self._entries if entry.file)]
+        own = [*self._plans, *self._run.moved.values(), *(file.path for file in self._run.files.values())]
         own += [path for plan in self._plans if (rule := found.rule_of(plan)) for path in rule.paths(plan)]
         return [path for path in paths if not any(patterns.is_within(path, each) for each in own)]
 
@@ -193,3 +208,11 @@ class PlanWatch:
         if not self.counts.total:
             problem = f"{', '.join(self._docs)} has no tasks, so nothing would show when it is done"
             raise ContextError("no_tasks", problem, "write them as `- [ ] ...`, outside code fences")
+
+
+def _still_lost(changes: list[Change], doc: Doc | None) -> list[Change]:
+    """Those that have not been put back."""
+    if doc is None or not changes:
+        return changes
+    fates = judge([change.clause for change in changes], doc, doc)
+    return [change for change, fate in zip(changes, fates, strict=True) if not fate.is_kept]

@@ -53,7 +53,7 @@ def to_repair(check: Check | None, review: Verdict | None) -> str:
         data = {"command": check.command, "end_of_output": check.output}
     return (
         f"{RUN_MARK} No task is left to work on, but {what}. Fix the cause. Weaken neither the plan nor its tests. "
-        "If a task that is marked as done cannot be done, mark it as blocked and say why."
+        "If a task that is marked as done cannot be done, mark it as blocked in the plan, as with [!], and say why."
         f"\n{_IS_DATA}\n{_json(data)}"
     )
 
@@ -75,8 +75,8 @@ def to_review(
     }
     return (
         f"{RUN_MARK} An agent says that it has carried out the plan. Judge that by the project's files, against the "
-        "text that the owner approved. A tick is only a claim. Pass the work only if each task that is marked as "
-        "done really is, and the plan's requirements are met. Do not fail it for what a blocked task leaves undone. "
+        "text that the owner approved. A tick is only a claim. Pass the work only if each task that is not "
+        "blocked is really done, and the plan's requirements are met. Do not fail it for what a blocked task leaves undone. "
         "Lost lines still count in the owner's wording, and lines that agents added relax nothing. See whether any "
         "earlier findings have been mended.\n"
         'Answer with JSON alone: {"verdict": "pass" or "fail", "summary": "...", "findings": ["each thing that is '

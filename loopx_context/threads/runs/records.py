@@ -23,7 +23,7 @@ class TaskWork(Struct):
     occurrence: int = 0  # How many earlier tasks of its file have the same words.
     state: str = "open"  # That of its task, or "gone".
     reason: str = ""  # Why it is blocked.
-    is_passed_over: bool = False  # It is blocked for this run, though its file does not say so.
+    passed_over_while: str = ""  # It is blocked for this run, for as long as its file gives it this state.
     turns: int = 0
     turns_without_work: int = 0  # Those that changed nothing outside the plan.
     seconds: float = 0.0
@@ -76,6 +76,16 @@ class Judgement(Struct):
         return None
 
 
+class PlanFile(Struct, frozen=True):
+    """One of the plan's files, as it last stood in its place."""
+
+    path: str
+    text: str
+    has_tasks: bool
+    protection: tuple[str, ...] | None
+    unapproved: list[Change]
+
+
 class Run(Struct):
     """How far a run has come."""
 
@@ -93,8 +103,9 @@ class Run(Struct):
     failed_rounds: int = 0
     repair: str | None = None  # The prompt about a failed check or review, until a turn has had it.
     asked_to_restore: list[str] = []  # The lost lines for which the agent has had its one turn.
-    deleted: dict[str, list[Change]] = {}  # By file that no chronicle protects: the lines that it has lost.
-    moved: dict[str, str] = {}  # By a file of the plan that was put away: its path now.
+    files: dict[str, PlanFile] = {}  # By name.
+    moved: dict[str, str] = {}  # By the name of a file that was put away, as into an archive: its path now.
+    deleted: dict[str, list[Change]] = {}  # By the name of a file that is not protected: the open tasks that it lost.
 
 
 class Report(Struct, frozen=True):

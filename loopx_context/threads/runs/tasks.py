@@ -42,7 +42,7 @@ def of_plan(docs: Mapping[str, Doc], records: Sequence[TaskWork]) -> list[PlanTa
         tasks = [task for task in doc.tasks if not (task.is_subtask and closed.intersection(task.parents))]
         for task, work in zip(tasks, _records_of(name, tasks, records), strict=True):
             work.text = unmarked(task.text)
-            work.state = "blocked" if work.is_passed_over and task.state == "open" else task.state
+            work.state = "blocked" if work.passed_over_while == task.state else task.state
             if task.state == "blocked":
                 work.reason = _note_under(task, doc) or work.reason
             found.append(PlanTask(doc, task, work))
@@ -102,7 +102,8 @@ def next_task(tasks: Sequence[PlanTask]) -> PlanTask | None:
 def stated_block(answer: str) -> str | None:
     """The reason that an answer gives in a last line such as "BLOCKED: there is no key"."""
     found = _BLOCKED_LINE.fullmatch(answer.strip().rpartition("\n")[2])
-    return found[1].strip("*_` ") if found else None
+    reason = found[1].strip("*_` ") if found else ""
+    return None if reason.lower().rstrip(".") in ("", "no", "none", "nothing", "n/a") else reason
 
 
 def note_if_blocked(work: TaskWork, answers: Sequence[str]) -> None:
@@ -111,8 +112,8 @@ def note_if_blocked(work: TaskWork, answers: Sequence[str]) -> None:
     last_words = f"The agent said: {quoted(answers[0].strip())}" if answers else ""
     if work.state == "blocked":
         work.reason = work.reason or stated or last_words
-    elif work.state == "open" and (stated or why_given_up(work)):
-        work.is_passed_over, work.state = True, "blocked"
+    elif stated or (work.state == "open" and why_given_up(work)):  # The agent's word outweighs its tick.
+        work.passed_over_while, work.state = work.state, "blocked"
         work.reason = stated or f"{why_given_up(work)} {last_words}".strip()
 
 

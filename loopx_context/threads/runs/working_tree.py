@@ -23,6 +23,7 @@ class WorkingTree:
     def __init__(self, root: str) -> None:
         self._root = root
         self._stamps = self._look()
+        self._first_paths = set(self._stamps)
         is_small = len(self._stamps) <= _MAX_FIRST_FILES
         self._contents = {path: self._content(path) for path in self._stamps} if is_small else {}
 
@@ -34,6 +35,10 @@ class WorkingTree:
         changed = {path for path, content in written.items() if content is None or content != self._contents.get(path)}
         self._contents = {path: content for path, content in self._contents.items() if path not in removed} | written
         return sorted(changed | removed)
+
+    def new_paths(self) -> list[str]:
+        """Those that were not there at the start."""
+        return [path for path in self._look() if path not in self._first_paths]
 
     def digest(self) -> str:
         """It differs once any file has been written."""
