@@ -67,7 +67,21 @@ def after_revision(
         revision = replace(revision, changes_protected=_requirements(before) != _requirements(after))
         if not revision.is_trusted or chronicle.changes or chronicle.undone or chronicle.strays:
             chronicle = _judged(chronicle, revision, old, new, headings, before, after)
+    if revision.author in AGENTS and not (revision.is_by_git or chronicle.is_draft):
+        notes = [*chronicle.agents_notes, *sorted(_notes(new).keys() - _notes(old).keys())]
+        chronicle = replace(chronicle, agents_notes=tuple(dict.fromkeys(notes))[-_MAX_AGENTS_LINES:])
     return replace(chronicle, revisions=(*chronicle.revisions, revision)[-MAX_REVISIONS:])
+
+
+def _notes(doc: Doc) -> dict[str, str]:
+    """By digest: the section of each line that is no task."""
+    return {_id(clause): clause.section for clause, state in requirements.statements(doc, ()) if state is None}
+
+
+def sections_with_notes(chronicle: Chronicle, doc: Doc) -> list[str]:
+    """The sections of `doc` in which lines still stand that agents have written since the owner's approval."""
+    agents = set(chronicle.agents_notes)
+    return list(dict.fromkeys(section for line, section in _notes(doc).items() if line in agents))
 
 
 def changes_a_requirement(old: Doc, new: Doc, headings: tuple[str, ...]) -> bool:

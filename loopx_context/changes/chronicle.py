@@ -66,6 +66,7 @@ class Chronicle(Struct, frozen=True):
     # By a digest of its words: a line to which an agent has added a remark, with the owner's part of it; or, with
     # None, one that is all an agent's own.
     agents_lines: dict[str, Clause | None] = {}
+    agents_notes: tuple[str, ...] = ()  # By the same digest: all lines that agents have written, other than tasks.
     strays: tuple[Clause, ...] = ()  # The owner's requirements that still stand, but no longer under their headings.
     untold_accidents: tuple[str, ...] = ()
     # Release 0.2.0 had other rules, and noted only the tasks that agents had added.

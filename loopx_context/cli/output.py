@@ -29,6 +29,7 @@ _REASONS = {
     "reverted": "the thread was reverted",
     "unverified": "an earlier copy could not be verified",
     "changed": "the text changed",
+    "own-patches": "it repeats the thread's own patches, before another change",
     "rewritten": "much of the text was rewritten",
     "long-chain": "the thread had a long chain of deltas",
 }

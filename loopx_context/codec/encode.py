@@ -42,10 +42,11 @@ def notice(name: str, topic: str, text: str) -> Capture:
     return frame.write("notice", name, topic, text.encode())
 
 
-def change(held: Held, document: Document, room: float = float("inf")) -> tuple[Capture, Change]:
+def change(held: Held, document: Document, room: float = float("inf"), remark: str = "") -> tuple[Capture, Change]:
     """A delta from `held`, or the full text where that serves the reader better, and which of these it is.
 
-    `room` is the bytes that the reader has for this document's deltas.
+    `room` is the bytes that the reader has for this document's deltas. A `remark` opens a delta, as a hunk that
+    changes nothing.
     """
     from loopx_context.codec.delta import render  # Slow to import, and most calls find no change.
 
@@ -62,7 +63,8 @@ def change(held: Held, document: Document, room: float = float("inf")) -> tuple[
         return whole, "rewritten"
     if len(hunks) > REORGANISED_HUNKS and not document.is_list:
         share = REORGANISED_SHARE
-    delta = frame.write("delta", document.name, f"{held.revision}..{document.revision}", b"".join(hunks))
+    opening = f"@@ 1,0 {remark}\n".encode() if remark else b""
+    delta = frame.write("delta", document.name, f"{held.revision}..{document.revision}", opening + b"".join(hunks))
     if len(delta.wire) >= len(whole.wire) * share or patch.apply(held.text, delta.body) != document.text:
         return whole, "rewritten"
     return delta, "changed"

@@ -18,6 +18,20 @@ class Held(Struct, frozen=True):
     revision: str
     deltas: int = 0
     delta_bytes: int = 0
+    captured: bytes | None = (
+        None  # The text before the reader's own patches, if it has made any since the last capture.
+    )
+
+    @property
+    def by_captures(self) -> "Held":
+        """As the captures alone give it. This is what the next delta applies to."""
+        if self.captured is None:
+            return self
+        return Held(self.captured, frame.digest(self.captured), self.deltas, self.delta_bytes)
+
+    def after_own_patch(self, text: bytes) -> "Held":
+        captured = self.text if self.captured is None else self.captured
+        return Held(text, frame.digest(text), self.deltas, self.delta_bytes, None if captured == text else captured)
 
 
 class Notice(Struct, frozen=True):
@@ -48,6 +62,13 @@ class Holdings(Struct, frozen=True):
         if capture.subject != ALL_CLEAR:
             notices[name] = Notice(capture.subject, capture.body)
         return Holdings(self.documents, notices)
+
+    @property
+    def has_own_patches(self) -> bool:
+        return any(held.captured is not None for held in self.documents.values())
+
+    def without_own_patches(self) -> "Holdings":
+        return Holdings({name: held.by_captures for name, held in self.documents.items()}, self.notices)
 
     def without(self, name: str) -> "Holdings":
         return Holdings({other: held for other, held in self.documents.items() if other != name}, self.notices)
@@ -89,6 +110,7 @@ def replay_strictly(messages: Iterable[str]) -> Holdings:
 
 
 def _apply(capture: Capture, base: Held | None) -> Held:
+    base = base and base.by_captures
     if capture.kind == "full":
         held = Held(capture.body, capture.revision)
     elif base and base.revision == capture.base:

@@ -19,7 +19,7 @@ from loopx_context.store.table import Write
 if TYPE_CHECKING:
     from loopx_context.plans.registry import Project
 
-Reason = Literal["unchanged", "ok"] | Loss | Change | Topic
+Reason = Literal["unchanged", "ok", "own-patches"] | Loss | Change | Topic
 
 
 class Response(Struct, frozen=True):

@@ -12,6 +12,9 @@ The first row that fits decides.
 |                         | the thread holds no copy               | the full text            |
 |                         | the thread holds another revision      | a delta or the full text |
 
+A thread holds its own patches too. But a delta applies to what the captures alone give, so after such patches another
+delta goes first, which only repeats them.
+
 Then, for any problem or unapproved change, the thread is sent a notice unless that very notice stands; and an all-clear
 when all have gone. A document that it holds, and that has no entry any more, is withdrawn. Standing and supporting
 documents that do not fit, or are not needed, share one notice. A thread with no plan gets the index of plans.
@@ -30,9 +33,9 @@ from loopx_context.codec.replay import ALL_CLEAR, Held, Notice
 from loopx_context.codex.thread_state import Memory
 from loopx_context.codex.transcript.history import MAX_FAILURES, History
 from loopx_context.codex.transcript.records import is_answer
-from loopx_context.delivery import wording
+from loopx_context.delivery import authors, wording
 from loopx_context.delivery.room import Room, too_large
-from loopx_context.delivery.situation import Decision, Holding, Situation, Step
+from loopx_context.delivery.situation import Decision, Holding, Reason, Situation, Step
 from loopx_context.plans.documents import APPROVED_PLAN, INDEX, LEFT_OUT
 from loopx_context.plans.entry import Entry, Problem, Topic
 from loopx_context.plans.thread_plans import ThreadPlans
@@ -89,8 +92,8 @@ def look_up(
             withheld = problems[0].topic
         elif name not in on_offer:
             steps += [Step(name, "unchanged", held.revision)] if held else []
-        elif isinstance(row := _row(situation, history, on_offer[name], room, name in unfit, deltas), Step):
-            steps.append(row)
+        elif isinstance(row := _row(situation, history, entry, on_offer[name], room, name in unfit, deltas), list):
+            steps += row
         else:
             problems, withheld = (*problems, row), row.topic
         steps += _notices(entry, (*problems, *_unapproved(situation, entry)), notices.get(name))
@@ -119,13 +122,19 @@ def _to_send(entry: Entry) -> Document | None:
 
 
 def _row(
-    situation: Situation, history: History, document: Document, room: Room, is_too_large: bool, deltas: bool
-) -> Step | Problem:
-    """The step for a document's text, or the problem that holds the text back."""
+    situation: Situation,
+    history: History,
+    entry: Entry,
+    document: Document,
+    room: Room,
+    is_too_large: bool,
+    deltas: bool,
+) -> list[Step] | Problem:
+    """The steps for a document's text, or the problem that holds the text back."""
     name = document.name
     held = history.holdings.documents.get(name)
     if held and held.text == document.text:
-        return Step(name, "unchanged", held.revision)
+        return [Step(name, "unchanged", held.revision)]
     revision = document.revision
     if is_too_large:
         return wording.too_large_for_model(name, revision, situation.program)
@@ -133,12 +142,27 @@ def _row(
     tries_again = situation.call.occasion in ("start", "deliver")
     if history.failures.get(revision, 0) >= MAX_FAILURES and not tries_again:
         return wording.cut_by_codex(name, revision, situation.program)
-    if held is None:
-        return Step(name, history.loss, revision, encode.full(document))
-    if not deltas or name == APPROVED_PLAN:
-        return Step(name, "changed", revision, encode.full(document))
-    capture, change = encode.change(held, document, room.for_deltas(name, history.holdings))
-    return Step(name, change, revision, capture)
+    reason: Reason = "changed" if held else history.loss
+    if held and deltas and name != APPROVED_PLAN:
+        remark = authors.of_delta(entry, held, situation.thread.lineage)
+        steps = changes_from(held, document, room.for_deltas(name, history.holdings), remark)
+        if steps[-1].kind == "delta":
+            return steps
+        reason = steps[-1].reason
+    whole = encode.full(replace(document, intro=document.intro + authors.of_full_text(entry)))
+    return [Step(name, reason, revision, whole)]
+
+
+def changes_from(held: Held, document: Document, room: float, remark: str = "") -> list[Step]:
+    """The deltas that lead from `held` to `document`; or one full text, if either of them would be that."""
+    name, steps = document.name, []
+    if held.captured is not None:
+        capture, change = encode.change(held.by_captures, replace(document, text=held.text), room, authors.NOTHING_NEW)
+        if capture.kind == "full":
+            return [Step(name, change, document.revision, encode.full(document))]
+        steps.append(Step(name, "own-patches", held.revision, capture))
+    capture, change = encode.change(held, document, room, remark or (authors.NEW if steps else ""))
+    return [*(steps if capture.kind == "delta" else []), Step(name, change, document.revision, capture)]
 
 
 def _retired(situation: Situation) -> list[Problem]:

@@ -188,7 +188,7 @@ def resumed(name: str) -> str:
 
 def all_clear(name: str) -> str:
     return printable(
-        f"The earlier notice about {name} no longer applies. Your latest copy, with its deltas, is current."
+        f"The earlier notice about {name} no longer applies. Your latest copy, with the edits since, is current."
     )
 
 

@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 FORMAT = 1
 DAMAGE = (ValueError, RecursionError, msgspec.DecodeError)  # What decoding a damaged file can raise.
-_CACHE_TAG = f"loopx-context cache 5 {__version__}\n".encode()
+_CACHE_TAG = f"loopx-context cache 6 {__version__}\n".encode()
 _CHECKSUM_BYTES = 8
 
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from loopx_context.codec import frame
 from loopx_context.codec.replay import Holdings, Notice, observe
+from loopx_context.codex import patches
 from loopx_context.codex.transcript import records
 from loopx_context.codex.transcript.density import Density
 from loopx_context.codex.transcript.loops import LoopByTranscript
@@ -26,6 +27,9 @@ class History(Struct, frozen=True):
     ever_held: frozenset[str] = frozenset()
     failures: dict[str, int] = {}  # By revision: how often it arrived broken.
     changes: int = 0  # Counts losses and messages of ours.
+    written_updates: tuple[
+        patches.Update, ...
+    ] = ()  # To documents that are held, in calls of this turn. Not yet applied.
 
     answers_unread: frozenset[str] = frozenset()  # Review answers that the next request will hold.
     answers_read: frozenset[str] = frozenset()
@@ -87,7 +91,17 @@ def fold(history: History, record: records.Record) -> History:
         case records.TurnEnded():
             # A compaction that no work followed in its turn is one that the user asked for, to try again.
             loop = history.loop.forgotten() if history.no_work_since_compaction else history.loop
-            return replace(history, review_turns_left=0, loop=loop)
+            history = replace(history, review_turns_left=0, loop=loop, written_updates=())
+            # The model is told only that its last call was aborted, and not whether its patch went in.
+            return without_own_patches(history) if record.was_interrupted else history
+        case records.PatchWritten(updates=updates):
+            held = {name.rpartition("/")[2] for name in history.holdings.documents}
+            written = (*history.written_updates, *(update for update in updates if update.file_name in held))
+            return replace(history, written_updates=written)
+        case records.PatchApplied(diffs=diffs):
+            for path, diff in diffs.items():
+                history = _after_patch(history, path, diff)
+            return history
         case records.ReviewStarted():
             output_matters = history.no_work_since_compaction or history.answers_unread
             return replace(history, review_turns_left=_TURN_STARTS_IN_A_REVIEW if output_matters else 0)
@@ -126,8 +140,27 @@ def after_revert(history: History) -> History:
     )
 
 
+def without_own_patches(history: History) -> History:
+    return replace(history, holdings=history.holdings.without_own_patches(), written_updates=())
+
+
+def _after_patch(history: History, path: str, diff: str) -> History:
+    """A model also holds what it wrote itself, where its own call tells it the result."""
+    for name, held in history.holdings.documents.items():
+        root = path.removesuffix(name)  # A name starts at the project's root, which the thread's folder lies in.
+        if not (root.endswith("/") and f"{history.folder}/".startswith(root)):
+            continue
+        for update in history.written_updates:
+            if (text := patches.known_result(held.text.decode(), update.hunks, diff)) is not None:
+                documents = {**history.holdings.documents, name: held.after_own_patch(text.encode())}
+                left = tuple(each for each in history.written_updates if each is not update)
+                return replace(history, holdings=Holdings(documents, history.holdings.notices), written_updates=left)
+    return history
+
+
 def _changed(history: History) -> History:
-    return replace(history, changes=history.changes + 1, nothing_sent_since_compaction=False)
+    """After a loss, or a text of ours that follows the model's call, that call no longer tells it what it holds."""
+    return replace(history, changes=history.changes + 1, nothing_sent_since_compaction=False, written_updates=())
 
 
 def _after_message(history: History, message: records.OurMessage) -> History:

@@ -1,6 +1,9 @@
 """From a line of a transcript to typed records, and the words that mark the lines worth parsing."""
 
+import json
+
 from loopx_context.codec.frame import MARKER
+from loopx_context.codex import patches
 from loopx_context.codex.hooks.protocol import NEW_CONTEXT_TOOL, PLAIN_CLOSING, PLAIN_OPENING
 from loopx_context.codex.transcript import plan_mode, records, schema
 from loopx_context.codex.transcript.history import History
@@ -8,7 +11,9 @@ from loopx_context.codex.transcript.history import History
 COMPACTION_WORD = b'"compacted"'
 TEXT_CHANGE_WORDS = (MARKER.encode(), COMPACTION_WORD, b'"thread_rolled_back"')
 CHANGE_WORDS = (*TEXT_CHANGE_WORDS, records.ANSWER_PREFIX.encode())
-TURN_END_WORDS = (b'"task_complete"', b'"turn_aborted"')
+INTERRUPT_WORD = b'"turn_aborted"'
+TURN_END_WORDS = (b'"task_complete"', INTERRUPT_WORD)
+_PATCH_WORDS = tuple(f'"{kind}"'.encode() for kind in schema.PATCH_KINDS)
 PROMPT_WORDS = (b'"UserMessage"', b'"user_message"')
 # Each word costs a pass over the file. The first ends both "Plan" and "proposed_plan". The prompt that approves a
 # proposal needs none, since every prompt is read while there is one.
@@ -25,6 +30,12 @@ _CUT_BY_CODEX = "Warning: truncated output"  # How Codex opens a hook's output a
 def words_of_interest(history: History) -> tuple[bytes, ...]:
     """A line with none of these cannot change `history`."""
     words: tuple[bytes, ...] = CHANGE_WORDS + _TURN_START_WORDS + _PLAN_MODE_WORDS
+    if history.holdings.documents:
+        words += (patches.UPDATE.encode(),)
+    if history.written_updates:
+        words += _PATCH_WORDS + TURN_END_WORDS
+    if history.holdings.has_own_patches:
+        words += (INTERRUPT_WORD,)
     if history.plan_mode.proposal:
         words += PROMPT_WORDS
     if history.awaits_model_output:
@@ -32,6 +43,12 @@ def words_of_interest(history: History) -> tuple[bytes, ...]:
     if history.awaits_usage:
         words += USAGE_WORDS
     return words
+
+
+def patched_words(history: History) -> tuple[bytes, ...]:
+    """The record of a patch to a document that is held has one of these: the end of that file's path, as a key."""
+    file_names = dict.fromkeys(name.rpartition("/")[2] for name in history.holdings.documents)
+    return tuple(f"{json.dumps(name, ensure_ascii=False)[1:]}:".encode(errors="replace") for name in file_names)
 
 
 def records_in(text: bytes, offset: int = 0) -> list[records.Record]:
@@ -75,7 +92,9 @@ def _item(item: schema.ResponseItem) -> list[records.Record]:
     if item.role == "assistant":
         return [records.AssistantText()]
     if item.type.endswith("_call"):
-        return [records.ModelWorked(asks_for_new_context=item.name == NEW_CONTEXT_TOOL)]
+        worked = records.ModelWorked(asks_for_new_context=item.name == NEW_CONTEXT_TOOL)
+        updates = patches.updates_in_call(str(item.name), item.input) if isinstance(item.input, str) else []
+        return [worked, records.PatchWritten(tuple(updates))] if updates else [worked]
     return []
 
 
@@ -107,7 +126,11 @@ def _event(line: schema.Line, offset: int) -> list[records.Record]:
         case "Plan":
             return [records.PlanProposed(line.read(schema.Part).text or "")]
         case "task_complete" | "turn_aborted":
-            return [records.TurnEnded()]
+            return [records.TurnEnded(was_interrupted=line.kind == "turn_aborted")]
+        case "FileChange" | "patch_apply_end":
+            patch = line.read(schema.FileChange)
+            diffs = {path: change.unified_diff for path, change in patch.changes.items() if not change.move_path}
+            return [records.PatchApplied(diffs)] if patch.status == "completed" else []
         case "thread_rolled_back":
             return [records.RolledBack()]
         case "EnteredReviewMode" | "entered_review_mode":

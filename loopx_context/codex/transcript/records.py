@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from msgspec import Struct
 
+from loopx_context.codex.patches import Update
+
 # Starts the id of an injected review answer, and the name of a capture that restores one.
 ANSWER_PREFIX = "loopx:review:"
 
@@ -72,7 +74,7 @@ class TurnFolder(Struct, frozen=True):
 
 
 class TurnEnded(Struct, frozen=True):
-    pass
+    was_interrupted: bool = False
 
 
 class ReviewStarted(Struct, frozen=True):
@@ -87,6 +89,18 @@ class ModelWorked(Struct, frozen=True):
     """A tool call or an answer, so a working request has held the history up to here."""
 
     asks_for_new_context: bool = False
+
+
+class PatchWritten(Struct, frozen=True):
+    """The updates that stand literally in one of the model's calls. They have yet to be applied."""
+
+    updates: tuple[Update, ...]
+
+
+class PatchApplied(Struct, frozen=True):
+    """A patch has succeeded. By absolute path: Codex's diff of each file that it updated."""
+
+    diffs: dict[str, str]
 
 
 class Usage(Struct, frozen=True):
@@ -111,6 +125,8 @@ Record = (
     | ReviewStarted
     | AssistantText
     | ModelWorked
+    | PatchWritten
+    | PatchApplied
     | Usage
 )
 

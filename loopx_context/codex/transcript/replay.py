@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from loopx_context import gate
 from loopx_context.codex.transcript import parse, schema, sessions
-from loopx_context.codex.transcript.history import History, after_loss, after_revert, fold
+from loopx_context.codex.transcript.history import History, after_loss, after_revert, fold, without_own_patches
 from loopx_context.codex.transcript.lines import Scanner
 from loopx_context.codex.transcript.records import Record
 from loopx_context.codex.transcript.sessions import Sessions
@@ -146,6 +146,8 @@ class Transcripts:
                 history = after_loss(history, "cold")
             elif self._revert_matters(scan.path, base, meta.id):
                 history = after_revert(history)
+            elif sessions.is_revert(scan.path, meta.id) or meta.session_id not in (None, meta.id):
+                history = without_own_patches(history)  # A subagent is not given its parent's calls.
             scan = replace(scan, history=history, spans=base.spans, owners=base.owners)
             lineage += base.lineage
         if meta.forked_from_id:
@@ -167,13 +169,14 @@ class Transcripts:
         return scan
 
     def _revert_matters(self, path: str, base: Scan, thread: str) -> bool:
-        """Whether a revert may have undone a delivery or a compaction.
+        """Whether a revert may have undone a delivery, a compaction or a patch to a document.
 
         Codex sometimes keeps the undone turns in the model's history, and no transcript shows it.
         """
         if not sessions.is_revert(path, thread):
             return False
-        undid_a_change = any(Scanner(base.path, parse.TEXT_CHANGE_WORDS, base.offset))
+        words = parse.TEXT_CHANGE_WORDS + parse.patched_words(base.history)
+        undid_a_change = any(Scanner(base.path, words, base.offset))
         return undid_a_change or not self._sessions(path).directly_follows(path, base.path, thread)
 
     def _ancestry(self, near: str, thread: str | None) -> tuple[str, ...]:
@@ -204,12 +207,12 @@ def _words(history: History, watcher: Watcher | None) -> tuple[bytes, ...]:
 def _take_in(scan: Scan, scanner: Scanner, watcher: Watcher | None) -> Scan:
     history, spans = scan.history, list(scan.spans)
     for line in scanner:
-        changes = history.changes
+        changes, holdings = history.changes, history.holdings
         for record in parse.records_in(line, scanner.line_start):
             if watcher:
                 watcher(history, record)
             history = fold(history, record)
-        if history.changes != changes:
+        if history.changes != changes or history.holdings != holdings:
             if history.holdings.documents or history.holdings.notices or history.answers_unread:
                 spans += _span(scan.path, scanner.line_start, scanner.offset)
             else:

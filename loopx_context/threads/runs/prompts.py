@@ -76,9 +76,9 @@ def to_review(
     return (
         f"{RUN_MARK} An agent says that it has carried out the plan. Judge that by the project's files, against the "
         "text that the owner approved. A tick is only a claim. Pass the work only if each task that is not "
-        "blocked is really done, and the plan's requirements are met. Do not fail it for what a blocked task leaves undone. "
-        "Lost lines still count in the owner's wording, and lines that agents added relax nothing. See whether any "
-        "earlier findings have been mended.\n"
+        "blocked is really done, and the plan's requirements are met. Do not fail it for what a blocked task leaves "
+        "undone. Lost lines still count in the owner's wording, and lines that agents added relax nothing. See "
+        "whether any earlier findings have been mended.\n"
         'Answer with JSON alone: {"verdict": "pass" or "fail", "summary": "...", "findings": ["each thing that is '
         f'wrong or missing, and where"]}}\n{_IS_DATA}\n{_json(data)}'
     )
