@@ -16,6 +16,7 @@ from loopx_context.plans import projects
 
 _LABELS: dict[costs.Method, str] = {
     "native": "loopx-context",
+    "native_own": "  as its own patches",
     "resend": "re-send every turn",
     "off": "model reads the file",
     "diff_u3": "diff -U3",
@@ -65,6 +66,7 @@ def _show_costs(report: costs.Costs) -> None:
     changes = "1 change" if report.revisions == 2 else f"{report.revisions - 1} changes"
     output.table(["Bytes sent", "New thread", "No change", changes, "Compacted", "Share"], rows)
     output.say("Share: the bytes for the changes, against re-sending the file after each.")
+    output.say("The first row takes each change for yours, and the second for the thread's own.")
 
 
 def registered_encoding(path: Path) -> str | None:

@@ -18,8 +18,8 @@ from loopx_context.demo import revisions, scenes
 def demo(path: Path | None) -> None:
     """See it work on the real Codex, with no login.
 
-    It shows a plan's delivery, a plan from Plan mode coming back, and an agent's weakened criterion being caught. It
-    runs in a throwaway home against a scripted model. PATH is a plan of yours, to use a copy of in the first part.
+    It shows a plan's delivery, a plan from Plan mode coming back, and what becomes of an agent's edits. It runs in a
+    throwaway home against a scripted model. PATH is a plan of yours, to use a copy of in the first part.
     """
     report = scenes.run(revisions.from_file(path, registered_encoding(path)) if path else scenes.sample_plan())
     if not output.reported(report):
@@ -27,6 +27,7 @@ def demo(path: Path | None) -> None:
         _show_life_cycle(report.steps)
         _show_plan_mode(report.plan_mode)
         _show_weakening(report.weakening)
+        _show_own_edits(report.own_edits)
 
 
 def _title(text: str) -> None:
@@ -67,3 +68,9 @@ def _show_weakening(scene: scenes.WeakeningScene) -> None:
     _quote("The agent edits PLAN.md:", f"was: {scene.before}\nnow: {scene.after}")
     _quote("\nCodex shows you:", scene.warning)
     _quote("\nUntil you approve, every thread gets this beside the plan:", scene.notice)
+
+
+def _show_own_edits(scene: scenes.OwnEditsScene) -> None:
+    _title("4. An agent's own ticks are not sent back to it")
+    output.say(f"The agent ticks {scene.ticks} tasks with its own patches, and {scene.bytes} bytes are sent.")
+    _quote("When you then add a line, that comes in a delta of its own:", scene.message)

@@ -21,11 +21,13 @@ def of_delta(entry: Entry, held: Held, lineage: tuple[str, ...]) -> str:
     later = list(revisions[len(ids) - ids[::-1].index(start) :]) if start else []
     if start != held.revision:  # Its own patches are among those, and it has them.
         later = [each for each in later if not (each.author == "agent" and each.thread in lineage)]
-    by_agents = [each for each in later if each.author in AGENTS and not each.is_by_git]
-    if not by_agents:
-        return ""
-    by = "by an agent" if all(each.author == "agent" for each in by_agents) else "probably by an agent"
-    return f"{by.capitalize()}, not the owner:" if by_agents == later else f"In part {by}:"
+    agents = [each for each in later if each.author in AGENTS and not each.is_by_git]
+    return by_agents(is_sure=all(each.author == "agent" for each in agents), is_all=agents == later) if agents else ""
+
+
+def by_agents(*, is_sure: bool, is_all: bool) -> str:
+    by = "by an agent" if is_sure else "probably by an agent"
+    return f"{by.capitalize()}, not the owner:" if is_all else f"In part {by}:"
 
 
 def of_full_text(entry: Entry) -> str:

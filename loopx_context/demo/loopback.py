@@ -88,6 +88,14 @@ def shell(*commands: str, tokens: int = 10) -> Reply:
     return Reply([function_call("exec_command", {"cmd": c, "login": False}) for c in commands], tokens)
 
 
+def patch(old: str, new: str, path: str = "PLAN.md") -> Reply:
+    """A call of `apply_patch` that replaces one line."""
+    text = f"*** Begin Patch\n*** Update File: {path}\n@@\n-{old}\n+{new}\n*** End Patch"
+    return Reply(
+        [{"type": "custom_tool_call", "name": "apply_patch", "input": text, "call_id": f"call_{next(_serial)}"}]
+    )
+
+
 class Model:
     """Answers work from `script`, and with `default` once that is used up. Compactions need no script."""
 

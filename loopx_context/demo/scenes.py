@@ -1,6 +1,7 @@
 """The scenes of `demo`, played on the real Codex and measured in the requests that the model receives.
 
-They are a Goal's life cycle, a plan from Plan mode that comes back, and an agent's weakened criterion that is caught.
+They are a Goal's life cycle, a plan from Plan mode that comes back, an agent's ticks that cost nothing, and its
+weakened criterion that is caught.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ from loopx_context.codec import frame
 from loopx_context.codec.replay import Holdings, observe, replay_strictly
 from loopx_context.codex.transcript import plan_mode
 from loopx_context.demo.lab import Driver, Lab, warnings
-from loopx_context.demo.loopback import say, shell
+from loopx_context.demo.loopback import patch, say, shell
 from loopx_context.demo.synthetic import history
 from loopx_context.errors import ContextError
 from loopx_context.plans.documents import APPROVED_PLAN
@@ -23,7 +24,7 @@ _PLAN = (
     "## Tasks\n\n- [ ] Read rows through a cursor.\n- [ ] Write each batch straight to the response.\n\n"
     f"## Acceptance\n\n{_CRITERION}\n"
 )
-_PATCH = f"*** Begin Patch\n*** Update File: PLAN.md\n@@\n-{_CRITERION}\n+{_WEAKENED}\n*** End Patch"
+_PATCHING_MODEL = "gpt-5.5"  # Codex gives `apply_patch` only to models that it knows.
 _TOKENS_THAT_FORCE_A_COMPACTION = 900_000
 
 
@@ -43,6 +44,12 @@ class PlanModeScene(msgspec.Struct, frozen=True):
     message: str  # Ours, in the first request after the compaction.
 
 
+class OwnEditsScene(msgspec.Struct, frozen=True):
+    ticks: int
+    bytes: int  # Of our messages about them.
+    message: str  # Ours, when the owner then adds a line.
+
+
 class WeakeningScene(msgspec.Struct, frozen=True):
     before: str
     after: str
@@ -54,6 +61,7 @@ class Demonstration(msgspec.Struct, frozen=True):
     steps: list[MeasuredTurn]
     plan_mode: PlanModeScene
     weakening: WeakeningScene
+    own_edits: OwnEditsScene
 
 
 def sample_plan() -> bytes:
@@ -113,7 +121,7 @@ def run(text: bytes) -> Demonstration:
     with Lab() as lab:
         lab.command("install", "--yes")
         with lab.driver() as codex:
-            return Demonstration(steps, _plan_mode(lab, codex), _weakening(lab, codex))
+            return Demonstration(steps, _plan_mode(lab, codex), _weakening(lab, codex), _own_edits(lab, codex))
 
 
 def _plan_mode(lab: Lab, codex: Driver) -> PlanModeScene:
@@ -137,14 +145,29 @@ def _plan_mode(lab: Lab, codex: Driver) -> PlanModeScene:
 def _weakening(lab: Lab, codex: Driver) -> WeakeningScene:
     (lab.project / "PLAN.md").write_text(_PLAN)
     lab.command("goal", "add", "PLAN.md")
-    lab.model.script.append(shell(f"apply_patch <<'EOF'\n{_PATCH}\nEOF"))
-    shown = warnings(codex.turn(codex.new_thread(), "Make the acceptance test pass."))
+    lab.model.script.append(patch(_CRITERION, _WEAKENED))
+    shown = warnings(codex.turn(codex.new_thread(model=_PATCHING_MODEL), "Make the acceptance test pass."))
     codex.turn(codex.new_thread())
     captures = [capture for message in lab.model.work[-1].messages for capture in frame.parse(message)]
     notices = [capture.body.decode() for capture in captures if capture.subject == "unapproved"]
     if not shown or not notices:
         raise _failure("an agent's change to an acceptance criterion was not reported")
     return WeakeningScene(_CRITERION, _WEAKENED, " ".join(shown), notices[0])
+
+
+def _own_edits(lab: Lab, codex: Driver) -> OwnEditsScene:
+    plan = lab.project / "PLAN.md"
+    plan.write_text(f"{_PLAN}\n{sample_plan().decode()}")
+    tasks = [line for line in _PLAN.splitlines() if "[ ]" in line]
+    lab.model.script.extend(patch(task, task.replace("[ ]", "[x]")) for task in tasks)
+    codex.turn(thread := codex.new_thread(model=_PATCHING_MODEL))
+    _, *echoes = lab.model.work[-1].messages
+    plan.write_text(plan.read_text().replace(f"{_CRITERION}\n", f"{_CRITERION}\n{_NEW_RULE.decode()}"))
+    codex.turn(thread)
+    messages = lab.model.work[-1].messages
+    if replay_strictly(messages).documents[plan.name].text != plan.read_bytes():
+        raise _failure("the model lacked the plan after its own edits")
+    return OwnEditsScene(len(tasks), sum(len(each.encode()) for each in echoes), messages[-1])
 
 
 def _failure(problem: str) -> ContextError:

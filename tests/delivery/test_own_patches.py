@@ -9,7 +9,7 @@ from planning import cell
 from support import CODE_MODE_MODEL, PLAN, turn_id
 
 from loopx_context.codex import patches, unified_diff
-from loopx_context.demo.loopback import Reply, function_call, shell
+from loopx_context.demo.loopback import patch, shell
 
 TASKS = "".join(f"- [ ] Step {number}.\n" for number in range(30))
 LONG = f"# Plan\n\n## Steps\n\n{TASKS}\n## Notes\n\nNone so far.\n\n{PLAN}"
@@ -18,11 +18,6 @@ DIRECT_MODEL = "gpt-5.5"  # It has apply_patch as a tool of its own.
 
 def tick(number):
     return f"- [ ] Step {number}.", f"- [x] Step {number}."
-
-
-def direct(old, new):
-    call_id = function_call("apply_patch", {})["call_id"]
-    return Reply([{"type": "custom_tool_call", "name": "apply_patch", "input": updating(old, new), "call_id": call_id}])
 
 
 def in_a_cell(old, new):
@@ -40,7 +35,7 @@ def codex(lab):
         yield driver
 
 
-@pytest.mark.parametrize(("model", "reply"), [(CODE_MODE_MODEL, in_a_cell), (DIRECT_MODEL, direct)])
+@pytest.mark.parametrize(("model", "reply"), [(CODE_MODE_MODEL, in_a_cell), (DIRECT_MODEL, patch)])
 def test_thirty_ticks_cost_nothing_and_the_owners_edit_stands_out(lab, codex, model, reply):
     lab.model.script.extend(reply(*tick(number)) for number in range(30))
     codex.turn(thread := codex.new_thread(model=model))
