@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from loopx_context.codec import frame, patch
 from loopx_context.codec.frame import Capture
@@ -11,27 +12,39 @@ from loopx_context.errors import CaptureError
 ALL_CLEAR = "ok"  # The topic that ends a notice.
 
 
+class OwnPatches(Struct, frozen=True):
+    """Those that a reader has made to a document since its last capture."""
+
+    text_before: bytes
+    count: int
+    are_in_doubt: bool = False  # It may not know that they went in, so they are to be repeated to it.
+
+
 class Held(Struct, frozen=True):
-    """A verified document, and the chain of deltas since its last full text."""
+    """A verified document, with the reader's own patches in it, and the chain of deltas since its last full text."""
 
     text: bytes
     revision: str
     deltas: int = 0
     delta_bytes: int = 0
-    captured: bytes | None = (
-        None  # The text before the reader's own patches, if it has made any since the last capture.
-    )
+    own: OwnPatches | None = None
 
     @property
     def by_captures(self) -> "Held":
         """As the captures alone give it. This is what the next delta applies to."""
-        if self.captured is None:
+        if self.own is None:
             return self
-        return Held(self.captured, frame.digest(self.captured), self.deltas, self.delta_bytes)
+        return Held(self.own.text_before, frame.digest(self.own.text_before), self.deltas, self.delta_bytes)
+
+    def is_sure_of(self, text: bytes | None) -> bool:
+        return self.text == text and not (self.own and self.own.are_in_doubt)
 
     def after_own_patch(self, text: bytes) -> "Held":
-        captured = self.text if self.captured is None else self.captured
-        return Held(text, frame.digest(text), self.deltas, self.delta_bytes, None if captured == text else captured)
+        own = replace(self.own, count=self.own.count + 1) if self.own else OwnPatches(self.text, 1)
+        return replace(self, text=text, revision=frame.digest(text), own=None if text == own.text_before else own)
+
+    def doubting_own_patches(self) -> "Held":
+        return replace(self, own=self.own and replace(self.own, are_in_doubt=True))
 
 
 class Notice(Struct, frozen=True):
@@ -62,13 +75,6 @@ class Holdings(Struct, frozen=True):
         if capture.subject != ALL_CLEAR:
             notices[name] = Notice(capture.subject, capture.body)
         return Holdings(self.documents, notices)
-
-    @property
-    def has_own_patches(self) -> bool:
-        return any(held.captured is not None for held in self.documents.values())
-
-    def without_own_patches(self) -> "Holdings":
-        return Holdings({name: held.by_captures for name, held in self.documents.items()}, self.notices)
 
     def without(self, name: str) -> "Holdings":
         return Holdings({other: held for other, held in self.documents.items() if other != name}, self.notices)

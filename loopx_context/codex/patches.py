@@ -30,7 +30,7 @@ class Update(Struct, frozen=True):
 
 
 def updates_in_call(tool: str, text: str) -> list[Update]:
-    """Those that stand literally in a call of `apply_patch`, or in a cell of code."""
+    """The updates that stand literally in a call of `apply_patch`, or in a cell of code."""
     patches = [text] if tool == "apply_patch" else [_value(literal) for _, literal in _LITERAL.findall(text)]
     found = [update for patch in patches for update in _FILE_UPDATE.findall(patch)]
     return [Update(re.split(r"[/\\]", path.strip())[-1], hunks) for path, hunks in found]

@@ -11,7 +11,7 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from loopx_context.codex.thread_state import Call, Lease, Memory, Occasion, Refusals
-from loopx_context.codex.transcript.history import History, without_own_patches
+from loopx_context.codex.transcript.history import History, doubting_own_patches
 from loopx_context.delivery import by_memory, guard, table, wording, writes
 from loopx_context.delivery.room import room
 from loopx_context.delivery.situation import Decision, Response, Situation
@@ -93,10 +93,10 @@ def _by_transcript(situation: Situation, history: History, memory: Memory) -> De
     space = room(history.window or situation.configured_window, history.loop.ceiling, history.density.bytes_per_token)
     outcome = table.look_up(situation, history, space)
     seals = tuple(step.capture.seal for step in outcome.steps if step.capture)
-    is_overtaken = memory.lease and memory.lease.changes == history.changes and memory.lease.is_live(situation.now)
-    if is_overtaken and not seals and history.holdings.has_own_patches:
-        # A text is on its way that lacks the latest patch, and will stand after it in the model's context.
-        return _by_transcript(situation, without_own_patches(history), memory)
+    is_on_its_way = memory.lease and memory.lease.changes == history.changes and memory.lease.is_live(situation.now)
+    if is_on_its_way and not seals and (in_doubt := doubting_own_patches(history)) != history:
+        # An earlier hook's text lacks the latest patch, and will stand after it in the model's context.
+        return _by_transcript(situation, in_doubt, memory)
     if not situation.call.is_about_a_tool or not seals:
         return outcome.as_decision(situation, memory)
     if situation.shell_talks:  # Codex then ignores whatever a tool's hook prints.

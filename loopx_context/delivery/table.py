@@ -65,8 +65,8 @@ def may_send(entries: list[Entry], plans: ThreadPlans, history: History | None) 
     offered = [entry for entry in entries if entry.is_offered]
     if any(e.condition != "current" or e.remarks or (e.chronicle and e.chronicle.unapproved) for e in offered):
         return True
-    held = {name: document.text for name, document in history.holdings.documents.items()}
-    return held != {entry.name: entry.text for entry in offered}
+    held, texts = history.holdings.documents, {entry.name: entry.text for entry in offered}
+    return held.keys() != texts.keys() or not all(held[name].is_sure_of(text) for name, text in texts.items())
 
 
 def look_up(
@@ -133,7 +133,7 @@ def _row(
     """The steps for a document's text, or the problem that holds the text back."""
     name = document.name
     held = history.holdings.documents.get(name)
-    if held and held.text == document.text:
+    if held and held.is_sure_of(document.text):
         return [Step(name, "unchanged", held.revision)]
     revision = document.revision
     if is_too_large:
@@ -156,11 +156,13 @@ def _row(
 def changes_from(held: Held, document: Document, room: float, remark: str = "") -> list[Step]:
     """The deltas that lead from `held` to `document`; or one full text, if either of them would be that."""
     name, steps = document.name, []
-    if held.captured is not None:
+    if held.own:
         capture, change = encode.change(held.by_captures, replace(document, text=held.text), room, authors.NOTHING_NEW)
         if capture.kind == "full":
             return [Step(name, change, document.revision, encode.full(document))]
         steps.append(Step(name, "own-patches", held.revision, capture))
+        if held.text == document.text:
+            return steps
     capture, change = encode.change(held, document, room, remark or (authors.NEW if steps else ""))
     return [*(steps if capture.kind == "delta" else []), Step(name, change, document.revision, capture)]
 

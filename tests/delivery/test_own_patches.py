@@ -1,12 +1,13 @@
 """A thread holds what it wrote itself, and is told which words are agents'."""
 
 import json
+import threading
 
 import oracle
 import pytest
 from owning import patching, updating
 from planning import cell
-from support import CODE_MODE_MODEL, PLAN, turn_id
+from support import CODE_MODE_MODEL, PLAN, eventually, turn_id
 
 from loopx_context.codex import patches, unified_diff
 from loopx_context.demo.loopback import patch, shell
@@ -59,6 +60,23 @@ def test_it_holds_through_a_fork_and_ends_with_a_revert(lab, codex):
     codex.call("thread/revert", object, threadId=thread, beforeTurnId=turn_id(codex.turn(thread)))
     codex.turn(thread)
     lab.assert_holds("full", "delta")
+
+
+def test_after_an_interrupt_an_undone_patch_is_not_passed_over(lab, codex):
+    def interrupt(_):
+        asked.set()
+        return shell("sleep 30")
+
+    asked = threading.Event()
+    lab.model.script.extend([patch(*tick(0)), interrupt])
+    thread = codex.new_thread(model=DIRECT_MODEL)
+    turn = codex.call("turn/start", dict, threadId=thread, input=[{"type": "text", "text": "Go."}])["turn"]["id"]
+    eventually(asked.is_set)
+    codex.call("turn/interrupt", object, threadId=thread, turnId=turn)
+    codex.until_turn_ends(thread)
+    lab.write(LONG)
+    codex.turn(thread)
+    lab.assert_holds("full", "delta", "delta")
 
 
 def test_a_resume_by_deliver_sends_nothing_and_crlf_makes_no_difference(lab):

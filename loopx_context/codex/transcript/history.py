@@ -27,9 +27,9 @@ class History(Struct, frozen=True):
     ever_held: frozenset[str] = frozenset()
     failures: dict[str, int] = {}  # By revision: how often it arrived broken.
     changes: int = 0  # Counts losses and messages of ours.
-    written_updates: tuple[
-        patches.Update, ...
-    ] = ()  # To documents that are held, in calls of this turn. Not yet applied.
+    # What the model's calls in this turn are to change in the documents that it holds, and whether one has done so.
+    pending_updates: tuple[patches.Update, ...] = ()
+    has_patched_in_turn: bool = False
 
     answers_unread: frozenset[str] = frozenset()  # Review answers that the next request will hold.
     answers_read: frozenset[str] = frozenset()
@@ -81,7 +81,7 @@ def fold(history: History, record: records.Record) -> History:
         case records.Damaged():
             return after_loss(history, "unverified")
         case records.TurnStarted():
-            return _after_turn_start(history, record)
+            return _after_turn_start(_after_turn(history, is_whole=False), record)  # Codex may have been killed.
         case records.Prompt(text=text):
             return replace(history, plan_mode=history.plan_mode.after_prompt(text))
         case records.PlanProposed(text=text):
@@ -91,13 +91,11 @@ def fold(history: History, record: records.Record) -> History:
         case records.TurnEnded():
             # A compaction that no work followed in its turn is one that the user asked for, to try again.
             loop = history.loop.forgotten() if history.no_work_since_compaction else history.loop
-            history = replace(history, review_turns_left=0, loop=loop, written_updates=())
-            # The model is told only that its last call was aborted, and not whether its patch went in.
-            return without_own_patches(history) if record.was_interrupted else history
+            return _after_turn(replace(history, review_turns_left=0, loop=loop), is_whole=not record.was_interrupted)
         case records.PatchWritten(updates=updates):
             held = {name.rpartition("/")[2] for name in history.holdings.documents}
-            written = (*history.written_updates, *(update for update in updates if update.file_name in held))
-            return replace(history, written_updates=written)
+            written = (*history.pending_updates, *(update for update in updates if update.file_name in held))
+            return replace(history, pending_updates=written)
         case records.PatchApplied(diffs=diffs):
             for path, diff in diffs.items():
                 history = _after_patch(history, path, diff)
@@ -140,8 +138,16 @@ def after_revert(history: History) -> History:
     )
 
 
-def without_own_patches(history: History) -> History:
-    return replace(history, holdings=history.holdings.without_own_patches(), written_updates=())
+def doubting_own_patches(history: History) -> History:
+    documents = {name: held.doubting_own_patches() for name, held in history.holdings.documents.items()}
+    return replace(history, holdings=Holdings(documents, history.holdings.notices))
+
+
+def _after_turn(history: History, *, is_whole: bool) -> History:
+    """In a turn that was cut short, the model may never have been told that its patch went in."""
+    if history.has_patched_in_turn and not is_whole:
+        history = doubting_own_patches(history)
+    return replace(history, pending_updates=(), has_patched_in_turn=False)
 
 
 def _after_patch(history: History, path: str, diff: str) -> History:
@@ -150,17 +156,18 @@ def _after_patch(history: History, path: str, diff: str) -> History:
         root = path.removesuffix(name)  # A name starts at the project's root, which the thread's folder lies in.
         if not (root.endswith("/") and f"{history.folder}/".startswith(root)):
             continue
-        for update in history.written_updates:
+        for update in history.pending_updates:
             if (text := patches.known_result(held.text.decode(), update.hunks, diff)) is not None:
                 documents = {**history.holdings.documents, name: held.after_own_patch(text.encode())}
-                left = tuple(each for each in history.written_updates if each is not update)
-                return replace(history, holdings=Holdings(documents, history.holdings.notices), written_updates=left)
+                left = tuple(each for each in history.pending_updates if each is not update)
+                holdings = Holdings(documents, history.holdings.notices)
+                return replace(history, holdings=holdings, pending_updates=left, has_patched_in_turn=True)
     return history
 
 
 def _changed(history: History) -> History:
-    """After a loss, or a text of ours that follows the model's call, that call no longer tells it what it holds."""
-    return replace(history, changes=history.changes + 1, nothing_sent_since_compaction=False, written_updates=())
+    """Count a loss or a message of ours. Pending updates are forgotten, since the text that they fit may be gone."""
+    return replace(history, changes=history.changes + 1, nothing_sent_since_compaction=False, pending_updates=())
 
 
 def _after_message(history: History, message: records.OurMessage) -> History:

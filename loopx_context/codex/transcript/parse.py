@@ -11,14 +11,13 @@ from loopx_context.codex.transcript.history import History
 COMPACTION_WORD = b'"compacted"'
 TEXT_CHANGE_WORDS = (MARKER.encode(), COMPACTION_WORD, b'"thread_rolled_back"')
 CHANGE_WORDS = (*TEXT_CHANGE_WORDS, records.ANSWER_PREFIX.encode())
-INTERRUPT_WORD = b'"turn_aborted"'
-TURN_END_WORDS = (b'"task_complete"', INTERRUPT_WORD)
+TURN_END_WORDS = (b'"task_complete"', b'"turn_aborted"')
 _PATCH_WORDS = tuple(f'"{kind}"'.encode() for kind in schema.PATCH_KINDS)
 PROMPT_WORDS = (b'"UserMessage"', b'"user_message"')
 # Each word costs a pass over the file. The first ends both "Plan" and "proposed_plan". The prompt that approves a
 # proposal needs none, since every prompt is read while there is one.
 _PLAN_MODE_WORDS = (b'lan"', plan_mode.ATTACHED.encode(), plan_mode.QUOTED.encode())
-_TURN_START_WORDS = (b'"task_started"', b'"turn_context"')
+TURN_START_WORDS = (b'"task_started"', b'"turn_context"')
 _REVIEW_WORDS = (b'"EnteredReviewMode"', b'"entered_review_mode"')
 MODEL_OUTPUT_WORDS = (b'_call"', b'"assistant"', b'"AgentMessage"', b'"agent_message"')
 # Only the second kind of record has a remote compaction's request.
@@ -29,13 +28,13 @@ _CUT_BY_CODEX = "Warning: truncated output"  # How Codex opens a hook's output a
 
 def words_of_interest(history: History) -> tuple[bytes, ...]:
     """A line with none of these cannot change `history`."""
-    words: tuple[bytes, ...] = CHANGE_WORDS + _TURN_START_WORDS + _PLAN_MODE_WORDS
+    words: tuple[bytes, ...] = CHANGE_WORDS + TURN_START_WORDS + _PLAN_MODE_WORDS
     if history.holdings.documents:
         words += (patches.UPDATE.encode(),)
-    if history.written_updates:
-        words += _PATCH_WORDS + TURN_END_WORDS
-    if history.holdings.has_own_patches:
-        words += (INTERRUPT_WORD,)
+    if history.pending_updates:
+        words += _PATCH_WORDS
+    if history.pending_updates or history.has_patched_in_turn:
+        words += TURN_END_WORDS
     if history.plan_mode.proposal:
         words += PROMPT_WORDS
     if history.awaits_model_output:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from loopx_context import gate
 from loopx_context.codex.transcript import parse, schema, sessions
-from loopx_context.codex.transcript.history import History, after_loss, after_revert, fold, without_own_patches
+from loopx_context.codex.transcript.history import History, after_loss, after_revert, doubting_own_patches, fold
 from loopx_context.codex.transcript.lines import Scanner
 from loopx_context.codex.transcript.records import Record
 from loopx_context.codex.transcript.sessions import Sessions
@@ -147,7 +147,7 @@ class Transcripts:
             elif self._revert_matters(scan.path, base, meta.id):
                 history = after_revert(history)
             elif sessions.is_revert(scan.path, meta.id) or meta.session_id not in (None, meta.id):
-                history = without_own_patches(history)  # A subagent is not given its parent's calls.
+                history = doubting_own_patches(history)  # A subagent is not given its parent's calls.
             scan = replace(scan, history=history, spans=base.spans, owners=base.owners)
             lineage += base.lineage
         if meta.forked_from_id:
