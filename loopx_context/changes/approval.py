@@ -67,7 +67,8 @@ def after_revision(
         revision = replace(revision, changes_protected=_requirements(before) != _requirements(after))
         if not revision.is_trusted or chronicle.changes or chronicle.undone or chronicle.strays:
             chronicle = _judged(chronicle, revision, old, new, headings, before, after)
-    if revision.author in AGENTS and not (revision.is_by_git or chronicle.is_draft):
+    is_an_agents = revision.author == "agent" or (revision.author in AGENTS and not revision.changes_protected)
+    if is_an_agents and not (revision.is_by_git or chronicle.is_draft):
         notes = [*chronicle.agents_notes, *sorted(_notes(new).keys() - _notes(old).keys())]
         chronicle = replace(chronicle, agents_notes=tuple(dict.fromkeys(notes))[-_MAX_AGENTS_LINES:])
     return replace(chronicle, revisions=(*chronicle.revisions, revision)[-MAX_REVISIONS:])

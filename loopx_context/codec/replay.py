@@ -16,7 +16,8 @@ class OwnPatches(Struct, frozen=True):
     """Those that a reader has made to a document since its last capture."""
 
     text_before: bytes
-    count: int
+    count: int = 0
+    paths: frozenset[str] = frozenset()  # Of the files that they went to.
     are_in_doubt: bool = False  # It may not know that they went in, so they are to be repeated to it.
 
 
@@ -39,8 +40,9 @@ class Held(Struct, frozen=True):
     def is_sure_of(self, text: bytes | None) -> bool:
         return self.text == text and not (self.own and self.own.are_in_doubt)
 
-    def after_own_patch(self, text: bytes) -> "Held":
-        own = replace(self.own, count=self.own.count + 1) if self.own else OwnPatches(self.text, 1)
+    def after_own_patch(self, text: bytes, path: str) -> "Held":
+        own = self.own or OwnPatches(self.text)
+        own = replace(own, count=own.count + 1, paths=own.paths | {path})
         return replace(self, text=text, revision=frame.digest(text), own=None if text == own.text_before else own)
 
     def doubting_own_patches(self) -> "Held":

@@ -15,6 +15,8 @@ from loopx_context.codex import unified_diff
 UPDATE = "*** Update File: "
 # In JavaScript: a string that is a whole patch, with its quotation mark.
 _LITERAL = re.compile(r"""(["'`])((?:\s|\\n)*+\*\*\* Begin Patch(?:\\.|(?!\1)[^\\])*+)\1""", re.DOTALL)
+_STRING = re.compile(r"""(["'`])(?:\\.|(?!\1)[^\\])*+\1""", re.DOTALL)
+_BRANCH = re.compile(r"\b(?:if|switch|catch|allSettled)\b|\?(?![.?])|&&|\|\|")
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
 _FILE_UPDATE = re.compile(
@@ -31,6 +33,8 @@ class Update(Struct, frozen=True):
 
 def updates_in_call(tool: str, text: str) -> list[Update]:
     """The updates that stand literally in a call of `apply_patch`, or in a cell of code."""
+    if tool != "apply_patch" and (UPDATE not in text or _BRANCH.search(_STRING.sub("", text))):
+        return []  # The model is not told which branch has run.
     patches = [text] if tool == "apply_patch" else [_value(literal) for _, literal in _LITERAL.findall(text)]
     found = [update for patch in patches for update in _FILE_UPDATE.findall(patch)]
     return [Update(re.split(r"[/\\]", path.strip())[-1], hunks) for path, hunks in found]

@@ -21,6 +21,8 @@ def of_delta(entry: Entry, held: Held, lineage: tuple[str, ...]) -> str:
         later = _after(revisions, held.by_captures.revision) or list(revisions[-1:])
         own = [each for each in later if each.author == "agent" and each.thread in lineage]
         later = [each for each in later if each not in own[: held.own.count if held.own else 0]]
+    if any(each.author == "probably-agent" and each.changes_protected for each in later):
+        return ""  # It may be a requirement that the owner saved while a command ran, and no guess may weaken that.
     agents = [each for each in later if each.author in AGENTS and not each.is_by_git]
     return by_agents(is_sure=all(each.author == "agent" for each in agents), is_all=agents == later) if agents else ""
 

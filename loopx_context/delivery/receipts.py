@@ -128,8 +128,8 @@ def _for_thread(situation: Situation, reader: Reader) -> Receipt | None:
 def _bookmark(scan: Scan) -> Bookmark:
     history = scan.history
     words: tuple[bytes, ...] = parse.CHANGE_WORDS + parse.patched_words(history)
-    if history.has_patched_in_turn:  # If this turn is cut short, the next must hear of its patches.
-        words += parse.TURN_START_WORDS
+    if history.has_patched_in_turn:  # If the turn or a cell is cut short, its patches are repeated.
+        words += (*parse.TURN_START_WORDS, parse.CELL_FAILED_WORD)
     if history.loop.ceiling is not None:  # The end of a turn can lift it.
         words += parse.TURN_END_WORDS
     if history.density.awaits_count and history.holdings.notices:  # The count can make room for a withheld text.

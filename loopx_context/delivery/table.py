@@ -133,6 +133,8 @@ def _row(
     """The steps for a document's text, or the problem that holds the text back."""
     name = document.name
     held = history.holdings.documents.get(name)
+    if held and _has_patched_a_namesake(held, entry):
+        history, held = replace(history, loss="unverified"), None
     if held and held.is_sure_of(document.text):
         return [Step(name, "unchanged", held.revision)]
     revision = document.revision
@@ -151,6 +153,14 @@ def _row(
         reason = steps[-1].reason
     whole = encode.full(replace(document, intro=document.intro + authors.of_full_text(entry)))
     return [Step(name, reason, revision, whole)]
+
+
+def _has_patched_a_namesake(held: Held, entry: Entry) -> bool:
+    """As a thread in `pkg` can with pkg/PLAN.md. A transcript does not say where the project's root is."""
+    if not (held.own and entry.file):
+        return False
+    root, own_path = entry.file.root, f"{entry.file.root}/{entry.file.path}"
+    return any(path.startswith(f"{root}/") and path != own_path for path in held.own.paths)
 
 
 def changes_from(held: Held, document: Document, room: float, remark: str = "") -> list[Step]:

@@ -75,7 +75,7 @@ class _Thread:
         document = wording.document(self._name, view(text).text)
         held = self._holdings.documents.get(self._name)
         if held and self._patches_it and _is_exact_as_a_patch(held.text, document.text):
-            held = held.after_own_patch(document.text)
+            held = held.after_own_patch(document.text, self._name)
             self._holdings = Holdings({self._name: held})
         if held and held.text == document.text:
             return RevisionCost("unchanged", 0)

@@ -79,6 +79,20 @@ def test_after_an_interrupt_an_undone_patch_is_not_passed_over(lab, codex):
     lab.assert_holds("full", "delta", "delta")
 
 
+def test_the_patch_of_a_cell_that_throws_is_repeated(lab, codex):
+    lab.model.script.append(cell(f"{patching(*tick(0))} missing();"))
+    codex.turn(thread := codex.new_thread(model=CODE_MODE_MODEL))
+    codex.turn(thread)
+    lab.assert_holds("full", "delta")
+
+
+def test_a_patch_to_a_file_of_the_same_name_is_not_the_plans(lab, codex):
+    lab.write(LONG, "pkg/PLAN.md")
+    lab.model.script.append(patch(*tick(0)))
+    codex.turn(codex.new_thread(model=DIRECT_MODEL, cwd=str(lab.project / "pkg")))
+    assert (oracle.holds(lab.last)["PLAN.md"], "delta" in oracle.kinds(lab.last)) == (LONG, False)
+
+
 def test_a_resume_by_deliver_sends_nothing_and_crlf_makes_no_difference(lab):
     lab.register(LONG.replace("\n", "\r\n"))
     lab.model.script.append(in_a_cell(*tick(0)))
@@ -131,6 +145,8 @@ PATCH = "*** Begin Patch\n*** Update File: docs/a.md\n@@\n-a\n+é `b`\n*** End P
         (f"await tools.apply_patch({json.dumps(PATCH)})", 1),
         ("const patch = `\n" + PATCH.replace("`", "\\`") + "\n`;", 1),
         (f"[{PATCH!r}, {PATCH!r}]", 2),
+        (f"if (ok) await tools.apply_patch({PATCH!r})", 0),
+        (f"await run('if a && b'); await tools.apply_patch({PATCH!r})", 1),
         (" + ".join(json.dumps(line) for line in PATCH.splitlines(keepends=True)), 0),
         (json.dumps(PATCH.replace("@@", "*** Move to: b.md\n@@")), 0),
     ],

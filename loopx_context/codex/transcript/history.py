@@ -81,7 +81,7 @@ def fold(history: History, record: records.Record) -> History:
         case records.Damaged():
             return after_loss(history, "unverified")
         case records.TurnStarted():
-            return _after_turn_start(_after_turn(history, is_whole=False), record)  # Codex may have been killed.
+            return _after_turn_start(_after_patching(history, is_whole=False), record)  # Codex may have been killed.
         case records.Prompt(text=text):
             return replace(history, plan_mode=history.plan_mode.after_prompt(text))
         case records.PlanProposed(text=text):
@@ -91,7 +91,11 @@ def fold(history: History, record: records.Record) -> History:
         case records.TurnEnded():
             # A compaction that no work followed in its turn is one that the user asked for, to try again.
             loop = history.loop.forgotten() if history.no_work_since_compaction else history.loop
-            return _after_turn(replace(history, review_turns_left=0, loop=loop), is_whole=not record.was_interrupted)
+            return _after_patching(
+                replace(history, review_turns_left=0, loop=loop), is_whole=not record.was_interrupted
+            )
+        case records.CellFailed():
+            return _after_patching(history, is_whole=False)
         case records.PatchWritten(updates=updates):
             held = {name.rpartition("/")[2] for name in history.holdings.documents}
             written = (*history.pending_updates, *(update for update in updates if update.file_name in held))
@@ -143,8 +147,8 @@ def doubting_own_patches(history: History) -> History:
     return replace(history, holdings=Holdings(documents, history.holdings.notices))
 
 
-def _after_turn(history: History, *, is_whole: bool) -> History:
-    """In a turn that was cut short, the model may never have been told that its patch went in."""
+def _after_patching(history: History, *, is_whole: bool) -> History:
+    """After a turn or a cell that was cut short, the model may never have been told that its patch went in."""
     if history.has_patched_in_turn and not is_whole:
         history = doubting_own_patches(history)
     return replace(history, pending_updates=(), has_patched_in_turn=False)
@@ -158,7 +162,7 @@ def _after_patch(history: History, path: str, diff: str) -> History:
             continue
         for update in history.pending_updates:
             if (text := patches.known_result(held.text.decode(), update.hunks, diff)) is not None:
-                documents = {**history.holdings.documents, name: held.after_own_patch(text.encode())}
+                documents = {**history.holdings.documents, name: held.after_own_patch(text.encode(), path)}
                 left = tuple(each for each in history.pending_updates if each is not update)
                 holdings = Holdings(documents, history.holdings.notices)
                 return replace(history, holdings=holdings, pending_updates=left, has_patched_in_turn=True)

@@ -12,6 +12,7 @@ COMPACTION_WORD = b'"compacted"'
 TEXT_CHANGE_WORDS = (MARKER.encode(), COMPACTION_WORD, b'"thread_rolled_back"')
 CHANGE_WORDS = (*TEXT_CHANGE_WORDS, records.ANSWER_PREFIX.encode())
 TURN_END_WORDS = (b'"task_complete"', b'"turn_aborted"')
+CELL_FAILED_WORD = b"Script failed"
 _PATCH_WORDS = tuple(f'"{kind}"'.encode() for kind in schema.PATCH_KINDS)
 PROMPT_WORDS = (b'"UserMessage"', b'"user_message"')
 # Each word costs a pass over the file. The first ends both "Plan" and "proposed_plan". The prompt that approves a
@@ -34,7 +35,7 @@ def words_of_interest(history: History) -> tuple[bytes, ...]:
     if history.pending_updates:
         words += _PATCH_WORDS
     if history.pending_updates or history.has_patched_in_turn:
-        words += TURN_END_WORDS
+        words += (*TURN_END_WORDS, CELL_FAILED_WORD)
     if history.plan_mode.proposal:
         words += PROMPT_WORDS
     if history.awaits_model_output:
@@ -86,6 +87,8 @@ def _item(item: schema.ResponseItem) -> list[records.Record]:
         return [record for text in schema.texts(item.content) for record in developer_text(text)]
     if item.type == "function_call_output" and item.name == "proposed_plan":  # Codex itself put it in a new thread.
         return [records.PlanProposed("".join(schema.texts(item.output)))]
+    if item.type.endswith("_call_output"):
+        return [records.CellFailed()] if CELL_FAILED_WORD in bytes(item.output)[:100] else []
     if isinstance(item.id, str) and records.is_answer(item.id):
         return [records.ReviewAnswer(item.id)]
     if item.role == "assistant":

@@ -103,6 +103,10 @@ class PatchApplied(Struct, frozen=True):
     diffs: dict[str, str]
 
 
+class CellFailed(Struct, frozen=True):
+    """A cell of code has thrown, and does not tell the model how far it came."""
+
+
 class Usage(Struct, frozen=True):
     """The provider's count for one request."""
 
@@ -127,6 +131,7 @@ Record = (
     | ModelWorked
     | PatchWritten
     | PatchApplied
+    | CellFailed
     | Usage
 )
 
