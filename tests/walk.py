@@ -21,7 +21,8 @@ from planning import proposal, turn_in_mode
 from support import CODE_MODE_MODEL, COMPACTS, World, eventually, turn_id
 from walk_hooks import WatchedHooks
 from walk_judge import Judge, Plan, Thread
-from walk_tools import ToolJudge
+from walk_patches import KINDS, PATCHING_MODEL, patching
+from walk_tools import ToolJudge, stop_conditions, touching
 
 from loopx_context.codex.server.rpc import Refused
 from loopx_context.demo import synthetic
@@ -30,6 +31,7 @@ from loopx_context.demo.loopback import Reply, function_call, say, shell
 WEIGHTS = {
     "prompt": 10,
     "tools": 14,
+    "own_patches": 20,
     "edit": 12,
     "edit_elsewhere": 3,
     "manual_compaction": 3,
@@ -81,7 +83,7 @@ def sample_plan(seed):
 class Walk:
     def __init__(self, world, seed):
         self.world, self.rng = world, random.Random(seed)
-        self.actions, self.workdirs = Counter(), Counter()
+        self.actions, self.workdirs, self.patches = Counter(), Counter(), Counter()
         self.steps, self.child_steps = deque(), deque()
         self.action = None
         world.configure({"model_providers.loopback.name": "OpenAI" if seed % 2 else "loopback"})
@@ -123,6 +125,8 @@ class Walk:
             "threads": self.judge.requests,
             "actions": self.actions,
             "workdirs": self.workdirs,
+            "patches": self.patches,
+            "held by own patches": self.judge.held_by_own_patches,
             "gate": self.hooks.gate_hits(),
             "gaps": self.judge.gaps,
             "tools": self.tool_judge.counts,
@@ -149,6 +153,8 @@ class Walk:
                 request.thread, parent.plan, parent.model, parent.ephemeral, role, approvals=parent.approvals
             )
             self.judge.threads[child.id] = child
+        if self.action == "own_patches":
+            self.seat.plan.reread()
         self.judge.see(request, self.action)
         return self.reply_to(request)
 
@@ -176,9 +182,12 @@ class Walk:
             "worktree": self.seat.worktree.folder,
         }[place]
 
-    def command(self, is_poll=False):
+    def mark(self, is_poll=False):
         request = self.answering.request
-        return self.tool_judge.command(request, self.judge.threads[request.thread], is_poll)
+        return self.tool_judge.mark(request, self.judge.threads[request.thread], is_poll)
+
+    def command(self, is_poll=False):
+        return touching(self.mark(is_poll))
 
     def one_call(self):
         return shell(self.command())
@@ -194,6 +203,30 @@ class Walk:
             return run_in(workdirs, self.command(), model, tokens)
 
         return step
+
+    def patch_step(self):
+        kinds = self.rng.choices(list(KINDS), list(KINDS.values()), k=self.rng.choice([1, 1, 1, 2, 3]))
+        if "failing" in kinds:
+            del kinds[kinds.index("failing") + 1 :]
+        self.patches.update(kinds)
+        tokens, rng = self.usage(compacts=self.rng.random() < 0.1), random.Random(self.rng.random())
+
+        def step():
+            if rng.random() < 0.2:
+                self.seat.plan.edit()
+            return patching(self.seat.plan, rng, kinds, self.thread.model, self.mark(), tokens)
+
+        return step
+
+    def own_patches(self):
+        """The owner sometimes takes them back, so that the file is again what the captures give."""
+        if self.thread.model == "scripted":  # It has no tool for patches.
+            return
+        before = list(self.seat.plan.lines)
+        self.steps.extend([self.patch_step() for _ in range(self.rng.randint(1, 4))])
+        self.prompt()
+        if self.rng.random() < 0.2 and stop_conditions(self.seat.plan.text) == stop_conditions("".join(before)):
+            self.seat.plan.save(before)
 
     def edit(self):
         self.seat.plan.edit()
@@ -216,7 +249,7 @@ class Walk:
         self.prompt()
 
     def new_thread(self, ephemeral=False):
-        plan, model = self.seat.plan, self.rng.choice(["scripted", "scripted", CODE_MODE_MODEL])
+        plan, model = self.seat.plan, self.rng.choice(["scripted", *[PATCHING_MODEL, CODE_MODE_MODEL] * 2])
         started = self.codex.new_thread(model=model, cwd=str(plan.folder), ephemeral=ephemeral)
         self.work_in(Thread(started, plan, model, ephemeral))
         self.prompt(f"Work on {plan.name}.")

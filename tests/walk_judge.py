@@ -13,12 +13,15 @@ import oracle
 from planning import APPROVED
 
 from loopx_context.demo import synthetic
+from loopx_context.demo.loopback import Request
 
 COMPACTED_SUBAGENT = "a compacted subagent, before its next tool call"
 KILLED_HOOK = "a killed hook, before the next one"
 EPHEMERAL_KILLED_HOOK = "an ephemeral thread whose hook was killed after printing, until an edit or a compaction"
 EPHEMERAL_REVIEWER = "the reviewer of an ephemeral thread"
 NO_HOOK = "a command that is still running, which no hook follows"
+FAILED_PATCH = "a patch that failed midway, which no hook follows"
+ECHO = "a thread's own patches sent back, after a turn with no Stop"
 REPEAT = "a full text sent again to an ephemeral thread, after a turn with no Stop"
 
 
@@ -30,6 +33,7 @@ class Plan:
         self.lines = (folder / name).read_text().splitlines(keepends=True)
         self.archived = False
         self.revisions = [oracle.digest(self.text.encode())]
+        self.expected = set()  # The revisions that the model's patches give, which no request need see.
 
     @property
     def text(self):
@@ -45,8 +49,21 @@ class Plan:
             self.lines.append(f"- STOP at {len(self.revisions)} errors.\n")
         else:
             synthetic.edit(self.rng, self.lines)
+        self.save(self.lines)
+
+    def save(self, lines):
+        self.lines = lines
         self.revisions.append(oracle.digest(self.text.encode()))
         self.world.write(self.text, self.folder / self.name)
+
+    def expect(self, lines):
+        self.expected.add(oracle.digest("".join(lines).encode()))
+
+    def reread(self):
+        """Take in what the model's patches have done."""
+        if (text := (self.folder / self.name).read_text()) != self.text:
+            self.lines = text.splitlines(keepends=True)
+            self.revisions.append(oracle.digest(text.encode()))
 
     def archive(self):
         path = self.folder / self.name
@@ -89,6 +106,7 @@ class Judge:
     def __init__(self, hooks):
         self.hooks, self.threads = hooks, {}
         self.requests, self.gaps, self.failures = Counter(), Counter(), []
+        self.held_by_own_patches = 0
         self.lock = threading.Lock()  # A subagent's requests come beside its parent's.
 
     def see(self, request, action):
@@ -132,18 +150,19 @@ class Judge:
         holds_approved = restored == thread.approved or bool(still_there)
         holds_own = in_force.get(plan.name) == (None if plan.archived else plan.text)
         holds_plan = holds_own and holds_approved
-        found = []
-        if any(name != APPROVED and (name != plan.name or revision not in plan.revisions) for name, revision in texts):
+        self.held_by_own_patches += holds_own and not plan.archived and oracle.held(messages)[plan.name] != plan.text
+        # A delta that repeats the model's patches may give a text that no file had. A subagent inherits that delta.
+        plan.expected |= oracle.replay(request)[1] | oracle.replay(without_failed_patches(request))[1]
+        found, known = [], {*plan.revisions, *plan.expected}
+        if any(name != APPROVED and (name != plan.name or revision not in known) for name, revision in texts):
             found.append("another thread's plan")
         if withdrawn - {APPROVED, plan.name if plan.archived else None}:
             found.append("a withdrawal")
-        if not holds_own and not self.excuse(gap_in_delivery(thread, plan.revisions[-1])):
+        if not holds_own and not self.excuse(gap_in_delivery(request, thread, plan.revisions[-1])):
             found.append("not the current plan")
-        elif holds_own and not holds_approved and not self.excuse(gap_in_delivery(thread, APPROVED)):
+        elif holds_own and not holds_approved and not self.excuse(gap_in_delivery(request, thread, APPROVED)):
             found.append("not the approved plan")
-        if has_grown(thread, messages) and not self.excuse(
-            REPEAT if thread.ephemeral and thread.missed_a_stop else None
-        ):
+        if has_grown(thread, messages) and not self.excuse(reason_to_repeat(thread, messages)):
             found.append("more messages, though nothing changed")
 
         thread.settled = Settled(messages, len(thread.plan.revisions)) if holds_plan else None
@@ -158,6 +177,18 @@ class Judge:
         return bool(gap)
 
 
+def without_failed_patches(request):
+    """A failing patch is the last line of its cell. The patches before it did go in, so a delta may repeat them."""
+    items = [dict(item) for item in request.body["input"]]
+    failed = {item["call_id"] for item in items if "Failed to write file" in str(item.get("output"))}
+    for item in items:
+        if item.get("call_id") in failed and "output" in item:
+            item["output"] = "Script completed"
+        elif item.get("call_id") in failed and "input" in item:
+            item["input"] = item["input"].rpartition("await ")[0]
+    return Request({"input": items}, request.size, request.metadata)
+
+
 def has_grown(thread, messages):
     if not thread.settled or thread.settled.revisions != len(thread.plan.revisions):
         return False
@@ -165,16 +196,28 @@ def has_grown(thread, messages):
     return not recovered and not is_prefix(messages, thread.settled.messages)
 
 
+def reason_to_repeat(thread, messages):
+    if not thread.missed_a_stop:
+        return None
+    if thread.ephemeral:
+        return REPEAT
+    before, name = thread.settled.messages, thread.plan.name
+    caught_up = oracle.held(before).get(name) != oracle.held(messages).get(name) == thread.plan.text
+    return ECHO if caught_up and messages[:-1] == before else None
+
+
 def is_prefix(start, whole):
     return whole[: len(start)] == start
 
 
-def gap_in_delivery(thread, missed):
+def gap_in_delivery(request, thread, missed):
     """The known gap that explains why a message with the text `missed` did not arrive, if one does."""
     if thread.role == "subagent" and thread.compacted:
         return COMPACTED_SUBAGENT
     if thread.is_polling:
         return NO_HOOK
+    if "Failed to write file" in str(request.body["input"][-1].get("output")):
+        return FAILED_PATCH
     if thread.role == "reviewer" and thread.ephemeral:
         return EPHEMERAL_REVIEWER
     return next((gap for call, gap in thread.lost_calls.items() if call.printed(missed)), None)

@@ -28,6 +28,10 @@ def stop_conditions(text):
     return text and text.partition("## Stop conditions")[2]
 
 
+def touching(mark):
+    return f"touch '{mark}'$$"
+
+
 class ToolJudge:
     def __init__(self, world, hooks):
         self.hooks, self.folder = hooks, world.root / "tools-run"
@@ -36,14 +40,14 @@ class ToolJudge:
         self.refusals_in_a_row = Counter()
         self.counts, self.exceptions, self.failures = Counter(), Counter(), []
 
-    def command(self, request, thread, is_poll=False):
-        """The command for each call of the response to `request`."""
+    def mark(self, request, thread, is_poll=False):
+        """The start of the path that each call of the response to `request` is to create."""
         plan, mark = thread.plan, f"response-{next(self.numbers)}-"
         held = stop_conditions(oracle.in_force(request).get(plan.name))
         self.pending.append(
             Response(thread, mark, held, None if plan.archived else stop_conditions(plan.text), is_poll)
         )
-        return f"touch '{self.folder}/{mark}'$$"
+        return self.folder / mark
 
     def settle(self, action):
         """Judge the responses of an action that has ended."""
