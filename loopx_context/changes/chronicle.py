@@ -87,7 +87,6 @@ class Chronicle(Struct, frozen=True):
         return list(self.changes)
 
 
-# Neither is ever pruned.
 CHRONICLES = Table("chronicles/{}/{}.json", Chronicle)
 APPROVED_TEXTS = TextTable("chronicles/{}/{}.approved", texts.HEADER)
 

@@ -187,7 +187,7 @@ def correct(id: str, text: str) -> None:
 def cancel(id: str) -> None:
     """Withdraw a request."""
     with writing(output.state(), _root()) as ledger:
-        request = requests.cancel(ledger, id)
+        request = requests.cancel(ledger, id, calling_thread())
     show_report(requests.describe(request))
 
 

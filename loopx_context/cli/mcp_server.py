@@ -1,162 +1,107 @@
-"""The ledger's tools, served over MCP. A tool's docstring is what the model reads."""
+"""`mcp`: the ledger's tools, served as JSON-RPC on stdin and stdout.
+
+Codex waits one second for a server, and then asks the model without its tools. Importing the MCP SDK takes longer than
+that, so this answers the four methods that a server of tools needs by itself, and imports the ledger at the first call.
+"""
+
+from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import sys
+from typing import Any
 
+import click
 import msgspec
-from mcp.server.mcpserver import Context, MCPServer
-from mcp.server.mcpserver.exceptions import ToolError
-from msgspec.structs import asdict, replace
-from pydantic import BaseModel
+from msgspec import Struct, field
 
 from loopx_context import __version__
-from loopx_context.cli.ledger import completed_id
-from loopx_context.cli.pages import DEFAULT_PAGE_BYTES
-from loopx_context.errors import ContextError
+from loopx_context.cli import mcp_calls, output
+from loopx_context.errors import ContextError, cause
 from loopx_context.plans import projects
 from loopx_context.store.state import State
-from loopx_context.threads.delegation import Caller
-from loopx_context.work import listing, location, returns, store
-from loopx_context.work.inbox import RequestReport
-from loopx_context.work.records import Request, Result, Unavailable
+from loopx_context.work import location
 
-_PAGE_SIZE = 5
-_EXCERPT = 400
+_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")  # Of the protocol. They agree on what we use.
+_NOT_A_REQUEST, _NO_SUCH_METHOD = -32600, -32601
 
 
-class RemainingWork(BaseModel):
-    summary: str
-    resume_when: str
+class _Params(Struct):
+    version: str = field(default="", name="protocolVersion")
+    name: str = ""
+    arguments: dict[str, Any] | None = None
+    meta: dict[str, Any] | None = field(default=None, name="_meta")
 
 
-def _json(report: object) -> str:
-    return msgspec.json.encode(report).decode()
+class _Request(Struct):
+    method: str = ""
+    id: int | str | None = None  # A notification has none, and gets no reply.
+    params: _Params | None = None
 
 
-class Tools:
-    """Codex starts a server for each thread, in that thread's folder."""
+@click.command()
+def mcp() -> None:
+    """Serve the ledger's tools over stdio.
 
-    def __init__(self, state: State) -> None:
-        self._state = state
-
-    def root(self) -> str:
-        """The server runs outside the sandbox, so it serves only a ledger that the user has opened to it."""
-        project = projects.find(self._state, os.getcwd())
-        if not (project.work and project.mcp and location.exists(project.root)):
-            problem = f"{project.root} has no work ledger, or these tools are not switched on for it"
-            raise ContextError("no_ledger", problem, "the user can run `loopx-context work init --mcp` there")
-        return project.root
-
-    @contextmanager
-    def _caller(self, context: Context) -> Iterator[Caller]:
-        thread = dict(context.request_context.meta or {}).get("threadId")
-        try:
-            if not isinstance(thread, str) or not thread:
-                raise ContextError("no_thread", "the call has no thread id", "call it from Codex")
-            yield Caller(self._state, self.root(), thread)
-        except ContextError as error:
-            raise ToolError(_json({"error": error.code, "message": str(error), **error.details})) from None
-
-    def request_peer(self, context: Context, text: str, to: str | None = None, todo: str | None = None) -> str:
-        """Ask another agent for work. `to` names it, and `todo` links a Todo. Results will arrive in your agenda."""
-        with self._caller(context) as caller:
-            return _json(caller.add(text, todo=todo, to=to))
-
-    def return_result(
-        self,
-        context: Context,
-        request_id: str,
-        update_id: str,
-        text: str,
-        remaining_work: RemainingWork | None = None,
-        request_revision: int | None = None,
-        goal_revision: str | None = None,
-    ) -> str:
-        """Answer a request. This closes it, unless you give remaining_work, which is then yours to do.
-
-        update_id is an id that you choose for this result. A retry with the same id adds no second result.
-        """
-        with self._caller(context) as caller:
-            receipt = caller.report(
-                completed_id(caller.root, Request, request_id),
-                update_id,
-                text,
-                remaining_work.summary if remaining_work else None,
-                remaining_work.resume_when if remaining_work else None,
-                request_revision=request_revision,
-                goal_revision=goal_revision,
-            )
-            return _json(receipt)
-
-    def list_requests(
-        self, context: Context, search: str | None = None, include_closed: bool = False, page: int = 1
-    ) -> str:
-        """List open requests and who is to do each. `search` finds a text, a name or an id.
-
-        Long texts are shortened, unless only one request is listed.
-        """
-        with self._caller(context) as caller, store.reading(caller.root) as ledger:
-            found = listing.listing(ledger, everything=include_closed, search=search, page=page, limit=_PAGE_SIZE)
-            if len(found.requests) > 1:
-                found = replace(found, requests=[_shortened(request) for request in found.requests])
-            return _json(found)
-
-    def consume_result(self, context: Context, request_id: str, through: int | None = None) -> str:
-        """Get a request's unread results, and take them off your agenda. Call it again while `more` is true.
-
-        For results that you have read in your agenda, give the last one's number as `through`.
-        """
-        with self._caller(context) as caller:
-            request = caller.load(completed_id(caller.root, Request, request_id))
-            mark = returns.mark_of(request, caller.thread or "")
-            if caller.is_asker(request):
-                unread = returns.unread(request, [request.asker, caller.thread or ""])
-            else:
-                unread = [(n, each) for n, each in enumerate(request.results, 1) if n > mark and not each.hold]
-            wanted = [(number, each) for number, each in unread if through is None or number <= through]
-            results = _results_that_fit(wanted)
-            if through is None and wanted and not results:
-                problem = f"result {wanted[0][0]} is too long for a tool's output, so it was not marked as read"
-                raise ContextError(
-                    "too_long",
-                    problem,
-                    "read it in your agenda or with `loopx-context inbox show ID`, "
-                    "then call again with its number as `through`",
-                )
-            last_returned = wanted[len(results) - 1][0] if results else mark
-            marked = caller.mark_read(request.id, last_returned if through is None else through)
-            more = any(number > marked.read_through for number, _ in unread)
-            return _json(asdict(marked) | {"more": more, "results": results})
+    Codex runs this, once `work init --mcp` has added it to its config.
+    """
+    for line in sys.stdin.buffer:
+        if line.strip() and (reply := _reply_to(output.state(), line)):
+            sys.stdout.buffer.write(msgspec.json.encode({"jsonrpc": "2.0", **reply}) + b"\n")
+            sys.stdout.buffer.flush()
 
 
-def _shortened(request: RequestReport | Unavailable) -> RequestReport | Unavailable:
-    if isinstance(request, Unavailable) or len(request.text) <= _EXCERPT:
-        return request
-    return replace(request, text=f"{request.text[:_EXCERPT]}… (the rest: search {request.id})")
+def _reply_to(state: State, line: bytes) -> dict[str, object] | None:
+    try:
+        request = msgspec.json.decode(line, type=_Request)
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        return {"id": None, "error": {"code": _NOT_A_REQUEST, "message": cause(error)}}
+    if request.id is None:
+        return None
+    result = _result(state, request.method, request.params or _Params())
+    if result is None:
+        return {"id": request.id, "error": {"code": _NO_SUCH_METHOD, "message": f"no method {request.method}"}}
+    return {"id": request.id, "result": result}
 
 
-def _results_that_fit(numbered: list[tuple[int, Result]]) -> list[dict[str, object]]:
-    """Codex cuts a longer output, and what it cuts must not count as read."""
-    results: list[dict[str, object]] = []
-    for number, result in numbered:
-        entry = {
-            "result": number,
-            "author": result.author,
-            "revision": result.request_revision,
-            "text": result.render(),
-        }
-        if len(_json([*results, entry]).encode()) > DEFAULT_PAGE_BYTES:
-            break
-        results.append(dict(entry))
-    return results
+def _result(state: State, method: str, params: _Params) -> dict[str, object] | None:
+    match method:
+        case "initialize":
+            version = params.version if params.version in _VERSIONS else _VERSIONS[-1]
+            about = {"name": "loopx-context", "version": __version__}
+            return {"protocolVersion": version, "capabilities": {"tools": {}}, "serverInfo": about}
+        case "ping":
+            return {}
+        case "tools/list":
+            try:
+                _root(state)
+            except ContextError:  # In any other project it lists no tools.
+                return {"tools": []}
+            return {"tools": mcp_calls.described()}
+        case "tools/call":
+            return _call(state, params)
+    return None
 
 
-def serve(state: State) -> None:
-    server = MCPServer("loopx-context", version=__version__, log_level="ERROR")
-    tools = Tools(state)
-    with suppress(ContextError):  # In any other project it lists no tools.
-        tools.root()
-        for tool in (tools.return_result, tools.request_peer, tools.list_requests, tools.consume_result):
-            server.add_tool(tool, structured_output=False)
-    server.run()
+def _root(state: State) -> str:
+    """The server runs in the thread's folder, outside the sandbox, so the user must have opened the ledger to it."""
+    project = projects.find(state, os.getcwd())
+    if not (project.work and project.mcp and location.exists(project.root)):
+        problem = f"{project.root} has no work ledger, or these tools are not switched on for it"
+        raise ContextError("no_ledger", problem, "the user can run `loopx-context work init --mcp` there")
+    return project.root
+
+
+def _call(state: State, params: _Params) -> dict[str, object]:
+    from loopx_context.cli import mcp_tools
+
+    thread, has_failed = (params.meta or {}).get("threadId"), True
+    try:
+        if not isinstance(thread, str) or not thread:
+            raise ContextError("no_thread", "the call has no thread id", "call it from Codex")
+        call = mcp_calls.parse(params.name, params.arguments or {})
+        report, has_failed = mcp_tools.run(state, _root(state), thread, call), False
+    except ContextError as error:
+        report = {"error": error.code, "message": str(error), **error.details}
+    except OSError as error:
+        report = {"error": "system", "message": cause(error)}
+    return {"content": [{"type": "text", "text": msgspec.json.encode(report).decode()}], "isError": has_failed}

@@ -5,7 +5,6 @@ from __future__ import annotations
 import importlib
 import io
 import os
-import shutil
 import signal
 import sys
 from typing import NoReturn
@@ -30,7 +29,7 @@ GROUPS = {
     },
     "Find out what happened": {"doctor": "health", "log": "health", "read": "captures", "decode": "captures"},
     "Run Codex from a script": {"deliver": "threads", "review": "threads", "thread": "threads"},
-    "Track open work": {"work": "work", "inbox": "inbox", "todo": "todos", "mcp": "work"},
+    "Track open work": {"work": "work", "inbox": "inbox", "todo": "todos", "mcp": "mcp_server"},
     "Install and try out": {"install": "setup", "uninstall": "setup", "demo": "demo", "bench": "bench"},
 }
 COMMANDS = {name: module for group in GROUPS.values() for name, module in group.items()}
@@ -107,9 +106,8 @@ def _fail(invocation: output.Invocation, error: ContextError) -> NoReturn:
         if changes := error.details.get("changes"):
             output.say_block(str(changes), err=True, end="")
         if isinstance(recovery := error.details.get("recovery"), list):
-            name = "loopx-context" if shutil.which("loopx-context") else invocation.state.command()
             for step in recovery:
                 output.say(f"# {step['step']}: {step['hint']}", err=True)
                 if step["argv"]:
-                    output.say(f"{name} {output.pasteable(step['argv'][1:])}", err=True)
+                    output.say(output.pasteable(step["argv"]), err=True)
     sys.exit({"usage": 2, "interrupted": 130}.get(error.code, 1))

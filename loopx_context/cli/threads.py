@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shlex
 from typing import Any
 
 import click
@@ -44,7 +43,7 @@ def _pointers(path: str | None, plan: str | None) -> list[Pointer]:
     situation = overview(state, replace(project, work=False), plan=plan, folder=os.getcwd())
     situation.require_goals()
     for entry in situation.offered:
-        argv = shlex.split(state.command("read", f"--goal={entry.name}"))
+        argv = state.argv("read", f"--goal={entry.name}")
         pointers.append(Pointer(entry.name, output.pasteable(argv)))
     return pointers
 

@@ -100,8 +100,8 @@ def claim(id: str, agent: str, ttl: float, renew: str | None) -> None:
 
 
 def _write(change: todos.Write) -> None:
-    if output.wants_json():
-        change = msgspec.structs.replace(change, flags=("--json",))
+    flags = ("--json",) if output.wants_json() else ()
+    change = msgspec.structs.replace(change, program=tuple(output.state().argv()), flags=flags)
     with writing(output.state(), _root()) as ledger:
         receipt = todos.write(ledger, change)
     show_report(receipt)

@@ -1,8 +1,6 @@
-"""`work` and `mcp`: setting up the ledger, and serving it."""
+"""`work`: setting up the ledger."""
 
 from __future__ import annotations
-
-from importlib.util import find_spec
 
 import click
 import msgspec
@@ -95,17 +93,7 @@ def _wants_back(lost: copies.Copy) -> bool:
     return output.is_interactive() and click.confirm(f"{_about(lost).capitalize()}. Restore them?", True, err=True)
 
 
-def _require_sdk() -> None:
-    if find_spec("mcp") is None:
-        raise ContextError(
-            "no_mcp",
-            "the MCP server needs the `mcp` package",
-            "install loopx-context[mcp]: in its clone, run `pipx install --force '.[mcp]'`",
-        )
-
-
 def _agree_to_the_server(yes: bool) -> None:
-    _require_sdk()
     entry = config_file.mcp_entry() or {}
     wanted = config_file.wanted_mcp_entry(output.state())
     if yes or (entry.get("command"), entry.get("args")) == (wanted["command"], wanted["args"]):
@@ -132,15 +120,3 @@ def stop() -> None:
         output.say("The agenda is no longer delivered. `loopx-context work init` starts it again.")
         if was_removed:
             output.say(f"The MCP server is removed from {config_path()}.")
-
-
-@click.command()
-def mcp() -> None:
-    """Serve the ledger's tools over stdio.
-
-    Codex runs this, once `work init --mcp` has added it to its config.
-    """
-    _require_sdk()
-    from loopx_context.cli import mcp_server  # It needs the extra.
-
-    mcp_server.serve(output.state())

@@ -12,6 +12,7 @@ from msgspec import Struct
 from loopx_context import gate
 from loopx_context.codex import thread_files
 from loopx_context.delivery.situation import Decision, Situation
+from loopx_context.errors import ContextError
 from loopx_context.plans import own_plans
 from loopx_context.plans.documents import AGENDA
 from loopx_context.store import journal
@@ -22,7 +23,6 @@ from loopx_context.system.reader import Reader
 _LEDGER_COPY_SECONDS = 1.0
 _PRUNE_INTERVAL_SECONDS = 3600
 _LAST_PRUNED = TextTable("pruned").named()
-# No other folder is ever pruned.
 _PRUNED_FOLDERS = {
     "snapshots": None,
     "cache": None,
@@ -70,10 +70,13 @@ def after_sending(state: State, situation: Situation, decision: Decision) -> lis
 
 
 def prune_now_and_then(state: State) -> None:
-    with suppress(OSError):
+    with suppress(OSError, ContextError):
         marker = state.path(_LAST_PRUNED.file)
         if os.path.exists(marker) and abs(time.time() - os.stat(marker).st_mtime) < _PRUNE_INTERVAL_SECONDS:
             return
         if state.apply(Write(_LAST_PRUNED, b"")):
             for folder, must_be_kept in _PRUNED_FOLDERS.items():
                 state.prune(folder, must_be_kept)
+            from loopx_context.delivery import leftovers  # Slow to import.
+
+            leftovers.remove(state)

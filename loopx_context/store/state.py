@@ -152,8 +152,11 @@ class State:
                 remove_file(entry.path)
 
     def command(self, *arguments: str) -> str:
-        """A command line that works from a model's shell, whatever its PATH and environment."""
+        return shlex.join(self.argv(*arguments))
+
+    def argv(self, *arguments: str) -> list[str]:
+        """A command of ours that works from a model's shell, whatever its PATH and environment."""
         script = os.path.join(os.path.dirname(sys.executable), "loopx-context")
         program = [script] if os.path.exists(script) else [sys.executable, "-P", "-m", "loopx_context"]
         usual = self.home == os.path.expanduser(gate.DEFAULT_HOME)
-        return shlex.join([*program, *([] if usual else ["--state-dir", self.home]), *arguments])
+        return [*program, *([] if usual else ["--state-dir", self.home]), *arguments]

@@ -30,6 +30,7 @@ from loopx_context.store.state import State
 from loopx_context.system.deadline import Deadline
 
 _BUSY_PATIENCE = 10.0
+_MCP_PATIENCE_MS = 10_000
 
 
 class Handle(msgspec.Struct, frozen=True):
@@ -171,7 +172,9 @@ class Session:
             else:
                 events = thread_hooks.uncovered_events(self.client, self.state, cwd, with_plugins=with_plugins)
             self._hooks[cwd, with_plugins] = thread_hooks.thread_config(self.state, cwd, events)
-        return merged(self.terms.overrides, self._hooks.get((cwd, with_plugins), {}))
+        # Codex would otherwise ask the model without the tools that the agenda names, if the machine is busy.
+        patience = {"mcp_optional_startup_grace_ms": _MCP_PATIENCE_MS} if self.project.mcp else {}
+        return merged(patience, self.terms.overrides, self._hooks.get((cwd, with_plugins), {}))
 
     def _do_without_hooks(self, cause: str, fix: str = "") -> None:
         self.lacks_hooks = True

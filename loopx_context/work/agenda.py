@@ -69,6 +69,8 @@ def build(contents: Contents, program: str, threads: list[str], *, with_tools: b
     open_todos = [_todo(todo, threads) for todo in contents.todos if not todo.done]
     unavailable = [f"- {record.id} is damaged. Do not take it as done.\n" for record in contents.damaged]
     held = [f"- {request.id}: {why}\n" for request in asked_here if (why := returns.why_held(request))]
+    ended = [_ended(request) for request in contents.requests if request.owner_to_tell in threads[:1]]
+    acknowledge = "consume_result" if with_tools else "inbox read ID"
     results = _unread_results(asked_here, threads)
     parts = [
         _OPENING,
@@ -78,6 +80,7 @@ def build(contents: Contents, program: str, threads: list[str], *, with_tools: b
         _section("Open Todos", open_todos, OPEN_BUDGET, "todo list"),
         _section("Unavailable", unavailable, OPEN_BUDGET, "inbox list, todo list"),
         _section("Your requests whose results are held back", held, OPEN_BUDGET, listing),
+        _section(f"Remaining work that is no longer yours (dismiss with: {acknowledge})", ended, OPEN_BUDGET, listing),
         _section(f"Results for you ({then})", results, RESULTS_BUDGET, listing if with_tools else "inbox list --all"),
     ]
     return "".join(parts)
@@ -114,6 +117,11 @@ def _request(request: Request, show_command: str, *, is_asker: bool) -> str:
     if latest and latest.remaining_work and not (is_asker and (latest.hold or returns.why_held(request))):
         entry += f"  remaining: {_inset(latest.remaining_work)}\n  resume when: {_inset(latest.resume_when or '')}\n"
     return entry
+
+
+def _ended(request: Request) -> str:
+    verb = {"open": "taken over", "done": "closed", "cancelled": "cancelled"}[request.status]
+    return f"- {request.id} was {verb} by {_inset(request.closed_by or '')}.\n"
 
 
 def _unread_results(requests: list[Request], threads: list[str]) -> list[str]:

@@ -38,6 +38,7 @@ class RequestReport(msgspec.Struct, frozen=True, rename={"sender": "from"}):
     owner: str | None
     unread: int  # By the asker, without those that are held.
     held: str | None  # Why results do not go to the asker.
+    closed_by: str | msgspec.UnsetType = msgspec.UNSET  # Who ended the remaining work, if not its owner.
     results: list[ResultReport] | msgspec.UnsetType = msgspec.UNSET
 
 
@@ -95,8 +96,16 @@ def correct(store: Store, key: str, text: str) -> Request:
     return request
 
 
-def cancel(store: Store, key: str) -> Request:
+def _note_who_ends_the_work(request: Request, caller: str | None) -> None:
+    """Anyone may close or take over remaining work, as when its owner is gone. But the owner must hear of it."""
+    latest = request.latest
+    if request.status == "open" and latest and latest.author not in (None, caller):
+        request.closed_by, request.owner_to_tell = caller, latest.author
+
+
+def cancel(store: Store, key: str, caller: str | None = None) -> Request:
     request = records.load(store, Request, key)
+    _note_who_ends_the_work(request, caller or records.TERMINAL)
     request.cancelled = True
     records.save(store, request)
     return request
@@ -146,6 +155,8 @@ def report(
         raise ContextError("unknown_id", problem, f"see `inbox show {key}`")
     if goal_revision and check_goal and not remaining_work:
         check_goal(goal_revision)
+    if result.request_revision == request.revision:
+        _note_who_ends_the_work(request, author)
     request.head = result.digest = result.chained(request.head)
     request.results.append(result)
     records.save(store, request)
@@ -180,6 +191,7 @@ def describe(request: Request, arrivals: Arrivals | None = None) -> RequestRepor
         owner=request.owner,
         unread=len(returns.unread(request, [request.asker, *(arrivals.forks if arrivals else ())])),
         held=returns.why_held(request),
+        closed_by=request.closed_by or msgspec.UNSET,
         results=_describe_results(request, arrivals) if arrivals else msgspec.UNSET,
     )
 

@@ -98,6 +98,8 @@ class Request(Record, kw_only=True):
     read_through: int = 0  # How many results the sender has marked as read.
     readers: dict[str, int] = {}  # The same for each other reader.
     revoked: bool = False
+    closed_by: str | None = None  # Set where one ended the remaining work that another owned.
+    owner_to_tell: str | None = None  # That other one, until it has read this request.
 
     def verify(self) -> None:
         previous = self.id
@@ -113,6 +115,8 @@ class Request(Record, kw_only=True):
             raise ValueError("its latest results are missing")
         if self.todo and len(self.todo) > MAX_SUMMARY:
             raise ValueError(f"its Todo's id is over the limit of {MAX_SUMMARY} characters")
+        if len(self.closed_by or "") > MAX_SUMMARY:
+            raise ValueError(f"the name of who closed it is over the limit of {MAX_SUMMARY} characters")
         if self.to and len(self.to) > MAX_SUMMARY:
             raise ValueError(f"its receiver's name is over the limit of {MAX_SUMMARY} characters")
 

@@ -62,6 +62,8 @@ def mark_read(store: Store, key: str, reader: str, through: int | None = None, *
         request.read_through = mark
     elif mark:
         request.readers[reader] = mark
+    if reader == request.owner_to_tell:
+        request.owner_to_tell = None
     records.save(store, request)
     return request
 

@@ -27,7 +27,8 @@ class Write(msgspec.Struct, frozen=True):
     expect_revision: int | None = None
     text: str | None = None
     note: str | None = None
-    flags: tuple[str, ...] = ()  # Added to each recovery command.
+    program: tuple[str, ...] = ("loopx-context",)  # Each recovery command starts with this, and ends with `flags`.
+    flags: tuple[str, ...] = ()
     to: str | None = None  # The agent that a transfer hands the claim to.
 
 
@@ -182,7 +183,7 @@ def _authorize(todo: Todo, change: Write) -> None:
 
 def _recovery(change: Write, expired: Claim) -> list[RecoveryStep]:
     def command(*words: str) -> list[str]:
-        return ["loopx-context", "todo", *words, *change.flags]
+        return [*change.program, "todo", *words, *change.flags]
 
     take = RecoveryStep("claim", command("claim", change.todo, "--agent", expired.agent), "gives <claim>")
     retry = RecoveryStep("retry", command(*_retry_words(change)), "fill in the placeholders")

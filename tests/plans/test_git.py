@@ -1,5 +1,7 @@
 """Worktrees, bare clones, submodules and moved checkouts."""
 
+from pathlib import Path
+
 import oracle
 import pytest
 from planning import (
@@ -193,3 +195,20 @@ def test_a_feature_that_the_agent_starts_in_a_worktree_is_its_plan_and_can_be_na
     for prompt in ("Start a feature.", "Do .worktrees/x/specs/002-x."):
         codex.turn(codex.new_thread(), prompt)
         assert oracle.in_force(lab.last) == {"specs/002-x/tasks.md": "- [ ] New\n"}
+
+
+def test_a_removed_worktree_leaves_no_copy_of_its_plan(desk):
+    def kept():
+        return {path for folder in ("chronicles", "last-good") for path in Path(desk.state.path(folder)).rglob("*")}
+
+    desk.register()
+    for step in (["init"], ["add", "."], ["commit", "-m", "Plan"], ["worktree", "add", "../tree"]):
+        desk.git(*step)
+    desk.thread().prompt()
+    before = kept()
+    desk.thread(desk.root / "tree").prompt()
+    assert kept() > before
+    desk.git("worktree", "remove", "../tree")
+    Path(desk.state.path("pruned")).unlink()
+    desk.thread().prompt()
+    assert kept() == before

@@ -15,7 +15,7 @@ import traceback
 
 import loopx_context
 
-SELDOM_USED = ("__main__", "mcp_server")
+SELDOM_USED = ("__main__", "mcp_tools")
 PIDFD_OPEN = 434  # The number of that system call. Python from conda-forge has no `os.pidfd_open`.
 
 

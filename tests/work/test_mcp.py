@@ -1,12 +1,16 @@
 """The ledger's MCP tools, with the real Codex as their client."""
 
 import json
+import re
+import sys
 import tomllib
 
 import oracle
 import pytest
 
+from loopx_context.cli import mcp_calls
 from loopx_context.demo.loopback import Reply, function_call
+from loopx_context.errors import ContextError
 
 
 def call(lab, codex, thread, tool, **arguments):
@@ -22,8 +26,7 @@ def test_read_only_threads_delegate_through_the_tools(lab, kind):
     lab.init()
     lab.ok("work", "init", "--store", kind, "--mcp", "--yes")
     config, table = lab.codex_home / "config.toml", "[mcp_servers.loopx_context]\n"
-    patience = "required = true\nstartup_timeout_sec = 120\n"  # For a busy machine.
-    config.write_text(config.read_text().replace(table, table + patience))
+    config.write_text(config.read_text().replace(table, f"{table}required = true\n"))  # For a busy machine.
     with lab.driver() as codex:
         asker, peer = (codex.new_thread(sandbox="read-only", approvalPolicy="never") for _ in "ab")
         key = call(lab, codex, asker, "request_peer", text="Check the quoting", to="checker")["id"]
@@ -34,6 +37,7 @@ def test_read_only_threads_delegate_through_the_tools(lab, kind):
         rest = {"summary": "Commas", "resume_when": "CI is green"}
         assert call(lab, codex, peer, "return_result", **result, remaining_work=rest)["status"] == "open"
         assert call(lab, codex, peer, "return_result", **result)["error"] == "update_conflict"
+        assert "use remaining_work" in call(lab, codex, peer, "return_result", **result, remainingWork=rest)["message"]
         [listed] = call(lab, codex, peer, "list_requests")["requests"]
         assert (listed["from"], listed["owner"]) == (asker, peer)
         assert call(lab, codex, peer, "consume_result", request_id=key)["consumed"] is False
@@ -49,6 +53,54 @@ def test_read_only_threads_delegate_through_the_tools(lab, kind):
             lab.ok("inbox", "report", key, "--update-id", name, "--text", "long " * 1200)
         first = call(lab, codex, asker, "consume_result", request_id=key)
         assert (first["read_through"], len(first["results"]), first["more"]) == (2, 1, True)
+
+
+@pytest.mark.parametrize("is_broken", [False, True])
+def test_the_first_request_has_the_tools_and_a_broken_server_stops_nothing(lab, is_broken):
+    lab.init()
+    lab.ok("work", "init", "--mcp", "--yes")
+    flags = ["-c", 'mcp_servers.loopx_context.command="false"'] if is_broken else []
+    lab.ok("deliver", "--prompt", "Go.", *flags)
+    assert ("return_result" in json.dumps(lab.last.body["tools"])) != is_broken
+
+
+def test_the_server_lists_its_tools_without_importing_the_ledger_or_codex(desk):
+    desk.ok("work", "init", "--mcp", "--yes")
+    listing = b'{"id": 1, "method": "tools/list"}\nno JSON\n{"id": 2, "method": "other"}\n'
+    result = desk.program(sys.executable, "-X", "importtime", "-m", "loopx_context", "mcp", stdin=listing)
+    tools, *errors = map(json.loads, result.stdout.splitlines())
+    assert (len(tools["result"]["tools"]), [each["error"]["code"] for each in errors]) == (4, [-32600, -32601])
+    assert not re.search(rb"sqlite3|rich|tomlkit|codex\.server", result.stderr)
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "advice"),
+    [
+        ("return_result", {"remainingWork": {}}, "for remainingWork, use remaining_work;"),
+        ("return_result", {"summary": "Commas"}, "for summary, use remaining_work.summary;"),
+        ("return_result", {"remaining_work": {"summary": "a", "when": "b"}}, "remaining_work.resume_when"),
+        ("request_peer", {"receiver": "b"}, "its arguments are text, to, todo"),
+        ("list_requests", {"includeClosed": True}, "use include_closed"),
+        ("consume_result", {"requestId": "r"}, "use request_id"),
+    ],
+)
+def test_an_unknown_argument_is_refused_with_the_right_one(tool, arguments, advice):
+    with pytest.raises(ContextError, match="unknown field") as refusal:
+        mcp_calls.parse(tool, arguments)
+    assert advice in refusal.value.fix
+
+
+@pytest.mark.parametrize("ending", [["report", "--update-id", "u2", "--text", "All done."], ["cancel"]])
+def test_an_owner_hears_that_another_has_ended_its_remaining_work(desk, ending):
+    desk.ok("work", "init")
+    owner, key = desk.thread(), desk.ok("inbox", "add", "Check the quoting")["id"]
+    as_owner, rest = {"CODEX_THREAD_ID": owner.id}, ["--remaining-work", "Commas", "--resume-when", "Later"]
+    desk.ok("inbox", "report", key, "--update-id", "u1", "--text", "Half.", *rest, env=as_owner)
+    desk.ok("inbox", *ending, key, env={"CODEX_THREAD_ID": "other"})
+    assert (desk.ok("inbox", "show", key)["closed_by"], "by other." in owner.hook()) == ("other", True)
+    desk.ok("inbox", "read", key, env=as_owner)
+    owner.hook()
+    assert "by other." not in owner.holds["agenda"]
 
 
 @pytest.mark.parametrize("removal", [["work", "stop"], ["uninstall"]])

@@ -50,8 +50,8 @@ def expired(desk):
 
 
 def follow(desk, step, values=None):
-    assert step["argv"][0] == "loopx-context"
-    return json.loads(desk.run(*((values or {}).get(word, word) for word in step["argv"][1:])).stdout)
+    argv = [(values or {}).get(word, word) for word in step["argv"]]
+    return json.loads(desk.program(*argv, env={"PATH": "/nowhere"}).stdout)
 
 
 @pytest.mark.parametrize("note", [["--note", NOTE], [f"--note={NOTE}"]], ids=["apart", "joined"])

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import os
-import shlex
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -164,7 +163,7 @@ def set_hook_states(states: Mapping[str, HookState]) -> None:
 
 def wanted_mcp_entry(state: State) -> JsonObject:
     """The tools only touch the ledger, and a run with nobody to ask could not use one that needs approval."""
-    command, *arguments = shlex.split(state.command("mcp"))
+    command, *arguments = state.argv("mcp")
     return {"command": command, "args": arguments, "default_tools_approval_mode": "approve"}
 
 
