@@ -21,46 +21,7 @@ _STEPS_BETWEEN_CHECKS = 1000
 # What a store that is missing, damaged or of another version raises.
 FAILURES = (OSError, ValueError, RecursionError, msgspec.MsgspecError, sqlite3.Error)
 
-TodoRecord = dict[str, object]  # Every key is kept, so that one which LoopX adds later is not hidden.
-
-
-class Requirement(Struct, frozen=True):
-    id: str
-    description: str
-
-
-class Outcome(Struct, frozen=True):
-    id: str
-    owner_agent_id: str
-    objective: str
-    requirements: list[Requirement]
-    todo_ids: list[str] = []
-
-
-class _Outcomes(Struct, frozen=True):
-    schema_version: str
-    outcomes: list[Outcome]
-
-
-class Contract(Struct, frozen=True):
-    """The owner's acceptance criteria, which hold for every agent."""
-
-    objective: str
-    criteria: list[Requirement]
-    non_goals: list[str] = []
-
-
-class _Acceptance(Struct, frozen=True):
-    schema_version: str
-    document: Contract
-    enabled: bool = True
-
-
-class Head(Struct, frozen=True):
-    goal_id: str
-    todos: list[TodoRecord]
-    goal_outcomes: _Outcomes | None = None
-    goal_acceptance: _Acceptance | None = None
+Record = dict[str, object]
 
 
 class _Versioned(Struct):
@@ -72,7 +33,7 @@ class _Provider(_Versioned):
 
 
 class _FileStore(_Versioned):
-    head: Head
+    head: Record
 
 
 def require_version(found: object, *known: object) -> None:
@@ -111,7 +72,7 @@ def is_authority(reader: Reader, runtime: str, goal: str) -> bool:
     return reader.entry(fence) != gate.ABSENT
 
 
-def head(reader: Reader, runtime: str, goal: str, deadline: Deadline) -> Head:
+def record(reader: Reader, runtime: str, goal: str, deadline: Deadline) -> Record:
     """Raises one of FAILURES."""
     folder, digest = f"{runtime}/authority", _digest(goal)
     provider = "file"
@@ -125,18 +86,12 @@ def head(reader: Reader, runtime: str, goal: str, deadline: Deadline) -> Head:
         data = read_file(reader, f"{folder}/file-v0/authority-store-{digest[:16]}.json")
         require_version(msgspec.json.decode(data, type=_Versioned).schema_version, "loopx_file_authority_store_v1")
         found = msgspec.json.decode(data, type=_FileStore).head
-    if found.goal_id != goal:
-        raise ValueError(f"it holds the Goal {found.goal_id!r}")
-    for todo in found.todos:
-        require_version(todo.get("schema_version"), "todo_domain_record_v0", "todo_item_v0")
-    if found.goal_outcomes:
-        require_version(found.goal_outcomes.schema_version, "loopx_goal_outcomes_v0")
-    if found.goal_acceptance:
-        require_version(found.goal_acceptance.schema_version, *(f"loopx_goal_acceptance_v{n}" for n in range(3)))
+    if found.get("goal_id") != goal:
+        raise ValueError(f"it holds the Goal {found.get('goal_id')!r}")
     return found
 
 
-def _sqlite_head(reader: Reader, path: str, deadline: Deadline) -> Head:
+def _sqlite_head(reader: Reader, path: str, deadline: Deadline) -> Record:
     """Even a read-only connection writes beside the database. So we take no lock, and read again after any write."""
     while True:
         before = gate.stamp(path), gate.stamp(f"{path}-wal")
@@ -153,7 +108,7 @@ def _sqlite_head(reader: Reader, path: str, deadline: Deadline) -> Head:
             raise ValueError("LoopX kept writing to it")
 
 
-def _sqlite_head_unlocked(reader: Reader, path: str, deadline: Deadline) -> Head:
+def _sqlite_head_unlocked(reader: Reader, path: str, deadline: Deadline) -> Record:
     _require_small_file(reader, path, MAX_BYTES)
     if not watched_size(reader, f"{path}-wal"):
         return _query(f"file:{quote(path)}?immutable=1", deadline)
@@ -164,7 +119,7 @@ def _sqlite_head_unlocked(reader: Reader, path: str, deadline: Deadline) -> Head
         return _query(f"file:{quote(scratch)}/store", deadline)
 
 
-def _query(address: str, deadline: Deadline) -> Head:
+def _query(address: str, deadline: Deadline) -> Record:
     with closing(sqlite3.connect(address, uri=True)) as database:
         database.set_progress_handler(lambda: deadline.passed, _STEPS_BETWEEN_CHECKS)
         require_version(database.execute("PRAGMA user_version").fetchone()[0], 2)
@@ -172,4 +127,4 @@ def _query(address: str, deadline: Deadline) -> Head:
     if row is None or row[1] is None:
         raise ValueError("it holds no Goal")
     require_version(row[0], "loopx_sqlite_authority_store_v2")
-    return msgspec.json.decode(row[1], type=Head)
+    return msgspec.json.decode(row[1], type=Record)

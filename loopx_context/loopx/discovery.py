@@ -33,6 +33,7 @@ class LoopxGoal(Struct, frozen=True):
     agents: tuple[str, ...] = ()  # All that are registered.
     runtime: str | None = None  # The folder with LoopX's stores, if the registry names it.
     has_store: bool = False  # It was created with one.
+    instance: str | None = None  # Its present life, under the `source_session_v1` profile.
 
 
 class _Authority(Struct):
@@ -56,6 +57,18 @@ class _Activation(Struct):
     reason: str | None = None
 
 
+class _GoalName(Struct):
+    goal_id: str | None = None
+
+
+class _Session(Struct):
+    """From `loopx project bind-session`. The registry's profile decides which key names the Goal."""
+
+    session_id: str | None = None
+    foreground_goal_id: str | None = None
+    foreground_goal_ref: _GoalName | None = None
+
+
 class _Row(Struct):
     id: str | int | None = None
     repo: str | None = None
@@ -65,12 +78,16 @@ class _Row(Struct):
     coordination: _Coordination | None = None
     activation: _Activation | None = None
     activation_state: str | None = None
-    common_runtime_root: str | None = None  # We copy it here from the row's registry.
+    goal_instance_id: str | None = None
+    # We copy these here from the row's registry.
+    common_runtime_root: str | None = None
+    goal_of_thread: dict[str, str | None] = {}
 
 
 class _Registry(Struct):
     goals: list[_Row | str | None] = []
     common_runtime_root: str | None = None
+    session_bindings: list[_Session] | None = None
 
 
 class _EnvelopeHeader(Struct):
@@ -122,10 +139,15 @@ class _Finder:
             registry = msgspec.convert(_payload(data), _Registry)
         except (OSError, ValueError, RecursionError, msgspec.ValidationError) as error:
             raise _damaged(path, error) from None
+        goal_of_thread = {
+            each.session_id: each.foreground_goal_ref.goal_id if each.foreground_goal_ref else each.foreground_goal_id
+            for each in registry.session_bindings or []
+            if each.session_id
+        }
         rows: dict[str, _Row] = {}
         for row in registry.goals:
             if isinstance(row, _Row) and row.id:
-                row.common_runtime_root = registry.common_runtime_root
+                row.common_runtime_root, row.goal_of_thread = registry.common_runtime_root, goal_of_thread
                 rows.setdefault(str(row.id), row)
         return rows
 
@@ -170,17 +192,20 @@ class _Finder:
             raise ValueError(f"a Goal has over {MAX_GOAL_DOCUMENTS} goal documents")
         coordination = row.coordination or _Coordination()
         bindings = coordination.thread_agent_bindings or []
+        # A thread can be an agent in several Goals, but has only one in the foreground.
+        goal_of_thread = {each.thread_id: str(row.id) for each in bindings if each.thread_id} | row.goal_of_thread
         return LoopxGoal(
             id=str(row.id),
             paths=(state_file, *(self._path(repo, path) for path in documents)),
             stop_reason=_stop_reason(row),
-            threads=tuple(binding.thread_id for binding in bindings if binding.thread_id),
+            threads=tuple(thread for thread, goal in goal_of_thread.items() if goal == str(row.id)),
             thread_agents=tuple(
                 (each.thread_id, each.agent_id) for each in bindings if each.thread_id and each.agent_id
             ),
             agents=tuple(agent for agent in coordination.registered_agents or [] if isinstance(agent, str)),
             runtime=self._resolve(repo, row.common_runtime_root) if row.common_runtime_root else None,
             has_store=bool(coordination.storage_target),
+            instance=row.goal_instance_id,
         )
 
 

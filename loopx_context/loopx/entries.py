@@ -38,7 +38,7 @@ def read(
     stores = [None if each.stop_reason else assignments.read(reader, each, for_stores) for each in listing.goals]
     found: list[Entry] = []
     for listed, stored in zip(listing.goals, stores, strict=True):
-        todos = stored.head.todos if stored and stored.head else None
+        todos = stored.head.todos if stored else None
         wanted = _files(reader, listed, registered, goal.loopx.root)
         # A file has one chronicle. Where the user has also added it by name, those settings decide what is protected.
         wanted = [replace(file, protection=added_by_name.get(file.path, file.protection)) for file in wanted]

@@ -1,19 +1,22 @@
-"""Reading a LoopX Goal's open delegations. LoopX's own `manager-inbox read` would record them as read."""
+"""Reading a LoopX Goal's delegations and their results. LoopX's `manager-inbox read` would record them as read."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+import re
 
 import msgspec
 from msgspec import Struct
 
 from loopx_context import gate
 from loopx_context.loopx import authority
+from loopx_context.loopx.discovery import LoopxGoal
+from loopx_context.loopx.head import GoalRef
 from loopx_context.system.deadline import Deadline
 from loopx_context.system.reader import Reader
 
 _MAX_BYTES = 1 << 20
+_CONCLUSION = re.compile(r"conclusion(-\d+)?\.json")
 
 
 class Brief(Struct, frozen=True):
@@ -49,6 +52,7 @@ class Delegation(_Address, frozen=True):
     brief: Brief | None = None
     delivered_at: str = ""
     request_control: _Control | None = None
+    goal_ref: GoalRef | None = None
 
     @property
     def revision(self) -> int:
@@ -59,37 +63,52 @@ class Delegation(_Address, frozen=True):
         revisions = self.request_control.revisions if self.request_control else []
         return revisions[-1].brief if revisions else self.brief
 
+    @property
+    def purpose(self) -> str:
+        return self.current_brief.purpose if self.current_brief else self.message
 
-class _Conclusion(Struct):
+
+class _Conclusion(Struct, frozen=True):
+    text: str = ""
+    decision: str = ""
     request_revision: int = 1
 
 
-class Delegations(Struct, frozen=True):
-    open: list[Delegation]  # Oldest first.
+class Result(Struct, frozen=True):
+    request: Delegation
+    key: str  # LoopX's name for it, among the results of one request.
+    conclusion: _Conclusion
+
+
+class Inbox(Struct):
+    open: list[Delegation] = []  # Oldest first.
+    results: list[Result] = []  # Those that the asker has not acknowledged.
+    was_used: bool = False  # The Goal has had a delegation, even if none is open now.
     problem: str | None = None  # Why there may be more.
 
 
-def read(reader: Reader, runtime: str, goal: str, deadline: Deadline) -> Delegations:
+def read(reader: Reader, runtime: str, goal: LoopxGoal, deadline: Deadline) -> Inbox:
     """A record that cannot be read hides no other."""
     root = f"{runtime}/.local/manager-context"
-    found: list[Delegation] = []
-    problem = None
+    inbox = Inbox()
     try:
         for folder in _children(reader, f"{root}/entries"):
-            if not _may_be_of(goal, folder):
+            if not _may_be_of(goal.id, folder):
                 continue
             for path in _children(reader, folder, ".json"):
                 if deadline.passed:
                     reader.is_repeatable = False
                     raise ValueError("there are too many to read in time")
                 try:
-                    found += _if_open(reader, root, goal, path)
+                    _add(inbox, reader, root, goal, _delegation(path))
                 except authority.FAILURES as error:
                     authority.watched_size(reader, path)
-                    problem = f"{path}: {error}"
+                    inbox.problem = f"{path}: {error}"
     except authority.FAILURES as error:
-        problem = str(error)
-    return Delegations(sorted(found, key=lambda each: (each.delivered_at, each.request_id)), problem)
+        inbox.problem = str(error)
+    inbox.open.sort(key=lambda each: (each.delivered_at, each.request_id))
+    inbox.results.sort(key=lambda each: (each.request.delivered_at, each.request.request_id, each.key))
+    return inbox
 
 
 def _children(reader: Reader, folder: str, ending: str = "") -> list[str]:
@@ -113,33 +132,37 @@ def _may_be_of(goal: str, folder: str) -> bool:
     return True
 
 
-def _if_open(reader: Reader, root: str, goal: str, path: str) -> Iterator[Delegation]:
+def _delegation(path: str) -> Delegation:
     entry = msgspec.json.decode(_unwatched(path), type=Delegation)
     authority.require_version(entry.schema_version, "loopx_manager_context_entry_v1", "loopx_manager_context_entry_v2")
     if entry.current_brief:
         authority.require_version(entry.current_brief.schema_version, "collaboration_brief_v0")
     if entry.request_id != os.path.basename(path).removesuffix(".json"):
         raise ValueError("it holds another request")
-    if entry.goal_id != goal or _is_settled(Reader(), root, entry):
-        return  # The gate has not been given those files, so settled requests do not slow it.
-    if not _is_settled(reader, root, entry):  # Again, now so that the gate watches the files that will settle it.
-        yield entry
+    return entry
 
 
-def _is_settled(reader: Reader, root: str, entry: Delegation) -> bool:
-    """It was cancelled, its current revision is concluded, or it was acknowledged and no answer is owed."""
-    if entry.request_control and entry.request_control.cancellation:
-        return True
+def _add(inbox: Inbox, reader: Reader, root: str, goal: LoopxGoal, entry: Delegation) -> None:
+    if entry.goal_id != goal.id:
+        return
+    inbox.was_used = True
+    if (entry.goal_ref.goal_instance_id if entry.goal_ref else None) != goal.instance:
+        return
     replies = _children(reader, f"{root}/replies/{entry.request_id}", ".json")
+    is_concluded = False
     for path in replies:
-        name = os.path.basename(path).removesuffix(".json")
-        is_a_conclusion = name == "conclusion" or name.removeprefix("conclusion-").isdigit()
-        if is_a_conclusion and _revision_concluded(path) == entry.revision:
-            return True
-    if entry.request_control or gate.entry(f"{root}/roundtrips/{entry.request_id}.json") != gate.ABSENT:
-        return False
-    return reader.entry(f"{root}/decisions/{entry.request_id}.json") != gate.ABSENT
+        if _CONCLUSION.fullmatch(name := os.path.basename(path)):
+            conclusion = msgspec.json.decode(_unwatched(path), type=_Conclusion)
+            is_concluded |= conclusion.request_revision == entry.revision
+            if entry.source_agent_id and f"{path.removesuffix('.json')}.consumed.json" not in replies:
+                inbox.results.append(Result(entry, name.removesuffix(".json"), conclusion))
+    if not is_concluded and _is_owed(reader, root, entry):
+        inbox.open.append(entry)
 
 
-def _revision_concluded(path: str) -> int:
-    return msgspec.json.decode(_unwatched(path), type=_Conclusion).request_revision
+def _is_owed(reader: Reader, root: str, entry: Delegation) -> bool:
+    """False if it was cancelled, or if it was acknowledged and asks for no answer."""
+    if entry.request_control:
+        return not entry.request_control.cancellation
+    wants_an_answer = gate.entry(f"{root}/roundtrips/{entry.request_id}.json") != gate.ABSENT
+    return wants_an_answer or reader.entry(f"{root}/decisions/{entry.request_id}.json") == gate.ABSENT

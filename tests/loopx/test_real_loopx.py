@@ -1,6 +1,8 @@
-"""The real LoopX and the real Codex together. Needs `loopx` and Node 22.22.3 or later on PATH."""
+"""What the model gets after each of the real LoopX's commands. Needs `loopx` and Node 22.22.3 or later on PATH."""
 
 import json
+import sys
+import uuid
 
 import oracle
 import pytest
@@ -9,6 +11,7 @@ from support import tree
 pytestmark = pytest.mark.loopx
 
 STATE_FILE = ".loopx/goals/atlas/ACTIVE_GOAL_STATE.md"
+ASSIGNMENTS = "loopx:assignments"
 STOP = "- STOP before anything is printed.\n"
 FILE_STORAGE = {
     "schema_version": "loopx_goal_storage_defaults_v1",
@@ -16,6 +19,19 @@ FILE_STORAGE = {
     "canonical_creation": True,
     "new_goal_handoff_mode": "soft_claim",
 }
+BRIEF = {
+    "schema_version": "collaboration_brief_v0",
+    "purpose": "Check the rivers",
+    "context": "They were redrawn",
+    "constraints": ["No network"],
+    "inputs": [],
+    "acceptance": ["A verdict"],
+    "return_requirement": "Say yes or no",
+}
+
+
+def operation():
+    return ["--operation-id", uuid.uuid4().hex]
 
 
 class Loopx:
@@ -34,6 +50,36 @@ class Loopx:
         assert status == 0, json.dumps(report)
         return report
 
+    def file(self, content):
+        return str(self.lab.write(json.dumps(content), "../document.json"))
+
+    def inspect(self, *arguments):
+        return self("goal-acceptance", "inspect", *GOAL, *arguments)
+
+    def accept(self, action, document=None, *arguments):
+        """Run a `goal-acceptance` command that changes the store."""
+        revision = ["--expected-provider-revision", self.inspect()["provider_revision"]]
+        given = ["--document", self.file(document)] if document else []
+        self("goal-acceptance", action, *GOAL, *given, *revision, *operation(), *arguments, "--execute")
+
+    def inbox(self, action, agent, *arguments):
+        return self("manager-inbox", action, *GOAL, "--agent-id", agent, *arguments)
+
+    def ask(self, purpose):
+        """Ada delegates to bo. Returns the arguments that name the request."""
+        brief = ["--brief-file", self.file({**BRIEF, "purpose": purpose})]
+        return [
+            "--request-id",
+            self.inbox("request", "ada", "--peer-agent-id", "bo", *brief, *operation())["request_id"],
+        ]
+
+    def held(self, thread):
+        """What is in force after a prompt, which must leave LoopX as it was and warn of nothing."""
+        before = self.state()
+        thread.hook()
+        assert (self.state(), thread.warnings) == (before, [])
+        return {ASSIGNMENTS: "", **oracle.in_force_after(thread.messages)}
+
     def state(self):
         return tree(self.lab.project / ".loopx") | tree(self.lab.home / ".loopx")
 
@@ -49,6 +95,10 @@ def authority(request):
 @pytest.fixture
 def loopx(lab, authority):
     """With a new Goal, and the agent ada."""
+    return bootstrap(lab, authority)
+
+
+def bootstrap(lab, authority):
     loopx = Loopx(lab)
     if authority == "file":
         storage = [
@@ -106,63 +156,177 @@ def test_a_loopx_goal_is_delivered_and_loopx_is_left_as_it_was(lab, loopx, autho
     assert (again["appended"], again["idempotent_replay"]) == (False, True)
 
 
-def test_each_thread_gets_its_agents_requirements_and_delegations_and_the_stores_todos(lab, loopx):
-    loopx("register-agent", *GOAL, "--agent-id", "bo", "--execute")
-    loopx("todo", "add", *GOAL, "--role", "agent", "--priority", "P0", "--text", "Trace the coast")
-    stale_display = (lab.project / STATE_FILE).read_text()
-    todo = loopx("todo", "add", *GOAL, "--role", "agent", "--priority", "P1", "--text", "Ink the 凡例")["todo_id"]
-    listed = loopx("todo", "list", *GOAL)
+def bound_threads(desk, loopx, *agents):
+    threads = [desk.thread() for _ in agents]
+    for agent, thread in zip(agents, threads, strict=True):
+        binding = ["--agent-id", agent, "--thread-id", thread.id, "--host-surface", "codex-cli"]
+        loopx("bind-agent-thread", *GOAL, *binding, "--execute")
+    return threads
+
+
+def test_todos_requirements_checks_and_the_objective_arrive_as_loopx_has_them(desk, authority):
+    loopx = bootstrap(desk, authority)
+    desk.ok("goal", "add")
+    thread = desk.thread()
+
+    def todo(*arguments):
+        stale_display = (desk.project / STATE_FILE).read_text()
+        report = loopx("todo", *arguments, *GOAL)
+        desk.write(stale_display, STATE_FILE)
+        rows = [line for line in loopx.held(thread)[STATE_FILE].splitlines() if line.startswith("- [")]
+        assert sorted(rows) == sorted(f"- [{t['status']}] {t['text']}" for t in loopx("todo", "list", *GOAL)["todos"])
+        return report.get("todo_id")
+
+    def agreed():
+        """The model's text and LoopX's view, once they are seen to agree."""
+        text, view = loopx.held(thread)[ASSIGNMENTS], loopx.inspect()["goal_acceptance_contract"]
+        assert text.count("Check: ") == len(view.get("criteria") or [])
+        for each in view["outcome_requirements"]["outcomes"][0]["requirements"]:
+            review = each.get("agent_review")
+            unchecked = (
+                f"{review['conclusion']} by its agent's last review: {review['note']}" if review else "not checked"
+            )
+            checked = {"accepted": "passed its last check", "failed": "failed its last check"}
+            status = checked.get(each["status"], "not checked") if view.get("criteria") else unchecked
+            assert f"- {each['id']} [{status}]: {each['description']}\n" in text
+        return text
+
+    legend = todo("add", "--role", "agent", "--text", "Ink the 凡例")
+    ink = todo("add", "--role", "agent", "--text", "Choose the ink")
+    as_ada = ["--todo-id", ink, "--agent-id", "ada"]
+    key = ["--task-lease-idempotency-key", "k1"]
+    todo("update", *as_ada, "--text", "Choose the blue ink")
+    todo("claim", *as_ada, "--claimed-by", "ada", *(key if authority == "sqlite" else []))
+    lease = [*key, "--task-lease-expected-version", "1"] if authority == "sqlite" else []
+    todo("complete", *as_ada, *lease, "--evidence", "Chosen")
+    spare = todo("add", "--role", "agent", "--text", "Gild the frame")
+    todo("update", "--todo-id", spare, "--agent-id", "ada", "--status", "blocked", "--reason", "No gold")
+    todo("archive-completed", "--role", "agent", "--max-active-done", "0", "--execute")
+
     outcome = {
         "outcome_id": "legend",
         "owner_agent_id": "ada",
         "objective": "The legend is legible",
-        "todo_ids": [todo],
+        "todo_ids": [legend],
         "requirements": [{"id": "r1", "description": "No type under 8 points"}],
         "source": {"ref": "PLAN.md", "summary": "The plan"},
     }
-    document = ["--document", str(lab.write(json.dumps(outcome), "../outcome.json")), "--operation-id", "o1"]
-    revision = ["--expected-provider-revision", listed["authority_read"]["provider_revision"]]
-    loopx("goal-acceptance", "refine", *GOAL, "--agent-id", "ada", *document, *revision, "--execute")
-    brief = {
-        "schema_version": "collaboration_brief_v0",
-        "purpose": "Check the rivers",
-        "context": "They were redrawn",
-        "constraints": ["No network"],
-        "inputs": [],
-        "acceptance": ["A verdict"],
-        "return_requirement": "Say yes or no",
+    loopx.accept("refine", outcome)
+    agreed()
+    review = [{"id": "r1", "conclusion": "unmet", "evidence_refs": [], "note": "Some is 6"}]
+    loopx.accept("refine", {"outcome_id": "legend", "review": review})
+    assert "Some is 6" in agreed()
+
+    check = [sys.executable, "-c", "open('proof.txt')"]
+    contract = {
+        "objective": "A legible legend",
+        "non_goals": ["New colours"],
+        "scope": {"kind": "selected_work", "todo_ids": [legend]},
+        "criteria": [{**outcome["requirements"][0], "validation_argv": check}],
+        "bindings": [{"todo_id": legend, "criterion_ids": ["r1"]}],
     }
-    brief_file = ["--brief-file", str(lab.write(json.dumps(brief), "../brief.json")), "--operation-id", "o2"]
-    loopx("manager-inbox", "request", *GOAL, "--agent-id", "ada", "--peer-agent-id", "bo", *brief_file)
-    [delegation] = loopx("manager-inbox", "status", *GOAL, "--agent-id", "bo")["rows"]
-    contract = loopx("goal-acceptance", "inspect", *GOAL)["goal_acceptance_contract"]
-    [requirement] = contract["outcome_requirements"]["outcomes"][0]["requirements"]
-    lab.ok("init", "--yes")
+    loopx.accept("configure", contract)
+    text = agreed()
+    assert all(part in text for part in (f"only the Todos {legend}", json.dumps(check), "New colours"))
+    loopx.attempt("goal-acceptance", "verify", *GOAL, "--execute")
+    assert "failed its last check" in agreed()
+    desk.write("8 points\n", "proof.txt")
+    loopx("goal-acceptance", "verify", *GOAL, "--execute")
+    assert "passed its last check" in agreed()
+    loopx.accept("clear-checks")
+    assert "New colours" not in agreed()
 
-    with lab.driver() as codex:
-        threads = {agent: codex.new_thread() for agent in ("ada", "bo", "unbound")}
-        for agent in ("ada", "bo"):
-            binding = ["--agent-id", agent, "--thread-id", threads[agent], "--host-surface", "codex-cli"]
-            loopx("bind-agent-thread", *GOAL, *binding, "--execute")
-        lab.write(stale_display, STATE_FILE)
+    loopx.accept("revise-objective", {"objective": "Draw only Peru.", "reason": "Time", "source_ref": "owner:note"})
+    text = agreed()
+    assert all(part in text for part in ("Objective: Draw only Peru.", "adopt-objective"))
+    view = loopx.inspect("--agent-id", "ada")
+    adoption = {"work_digest": view["objective_work_digest"], "review_summary": "Still fits"}
+    revision = view["goal_objective_guard"]
+    loopx.accept(
+        "adopt-objective", adoption | {key: revision[key] for key in ("revision", "digest")}, "--agent-id", "ada"
+    )
+    assert "adopt-objective" not in loopx.held(thread)[ASSIGNMENTS]
 
-        def turn(agent):
-            before = loopx.state()
-            codex.turn(threads[agent])
-            assert loopx.state() == before
-            held = oracle.in_force(lab.last)
-            assert all(f"[{each['status']}] {each['text']}\n" in held[STATE_FILE] for each in listed["todos"])
-            return held.get("loopx:assignments", "")
+    lifecycle = ["goal-lifecycle", *GOAL, "--actor-kind", "owner", "--execute", "--operation"]
+    loopx(*lifecycle, "stop", "--reason", "Out of paper")
+    assert "Out of paper" in thread.hook()
+    loopx(*lifecycle, "resume")
+    assert {STATE_FILE, ASSIGNMENTS} <= thread.prompt()
 
-        wanted = requirement["description"], delegation["request_id"], delegation["brief"]["return_requirement"]
-        assert [text in turn("ada") for text in wanted] == [True, False, False]
-        assert [text in turn("bo") for text in wanted] == [False, True, True]
-        assert oracle.kinds(lab.last) == ["full"] * 3
-        assert "ada: requirements 1, open delegations 0" in turn("unbound")
 
-        request = [*GOAL, "--agent-id", "bo", "--request-id", delegation["request_id"]]
-        loopx("manager-inbox", "read", *GOAL, "--agent-id", "bo")
-        loopx("manager-inbox", "acknowledge", *request, "--decision", "adopt", "--reason", "It is mine")
-        assert delegation["request_id"] in turn("bo")
-        loopx("manager-inbox", "report", *request, "--phase", "conclusion", "--reply-text", "Yes")
-        assert delegation["request_id"] not in turn("bo")
+def test_a_delegation_reaches_its_receiver_and_its_result_the_asker(desk, authority):
+    loopx = bootstrap(desk, authority)
+    loopx("register-agent", *GOAL, "--agent-id", "bo", "--execute")
+    desk.ok("goal", "add")
+    ada, bo = bound_threads(desk, loopx, "ada", "bo")
+
+    def holders(text):
+        return [text in loopx.held(thread)[ASSIGNMENTS] for thread in (ada, bo)]
+
+    request = loopx.ask("Check the rivers")
+    assert holders(BRIEF["return_requirement"]) == [False, True]
+    assert "bo: requirements 0, open delegations 1" in loopx.held(desk.thread())[ASSIGNMENTS]
+    assert [each["request_id"] for each in loopx.inbox("read", "bo")["items"]] == request[1:]
+    loopx.inbox("acknowledge", "bo", *request, "--decision", "adopt", "--reason", "It is mine")
+    assert holders(request[1]) == [False, True]
+    loopx.inbox("report", "bo", *request, "--phase", "conclusion", "--reply-text", "All rivers run")
+    assert holders("All rivers run") == holders(request[1]) == [True, False]
+    assert "All rivers run" in json.dumps(loopx.inbox("read", "ada"))
+    loopx.inbox("acknowledge-return", "ada", *request)
+    assert holders(request[1]) == [False, False]
+    loopx.inbox("report", "bo", *request, "--phase", "conclusion", "--update-id", "u1", "--reply-text", "One is dry")
+    assert holders("One is dry") == [True, False]
+    binding = ["--agent-id", "ada", "--thread-id", ada.id, "--host-surface", "codex-cli"]
+    loopx("unbind-agent-thread", *GOAL, *binding, "--execute")
+    assert "ada: requirements 0, open delegations 0, results 1" in loopx.held(ada)[ASSIGNMENTS]
+
+
+def register(loopx, goal, *arguments):
+    project = ["--project-id", goal, "--project-kind", "work", "--knowledge-root", str(loopx.lab.project)]
+    brief = ["--objective", f"Draw the {goal}", "--acceptance", "Drawn", "--next-effect", "Draw"]
+    return loopx("project", "register", *project, "--goal-id", goal, *brief, "--stop-condition", "Done", *arguments)
+
+
+def test_a_thread_gets_the_goal_that_its_session_is_bound_to(desk):
+    loopx = Loopx(desk)
+    register(loopx, "atlas")
+    register(loopx, "globe")
+    desk.ok("goal", "add", STATE_FILE)
+    thread = desk.thread()
+    for command, wanted in (("bind-session", "globe"), ("unbind-session", "atlas")):
+        loopx("project", command, "--session-id", thread.id, "--goal-id", "globe")
+        assert thread.prompt() == {STATE_FILE.replace("atlas", wanted)}
+
+
+def test_delegations_are_revised_cancelled_and_retired_under_the_source_session_profile(desk, authority):
+    loopx = Loopx(desk)
+    profile = ["--goal-instance-profile", "source_session_v1", "--canonical-storage", authority]
+    goal = register(loopx, "atlas", *profile, "--registered-agent", "ada", "--registered-agent", "bo", *operation())
+    instance = ["--goal-instance-id", goal["goal"]["goal_instance_id"]]
+    desk.ok("goal", "add")
+    thread = desk.thread()
+    loopx("project", "bind-session", "--session-id", thread.id, *GOAL, *instance, *operation())
+
+    def agreed():
+        text = loopx.held(thread)[ASSIGNMENTS]
+        pending = loopx.inbox("read", "bo")["items"]
+        assert text.count(" from ada") == len(pending)
+        assert all(each["brief"]["purpose"] in text for each in pending)
+        assert "bind-agent-thread" not in text
+        return text
+
+    def control(request, action, **parameters):
+        command = ["control", "ada", "--peer-agent-id", "bo", *instance, *request, "--control-operation"]
+        view = loopx.inbox(*command, "inspect")["view"]
+        basis = {"expected_revision": view["revision"], "expected_digest": view["revision_digest"], "reason": "Changed"}
+        loopx.inbox(*command, action, "--control-file", loopx.file(basis | parameters), *operation(), "--execute")
+
+    rivers = loopx.ask("Check the rivers")
+    loopx.ask("Check the roads")
+    assert "Only if you are the agent bo" in agreed()
+    control(rivers, "revise", brief={**BRIEF, "purpose": "Check the lakes"})
+    assert "revision 2: Check the lakes" in agreed()
+    control(rivers, "cancel")
+    assert "lakes" not in loopx.held(thread)[ASSIGNMENTS]
+    loopx("project", "recreate-goal", *GOAL, *instance, *operation(), "--execute")
+    assert "roads" not in agreed()

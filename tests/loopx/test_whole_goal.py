@@ -68,6 +68,22 @@ def test_with_an_unreadable_store_the_file_arrives_and_both_are_told(desk, store
     assert (len(thread.warnings), thread.sent()) == (1, [])
 
 
+@pytest.mark.parametrize("part", ["todos", "goal_acceptance", "goal_objective", "goal_budget", "schema_version"])
+def test_a_part_of_the_store_that_cannot_be_read_costs_no_other(desk, part):
+    outcome = {"id": "o", "owner_agent_id": "ada", "objective": "Legible"}
+    outcome["requirements"] = [{"id": "r1", "description": "No small type"}]
+    outcomes = {"schema_version": "loopx_goal_outcomes_v0", "outcomes": [outcome]}
+    head = {"goal_id": "atlas", "todos": [], "goal_outcomes": outcomes, part: {"schema_version": "later_v9"}}
+    name = f"authority-store-{hashlib.sha256(b'atlas').hexdigest()[:16]}.json"
+    store = json.dumps({"schema_version": "loopx_file_authority_store_v1", "head": head})
+    desk.write(store, desk.home / ".loopx/authority/file-v0" / name)
+    thread = connect(desk, goal_file(), coordination={"storage_target": "file", "registered_agents": ["ada"]})
+    context = thread.hook()
+    assert all("may be incomplete" in told and part in told for told in (context, thread.warnings[0]))
+    assert "No small type" in thread.holds["loopx:assignments"]
+    assert ("Trace the coast" in thread.holds[STATE_FILE]) == (part == "todos")
+
+
 def test_two_loopx_projects_in_one_repository_each_get_their_own_goal(desk):
     desk.git("init", "-q")
     for name in ("north", "south"):
