@@ -19,7 +19,7 @@ from loopx_context.system.deadline import Deadline
 from loopx_context.system.reader import Reader
 from loopx_context.work.limits import first_that_fit
 
-DELEGATIONS_BUDGET = 32_000  # Bytes.
+DELEGATIONS_BUDGET = 32_000  # Bytes, for an agent's open delegations, and again for its results.
 _MAY_BE_STALE = "Later work can outdate a status. `loopx goal-acceptance inspect` tells."
 _FIX = "check the Goal with `loopx status`; if LoopX is newer, upgrade loopx-context"
 
@@ -42,8 +42,8 @@ def read(reader: Reader, goal: LoopxGoal, deadline: Deadline) -> Stored:
                 f"LoopX's store cannot be read ({quoted(cause(error))}). So the Goal may be incomplete: its acceptance "
                 "requirements are missing, and its objective and Todos are the file's, which may be out of date."
             )
-    if found.unread:
-        why = "; ".join(f"{part}: {reason}" for part, reason in found.unread.items())
+    if found.unreadable:
+        why = "; ".join(f"{part}: {reason}" for part, reason in found.unreadable.items())
         gaps.append(f"The Goal may be incomplete, since part of LoopX's store cannot be read ({quoted(why)}).")
     inbox = manager_inbox.read(reader, runtime, goal, deadline)
     if inbox.problem:
@@ -64,7 +64,7 @@ def entry(stored: Stored, goal: LoopxGoal, bound_agent: str) -> Entry | None:
     parts = [*_objective(found.objective, agent), *_contract(found.acceptance)]
     if agent:
         parts += _work_of(agent, stored, goal.id)
-    elif goal.instance:  # LoopX cannot bind a thread to an agent of such a Goal.
+    elif goal.instance:  # Under the `source_session_v1` profile, LoopX cannot bind a thread to an agent.
         for each in goal.agents:
             if work := _work_of(each, stored, goal.id):
                 parts += [f"# Only if you are the agent {_line(each)}\n", *work]
@@ -145,7 +145,7 @@ def _outcome(outcome: Outcome, acceptance: Acceptance | None) -> str:
 
 
 def _status(requirement: Requirement, outcome: Outcome, acceptance: Acceptance | None) -> str:
-    """Whether it is met. The owner's check outranks the agent's own review."""
+    """Whether it is met. The owner's check of the same id and description outranks the agent's own review."""
     contract = acceptance.document if acceptance else None
     criteria = contract.criteria if contract and contract.outcome_id in (None, outcome.id) else []
     if acceptance and any(Requirement(each.id, each.description) == requirement for each in criteria):
@@ -190,10 +190,10 @@ def _counts(stored: Stored, goal: str) -> list[str]:
     required = Counter(outcome.owner_agent_id for outcome in stored.head.outcomes for _ in outcome.requirements)
     delegated = Counter(each.agent_id for each in stored.inbox.open)
     answered = Counter(each.request.source_agent_id or "" for each in stored.inbox.results)
-    zero = "unknown" if stored.problems else 0
+    if_none_found = "unknown" if stored.problems else 0
     rows = [
-        f"- {_line(agent)}: requirements {required[agent] or zero}, open delegations {delegated[agent] or zero}, "
-        f"results {answered[agent] or zero}\n"
+        f"- {_line(agent)}: requirements {required[agent] or if_none_found}, "
+        f"open delegations {delegated[agent] or if_none_found}, results {answered[agent] or if_none_found}\n"
         for agent in sorted(required | delegated | answered)
     ]
     if not rows:

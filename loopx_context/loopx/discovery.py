@@ -33,7 +33,7 @@ class LoopxGoal(Struct, frozen=True):
     agents: tuple[str, ...] = ()  # All that are registered.
     runtime: str | None = None  # The folder with LoopX's stores, if the registry names it.
     has_store: bool = False  # It was created with one.
-    instance: str | None = None  # Its present life, under the `source_session_v1` profile.
+    instance: str | None = None  # The id that `recreate-goal` renews. Only the `source_session_v1` profile has one.
 
 
 class _Authority(Struct):
@@ -192,7 +192,7 @@ class _Finder:
             raise ValueError(f"a Goal has over {MAX_GOAL_DOCUMENTS} goal documents")
         coordination = row.coordination or _Coordination()
         bindings = coordination.thread_agent_bindings or []
-        # A thread can be an agent in several Goals, but has only one in the foreground.
+        # A thread can be an agent in several Goals. `bind-session` names one Goal, so it wins.
         goal_of_thread = {each.thread_id: str(row.id) for each in bindings if each.thread_id} | row.goal_of_thread
         return LoopxGoal(
             id=str(row.id),

@@ -1,4 +1,4 @@
-"""The parts of a Goal's record in LoopX's store. Each is read alone, so that one we cannot read costs no other."""
+"""The parts of a Goal's record in LoopX's store. Each is parsed alone, so that a bad one hides no other."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ TodoRecord = dict[str, object]  # Every key is kept, so that one which LoopX add
 _Part = TypeVar("_Part")
 
 _SCHEMA = "loopx_coordination_runtime_shadow_projection_v0"
-# What LoopX asks of agents is under keys that start with `goal_`. So another such key is something that we miss.
-_KNOWN = {
+# What LoopX asks of agents is under keys that start with `goal_`. Any other such key is reported as unreadable.
+_KNOWN_GOAL_KEYS = {
     "goal_id",
     "goal_objective",
     "goal_outcomes",
@@ -23,7 +23,7 @@ _KNOWN = {
 
 
 class GoalRef(Struct, frozen=True):
-    """One life of a Goal. `loopx project recreate-goal` starts another, and retires the records of the last."""
+    """One instance of a Goal. `loopx project recreate-goal` starts another, and retires the old one's records."""
 
     goal_instance_id: str
 
@@ -131,36 +131,37 @@ class Acceptance(Struct, frozen=True):
 
 
 class Head(Struct, frozen=True):
-    """What holds in the Goal's present life."""
+    """The Goal's latest record (LoopX's `head`), without the parts that are retired or disabled."""
 
-    todos: list[TodoRecord] | None = None  # None where the file's must do.
+    todos: list[TodoRecord] | None = None  # None if they are missing or unreadable: the file's are used.
     objective: Objective | None = None
     outcomes: list[Outcome] = []
     acceptance: Acceptance | None = None
     was_assigned: bool = False  # It has had an objective, outcomes or criteria, even if none holds now.
-    unread: dict[str, str] = {}  # By LoopX's name for a part: why it could not be read.
+    unreadable: dict[str, str] = {}  # By LoopX's name for a part: why it could not be read.
 
 
 def parse(record: dict[str, object]) -> Head:
-    unread = {key: "it is unknown" for key in record if key.startswith("goal_") and key not in _KNOWN}
+    unreadable = {key: "it is unknown" for key in record if key.startswith("goal_") and key not in _KNOWN_GOAL_KEYS}
     if (schema := record.get("schema_version", _SCHEMA)) != _SCHEMA:
-        unread["schema_version"] = f"it has the unknown format {schema!r}"
+        unreadable["schema_version"] = f"it has the unknown format {schema!r}"
 
     def part(key: str, kind: type[_Part]) -> _Part | None:
         try:
             return msgspec.convert(record[key], kind) if key in record else None
         except msgspec.ValidationError as error:
-            unread[key] = str(error)
+            unreadable[key] = str(error)
             return None
 
+    # The first conversion checks each Todo's version, and the second keeps all of its keys.
     todos = None if part("todos", list[_Todo]) is None else part("todos", list[TodoRecord])
     objective = part("goal_objective", Objective)
     outcomes = part("goal_outcomes", _Outcomes)
     acceptance = part("goal_acceptance", Acceptance)
     lifecycle = part("goal_acceptance_lifecycle", _Lifecycle)
 
-    def is_current(life: GoalRef | None) -> bool:
-        return lifecycle is None or life == lifecycle.goal_ref
+    def is_current(instance: GoalRef | None) -> bool:
+        return lifecycle is None or instance == lifecycle.goal_ref
 
     return Head(
         todos,
@@ -168,5 +169,5 @@ def parse(record: dict[str, object]) -> Head:
         outcomes.outcomes if outcomes and is_current(outcomes.goal_ref) else [],
         acceptance if acceptance and acceptance.enabled and is_current(acceptance.owner_goal_ref) else None,
         was_assigned=bool(objective or outcomes or acceptance),
-        unread=unread,
+        unreadable=unreadable,
     )

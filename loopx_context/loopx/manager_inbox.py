@@ -100,7 +100,7 @@ def read(reader: Reader, runtime: str, goal: LoopxGoal, deadline: Deadline) -> I
                     reader.is_repeatable = False
                     raise ValueError("there are too many to read in time")
                 try:
-                    _add(inbox, reader, root, goal, _delegation(path))
+                    _add(inbox, reader, root, goal, _read_delegation(path))
                 except authority.FAILURES as error:
                     authority.watched_size(reader, path)
                     inbox.problem = f"{path}: {error}"
@@ -132,7 +132,7 @@ def _may_be_of(goal: str, folder: str) -> bool:
     return True
 
 
-def _delegation(path: str) -> Delegation:
+def _read_delegation(path: str) -> Delegation:
     entry = msgspec.json.decode(_unwatched(path), type=Delegation)
     authority.require_version(entry.schema_version, "loopx_manager_context_entry_v1", "loopx_manager_context_entry_v2")
     if entry.current_brief:
@@ -143,6 +143,7 @@ def _delegation(path: str) -> Delegation:
 
 
 def _add(inbox: Inbox, reader: Reader, root: str, goal: LoopxGoal, entry: Delegation) -> None:
+    """Adds the delegation if it is open, and its unacknowledged results. Skips other Goals and retired instances."""
     if entry.goal_id != goal.id:
         return
     inbox.was_used = True
@@ -156,11 +157,11 @@ def _add(inbox: Inbox, reader: Reader, root: str, goal: LoopxGoal, entry: Delega
             is_concluded |= conclusion.request_revision == entry.revision
             if entry.source_agent_id and f"{path.removesuffix('.json')}.consumed.json" not in replies:
                 inbox.results.append(Result(entry, name.removesuffix(".json"), conclusion))
-    if not is_concluded and _is_owed(reader, root, entry):
+    if not is_concluded and _awaits_the_receiver(reader, root, entry):
         inbox.open.append(entry)
 
 
-def _is_owed(reader: Reader, root: str, entry: Delegation) -> bool:
+def _awaits_the_receiver(reader: Reader, root: str, entry: Delegation) -> bool:
     """False if it was cancelled, or if it was acknowledged and asks for no answer."""
     if entry.request_control:
         return not entry.request_control.cancellation
