@@ -177,7 +177,7 @@ def read(id: str, through: int | None) -> None:
 def correct(id: str, text: str) -> None:
     """Change a request's text. Results for the old text no longer close it."""
     with writing(output.state(), _root()) as ledger:
-        request = requests.correct(ledger, id, text)
+        request = requests.correct(ledger, id, text, calling_thread())
     show_report(requests.describe(request))
 
 

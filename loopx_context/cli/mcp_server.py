@@ -22,6 +22,7 @@ from loopx_context.store.state import State
 from loopx_context.work import location
 
 _VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")  # Of the protocol. They agree on what we use.
+_ABOUT = "The requests and results that your agenda lists."
 _NOT_A_REQUEST, _NO_SUCH_METHOD = -32600, -32601
 
 
@@ -68,7 +69,12 @@ def _result(state: State, method: str, params: _Params) -> dict[str, object] | N
         case "initialize":
             version = params.version if params.version in _VERSIONS else _VERSIONS[-1]
             about = {"name": "loopx-context", "version": __version__}
-            return {"protocolVersion": version, "capabilities": {"tools": {}}, "serverInfo": about}
+            return {
+                "protocolVersion": version,
+                "capabilities": {"tools": {}},
+                "serverInfo": about,
+                "instructions": _ABOUT,
+            }
         case "ping":
             return {}
         case "tools/list":

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 import click
 import msgspec
 from msgspec.structs import replace
@@ -109,7 +111,9 @@ def _agree_to_the_server(yes: bool) -> None:
 def stop() -> None:
     """Stop delivering the agenda, and serving its tools. The ledger is kept."""
     state, project = output.state(), output.project()
-    is_needed_elsewhere = any(other.mcp and other.root != project.root for other in registry.projects(state))
+    is_needed_elsewhere = any(
+        other.mcp and other.root != project.root and os.path.isdir(other.root) for other in registry.projects(state)
+    )
     registry.update(state, project, lambda now: replace(now, work=False, mcp=False))
     was_removed = False
     try:

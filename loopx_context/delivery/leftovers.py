@@ -16,11 +16,13 @@ from loopx_context.system.reader import Reader
 
 def remove(state: State) -> None:
     """A registered project keeps its state: it may only have been moved, or lie on a disk that is not mounted."""
-    registered = Registry(state, Reader()).entries
-    for root in {line.root for line in journal.lines(state) if line.root}.difference(registered):
+    registry = Registry(state, Reader())
+    projects = {root for root in registry.entries if not registry.entry(root).is_worktree}
+    for root in {line.root for line in journal.lines(state) if line.root}.difference(projects):
         if not os.path.lexists(root):
             for chronicle in tracking.of_checkout(state, root):
-                state.remove(LAST_GOOD.at(root, chronicle.path))
-                tracking.forget(state, root, chronicle.path)
+                if not chronicle.unapproved:
+                    state.remove(LAST_GOOD.at(root, chronicle.path))
+                    tracking.forget(state, root, chronicle.path)
             with suppress(OSError):
                 os.rmdir(os.path.dirname(state.path(row_of(CHRONICLES, root, "").file)))

@@ -92,7 +92,7 @@ def _objective(objective: Objective | None, agent: str | None) -> list[str]:
     )
     adopted = objective.adoptions.get(agent or "")
     if agent and (not adopted or adopted.revision != last.revision):
-        text += "Before more work, review yours against it, and run `loopx goal-acceptance adopt-objective`.\n"
+        text += "Before more work, review yours against it, and see `loopx goal-acceptance adopt-objective -h`.\n"
     return [text]
 
 
@@ -100,7 +100,9 @@ def _contract(acceptance: Acceptance | None) -> list[str]:
     if not acceptance or not (contract := acceptance.document):
         return []
     scope = (
-        f"only the Todos {', '.join(contract.scope.todo_ids)}" if contract.scope.todo_ids else "all advancement work"
+        f"only the Todos {', '.join(contract.scope.todo_ids)}"
+        if contract.scope.kind == "selected_work"
+        else "all advancement work"
     )
     lines = [f"## The owner's acceptance criteria: {contract.objective}", f"Scope: {scope}", _MAY_BE_STALE]
     for each in contract.criteria:

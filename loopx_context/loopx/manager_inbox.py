@@ -150,15 +150,21 @@ def _add(inbox: Inbox, reader: Reader, root: str, goal: LoopxGoal, entry: Delega
     if (entry.goal_ref.goal_instance_id if entry.goal_ref else None) != goal.instance:
         return
     replies = _children(reader, f"{root}/replies/{entry.request_id}", ".json")
-    is_concluded = False
+    is_concluded, damage = False, None
     for path in replies:
         if _CONCLUSION.fullmatch(name := os.path.basename(path)):
-            conclusion = msgspec.json.decode(_unwatched(path), type=_Conclusion)
+            try:
+                conclusion = msgspec.json.decode(_unwatched(path), type=_Conclusion)
+            except (OSError, ValueError, msgspec.DecodeError) as error:
+                damage = error  # It must not hide the delegation, or its other results.
+                continue
             is_concluded |= conclusion.request_revision == entry.revision
             if entry.source_agent_id and f"{path.removesuffix('.json')}.consumed.json" not in replies:
                 inbox.results.append(Result(entry, name.removesuffix(".json"), conclusion))
     if not is_concluded and _awaits_the_receiver(reader, root, entry):
         inbox.open.append(entry)
+    if damage:
+        raise damage
 
 
 def _awaits_the_receiver(reader: Reader, root: str, entry: Delegation) -> bool:

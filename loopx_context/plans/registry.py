@@ -119,6 +119,7 @@ class _Registered(Struct, frozen=True):
     checkout: str | None = None  # For a bare clone: the worktree in which it was registered.
     mcp: bool = False
     awaited: tuple[str, ...] = ()
+    is_worktree: bool = False
 
 
 class _File(Struct):
@@ -209,6 +210,7 @@ def update(state: State, project: Project, change: Callable[[Project], Project])
         root = project.origin if is_shared else project.root
         entry = replace(registry.entry(root), goals=new.goals, rules=new.rules, shared=new.shared)
         entry = replace(entry, work=new.work, mcp=new.mcp, awaited=new.awaited if new.rules or new.goals else ())
+        entry = replace(entry, is_worktree=root != project.origin)
         registry.entries[root] = replace(entry, checkout=new.main or project.root) if is_shared else entry
         # A worktree keeps even an empty entry, or it would get the main checkout's Goals again.
         if not new.has_documents and root == project.origin:

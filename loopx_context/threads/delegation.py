@@ -72,6 +72,7 @@ class Caller(Struct, frozen=True):
                 request_revision=request_revision,
                 goal_revision=goal_revision,
                 author=(self.thread or TERMINAL) if agent is None else agent,
+                thread=self.thread,
                 check_goal=partial(require_current, self.state, self.root, self.thread),
             )
 

@@ -69,7 +69,7 @@ def build(contents: Contents, program: str, threads: list[str], *, with_tools: b
     open_todos = [_todo(todo, threads) for todo in contents.todos if not todo.done]
     unavailable = [f"- {record.id} is damaged. Do not take it as done.\n" for record in contents.damaged]
     held = [f"- {request.id}: {why}\n" for request in asked_here if (why := returns.why_held(request))]
-    ended = [_ended(request) for request in contents.requests if request.owner_to_tell in threads[:1]]
+    ended = [_ended(request) for request in contents.requests if set(threads[:1]) & set(request.owners_to_tell)]
     acknowledge = "consume_result" if with_tools else "inbox read ID"
     results = _unread_results(asked_here, threads)
     parts = [
@@ -120,7 +120,7 @@ def _request(request: Request, show_command: str, *, is_asker: bool) -> str:
 
 
 def _ended(request: Request) -> str:
-    verb = {"open": "taken over", "done": "closed", "cancelled": "cancelled"}[request.status]
+    verb = {"open": "taken over or corrected", "done": "closed", "cancelled": "cancelled"}[request.status]
     return f"- {request.id} was {verb} by {_inset(request.closed_by or '')}.\n"
 
 

@@ -86,9 +86,10 @@ def _refuse_if_cancelled(request: Request) -> None:
         raise ContextError("cancelled", f"the request {request.id} was cancelled", "add a new one")
 
 
-def correct(store: Store, key: str, text: str) -> Request:
+def correct(store: Store, key: str, text: str, caller: str | None = None) -> Request:
     request = records.load(store, Request, key)
     _refuse_if_cancelled(request)
+    _note_who_ends_the_work(request, caller or records.TERMINAL)
     request.earlier_texts.append(request.text)
     request.text = checked("the request", text)
     request.revision += 1
@@ -99,8 +100,9 @@ def correct(store: Store, key: str, text: str) -> Request:
 def _note_who_ends_the_work(request: Request, caller: str | None) -> None:
     """Anyone may close or take over remaining work, as when its owner is gone. But the owner must hear of it."""
     latest = request.latest
-    if request.status == "open" and latest and latest.author not in (None, caller):
-        request.closed_by, request.owner_to_tell = caller, latest.author
+    if request.status == "open" and latest and latest.author and caller not in (latest.author, latest.thread):
+        request.closed_by = caller
+        request.owners_to_tell = list(dict.fromkeys([*request.owners_to_tell, latest.thread or latest.author or ""]))
 
 
 def cancel(store: Store, key: str, caller: str | None = None) -> Request:
@@ -122,6 +124,7 @@ def report(
     request_revision: int | None = None,
     goal_revision: str | None = None,
     author: str | None = None,
+    thread: str | None = None,
     check_goal: Callable[[str], None] | None = None,
 ) -> Acknowledgement:
     """Add a result and return its receipt. `check_goal` raises for a Goal revision that is not current."""
@@ -139,6 +142,7 @@ def report(
         resume_when=checked_summary("--resume-when", resume_when),
         goal_revision=checked_summary("--goal-revision", goal_revision),
         author=checked_summary("--agent", author),
+        thread=None if thread == author else thread,
         hold="stopped" if request.revoked else None,
     )
     checked("the result, with its remaining work,", result.render())
@@ -202,6 +206,7 @@ def _describe_results(request: Request, arrivals: Arrivals) -> list[ResultReport
     reports = []
     for number, result in enumerate(request.results, 1):
         stored = msgspec.structs.asdict(result)
+        del stored["thread"]
         state: Literal["queued", "delivered", "read", "stopped"] = "queued"
         reason = None
         if hold := stored.pop("hold"):

@@ -70,6 +70,7 @@ class Result(_Strict, kw_only=True):
     created: float
     digest: str = ""
     author: str | None = None  # None in a result from release 0.1.0.
+    thread: str | None = None  # The author's, where that gave a name of its own.
     hold: Literal["stopped", "dropped"] | None = None  # A stopped result also keeps back those after it.
 
     def chained(self, previous: str) -> str:
@@ -99,7 +100,7 @@ class Request(Record, kw_only=True):
     readers: dict[str, int] = {}  # The same for each other reader.
     revoked: bool = False
     closed_by: str | None = None  # Set where one ended the remaining work that another owned.
-    owner_to_tell: str | None = None  # That other one, until it has read this request.
+    owners_to_tell: list[str] = []  # The threads that owned such work, until each has read this request.
 
     def verify(self) -> None:
         previous = self.id

@@ -62,8 +62,7 @@ def mark_read(store: Store, key: str, reader: str, through: int | None = None, *
         request.read_through = mark
     elif mark:
         request.readers[reader] = mark
-    if reader == request.owner_to_tell:
-        request.owner_to_tell = None
+    request.owners_to_tell = [owner for owner in request.owners_to_tell if owner != reader]
     records.save(store, request)
     return request
 

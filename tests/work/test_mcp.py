@@ -90,13 +90,15 @@ def test_an_unknown_argument_is_refused_with_the_right_one(tool, arguments, advi
     assert advice in refusal.value.fix
 
 
-@pytest.mark.parametrize("ending", [["report", "--update-id", "u2", "--text", "All done."], ["cancel"]])
+@pytest.mark.parametrize(
+    "ending", [["report", "--update-id", "u2", "--text", "All done."], ["cancel"], ["correct", "New text"]]
+)
 def test_an_owner_hears_that_another_has_ended_its_remaining_work(desk, ending):
     desk.ok("work", "init")
     owner, key = desk.thread(), desk.ok("inbox", "add", "Check the quoting")["id"]
     as_owner, rest = {"CODEX_THREAD_ID": owner.id}, ["--remaining-work", "Commas", "--resume-when", "Later"]
-    desk.ok("inbox", "report", key, "--update-id", "u1", "--text", "Half.", *rest, env=as_owner)
-    desk.ok("inbox", *ending, key, env={"CODEX_THREAD_ID": "other"})
+    desk.ok("inbox", "report", key, "--update-id", "u1", "--text", "Half.", "--agent", "bob", *rest, env=as_owner)
+    desk.ok("inbox", ending[0], key, *ending[1:], env={"CODEX_THREAD_ID": "other"})
     assert (desk.ok("inbox", "show", key)["closed_by"], "by other." in owner.hook()) == ("other", True)
     desk.ok("inbox", "read", key, env=as_owner)
     owner.hook()
