@@ -10,8 +10,16 @@ cost more than all the rest.
 
 import _imp
 import marshal
-import posix
+import sys
 from _json import make_scanner
+
+if sys.platform == "win32":  # Elsewhere, to import `system` would slow every call.
+    from loopx_context.system import windows as posix
+    from loopx_context.system.ospath import spelled
+else:
+    import posix as posix
+
+    spelled = str
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -41,7 +49,7 @@ def default_state_home() -> str:
 
     xdg = os.environ.get("XDG_STATE_HOME", "")
     usual = os.path.join(xdg, "loopx-context") if os.path.isabs(xdg) else DEFAULT_HOME
-    return os.path.abspath(os.path.expanduser(os.environ.get("LOOPX_CONTEXT_HOME") or usual))
+    return spelled(os.path.abspath(os.path.expanduser(os.environ.get("LOOPX_CONTEXT_HOME") or usual)))
 
 
 def checksum(data: bytes) -> bytes:
@@ -56,7 +64,7 @@ def _file_name(text: str) -> str:
 
 def thread_key(transcript: str | None, session: str | None = None, agent: str | None = None) -> str:
     """Hooks share a session id across subagents, reviews and reverts, so the transcript names the thread."""
-    return _file_name(transcript or f"session {session or ''} agent {agent or ''}")
+    return _file_name(spelled(transcript or "") or f"session {session or ''} agent {agent or ''}")
 
 
 def folder_key(folder: str) -> str:
@@ -221,7 +229,7 @@ def why_look_again(home: str, stdin: bytes) -> str | None:
 def _check(home: str, event: "dict[str, Any]") -> str | None:
     # In a tool's hook, `cwd` is that one call's folder. The hook itself runs in the thread's.
     is_about_a_tool = event["hook_event_name"] in ("PreToolUse", "PostToolUse")
-    folder = posix.getcwd() if is_about_a_tool else event["cwd"]
+    folder = posix.getcwd() if is_about_a_tool else spelled(event["cwd"])
     key = thread_key(event.get("transcript_path"), event.get("session_id"), event.get("agent_id"))
     if _is_absent(f"{home}/{memory_file(key)}"):  # We have not served it, so only its folder matters.
         if _is_absent(f"{home}/{REGISTRY}"):

@@ -6,22 +6,16 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-NEEDS_WSL = "loopx-context: Windows is not supported: install and run it, with Codex, inside WSL"
-
 
 def main() -> None:
     """Serve the event on stdin. The optional argument is the state directory. This always exits with 0."""
-    if sys.platform == "win32":
-        print(NEEDS_WSL, file=sys.stderr)
-        return
-    import posix
-
     from loopx_context import gate
+    from loopx_context.gate import posix
 
     use_utf8()
     try:
         stdin = sys.stdin.buffer.read()
-        home = sys.argv[1] if len(sys.argv) > 1 else gate.default_state_home()
+        home = gate.spelled(sys.argv[1]) if len(sys.argv) > 1 else gate.default_state_home()
         stdin = stdin or _take_over(home)
         is_off = posix.environ.get(b"LOOPX_CONTEXT_DELIVERY", b"").lower() == b"off"
         if stdin and not is_off and (reason := gate.why_look_again(home, stdin)):
@@ -44,7 +38,7 @@ def use_utf8() -> None:
 
 def _input_file(home: str) -> str:
     """The installed command is `hook || hook`. A first run keeps its input here, in case it is killed."""
-    import posix
+    from loopx_context.gate import posix
 
     return f"{home}/cache/input-{posix.getppid()}"
 
@@ -70,7 +64,7 @@ def _note(path: str, data: bytes) -> None:
 
 
 def _drop_input(home: str) -> None:
-    import posix
+    from loopx_context.gate import posix
 
     try:
         posix.unlink(_input_file(home))
@@ -108,9 +102,9 @@ def _serve_in_full(home: str, stdin: bytes, emit: "Callable[[bytes], None]") -> 
 
 def _libraries_are_beside_us() -> bool:
     """As in most installs. Then they are on the path already, and `site` would only cost time."""
-    import posix
+    from loopx_context.gate import posix, spelled
 
-    folder = __file__.rsplit("/", 2)[0]
+    folder = spelled(__file__).rsplit("/", 2)[0]
     return all(posix.access(f"{folder}/{name}", 0) for name in ("blake3", "msgspec", "xxhash"))
 
 

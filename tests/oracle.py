@@ -111,7 +111,8 @@ def after_own_patch(text, verb, body):
         return re.sub(r"(?m)^\+", "", body)
     if verb != "Update" or not text.endswith("\n"):
         return text
-    lines, position = text.split("\n")[:-1], 0
+    ending = "\r\n" if text.count("\r\n") == text.count("\n") else "\n"
+    lines, position = text.split(ending)[:-1], 0
     _, *hunks = re.split(r"(?m)^@@ ?(.*)\n", body if body.startswith("@@") else f"@@\n{body}")
     for heading, hunk in zip(hunks[::2], hunks[1::2], strict=True):
         rows = [row or " " for row in hunk.removesuffix("*** End of File\n").split("\n")[:-1]]
@@ -128,7 +129,7 @@ def after_own_patch(text, verb, body):
             return text
         lines[at : at + len(old)] = new
         position = at + len(new)
-    return "".join(f"{line}\n" for line in lines)
+    return "".join(line + ending for line in lines)
 
 
 def is_file(name, path, cwd):

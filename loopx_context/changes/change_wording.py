@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Sequence
 from itertools import accumulate
 
 from loopx_context.changes.chronicle import TASK, Author, Change
 from loopx_context.errors import MAX_QUOTATION, printable
+from loopx_context.system import quoting
 
 AUTHORS: dict[Author, str] = {
     "owner": "the owner",
@@ -47,7 +47,7 @@ def _listed(changes: Sequence[Change], name: str, program: str) -> list[str]:
     lines = [f"- {describe(change)}" for change in sorted(changes, key=lambda change: change.kind == TASK)]
     count = max(1, sum(size <= _MAX_LIST_BYTES for size in accumulate(len(line.encode()) for line in lines)))
     if count < len(lines):
-        lines[count:] = [printable(f"- {len(lines) - count} more. See them with: {program} diff {shlex.quote(name)}")]
+        lines[count:] = [printable(f"- {len(lines) - count} more. See them with: {program} diff {quoting.quote(name)}")]
     return lines
 
 
@@ -93,7 +93,7 @@ def _by_patch(changes: Sequence[Change]) -> bool:
 
 
 def way_out(name: str) -> str:
-    plan = printable(shlex.quote(name))
+    plan = printable(quoting.quote(name))
     return f"put it back with `loopx-context goal reject {plan}`, or accept it with `loopx-context goal approve {plan}`"
 
 

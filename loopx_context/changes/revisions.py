@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 from itertools import pairwise
 
@@ -19,6 +18,7 @@ from loopx_context.errors import MAX_QUOTATION
 from loopx_context.plans.entry import LOOPX_MARK, Entry, File
 from loopx_context.store.state import State
 from loopx_context.store.texts import LAST_GOOD, find_snapshot
+from loopx_context.system import ospath
 
 _MAX_EDITS = 50  # Between two hooks. Earlier ones are taken together with the first of these.
 
@@ -27,7 +27,7 @@ def with_current_text(state: State, entry: Entry, tool_calls: ToolCalls, *, is_d
     """`entry` with a chronicle that ends in its file's text, and with each text that the chronicle has come to name."""
     file, chronicle, saved = entry.file, entry.chronicle, entry.saved or b""
     assert file
-    paths = (f"{file.root}/{file.path}", os.path.realpath(f"{file.root}/{file.path}"))
+    paths = (f"{file.root}/{file.path}", ospath.realpath(f"{file.root}/{file.path}"))
     current, texts, stamp = (entry.file_text or b"").decode(), dict(entry.texts), gate.stamp(paths[-1])
     if stamp is None or gate.content(paths[-1], len(saved) + 1) != gate.checksum(saved):
         return replace(entry, has_changed_again=True)  # Another thread may have recorded the later text.

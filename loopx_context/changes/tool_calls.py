@@ -10,12 +10,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from loopx_context.changes.authorship import COMMAND_SECONDS, NAMING_COMMAND_SECONDS, Evidence, ToolCall
-from loopx_context.codex.thread_files import last_written
 from loopx_context.codex.thread_state import ThreadState
 from loopx_context.codex.transcript import activity, replay
 from loopx_context.codex.transcript.parse import PROMPT_WORDS
 from loopx_context.codex.transcript.records import Activity, Command, HookRan, Patch, Prompt, Script
+from loopx_context.system import ospath
 from loopx_context.system.deadline import Deadline
+from loopx_context.system.files import may_be_written_until
+from loopx_context.system.reader import Reader
 
 _MAX_READING_SECONDS = 3.0
 
@@ -39,7 +41,7 @@ class ToolCalls:
         if isinstance(call, Command):  # A hook is not told when its command started.
             call = replace(call, started=call.time - COMMAND_SECONDS)
         self._unrecorded = [(thread.id, call)] if call and not thread.scan else []
-        self._last_written = {transcript: last_written(transcript) for transcript in self._threads}
+        self._last_written = {transcript: may_be_written_until(transcript) for transcript in self._threads}
         self._cache: dict[tuple[str, int, tuple[bytes, ...]], list[Activity | Script | HookRan]] = {}
         self.ran_out_of_time = False
 
@@ -106,6 +108,6 @@ def _tool_call(thread: str, record: Activity | Script | HookRan, real_path: str)
     if isinstance(record, Command | Script):
         return ToolCall(thread, record)
     if isinstance(record, Patch):
-        path = next((path for path in record.written if os.path.realpath(path) == real_path), None)
+        path = next((path for path in record.written if Reader().is_same_place(ospath.realpath(path), real_path)), None)
         return ToolCall(thread, record, path) if path else None
     return None

@@ -17,7 +17,7 @@ from loopx_context.plans.registry import Project
 from loopx_context.store import texts
 from loopx_context.store.state import State
 from loopx_context.store.table import key
-from loopx_context.system import git
+from loopx_context.system import git, ospath
 from loopx_context.system.reader import Reader
 
 if TYPE_CHECKING:
@@ -158,7 +158,7 @@ def _ticked_at(entry: Entry, entries: list[Entry]) -> float | None:
     from loopx_context.document.doc import Doc  # A plain Goal seldom needs it.
 
     def changed_at(file: File, path: str) -> float:
-        stamp = gate.stamp(os.path.realpath(f"{file.root}/{path}"))
+        stamp = gate.stamp(ospath.realpath(f"{file.root}/{path}"))
         return stamp[0] / 1e9 if stamp else time.time()
 
     if entry.file and entry.file.first_summary:

@@ -16,6 +16,7 @@ from loopx_context.plans import follow, last_work, patterns, projects, register,
 from loopx_context.plans.invitations import SHARED_FILE
 from loopx_context.plans.registry import Goal, Project, Registry, Rule
 from loopx_context.plans.sharing import Entry, Proposal
+from loopx_context.system import ospath
 from loopx_context.system.reader import Reader
 
 
@@ -38,7 +39,7 @@ def whatever_is_here(settings: goals.Settings, *, yes: bool) -> Adopted:
         if path := _lone_plan(project, rules):
             if not yes:
                 _agree(f"Is {printable(path)} the Goal?", f"{path} was not registered")
-            added = goals.register_goals([os.path.join(project.root, path)], settings)
+            added = goals.register_goals([ospath.join(project.root, path)], settings)
             follow.await_other_layouts(output.state(), project)
             return Adopted(added, awaits_layouts=project.root == project.origin)
         return _follow_all(project, [settings.applied_to(rule, project) for rule in rules], yes=yes)
@@ -60,7 +61,7 @@ def registered(project: Project) -> Adopted:
 
 
 def moved_from(typed: str) -> Adopted:
-    state, old = output.state(), os.path.realpath(typed)
+    state, old = output.state(), ospath.realpath(typed)
     project = projects.find(state, ".")
     if old not in Registry(state, Reader()).entries:
         raise ContextError("no_goal", f"nothing is registered for {old}", "see `loopx-context goal list --all`")

@@ -17,6 +17,7 @@ from loopx_context.health.reports import GoalReport, RuleReport
 from loopx_context.plans import follow, projects, register, registry
 from loopx_context.plans.documents import goal_name
 from loopx_context.plans.registry import Goal, Project, Rule
+from loopx_context.system import ospath, quoting
 
 _Entry = TypeVar("_Entry", Goal, Rule)
 _SECTIONS_SHOWN = 6
@@ -114,7 +115,7 @@ def register_goals(paths: Sequence[str], settings: Settings) -> list[GoalReport]
     if paths and settings.loopx_goal:
         raise ContextError("usage", "PATH and --loopx-goal name two different Goals", "give one of them")
     enclosing = project
-    if len(paths) < 2 and all("/.loopx/" in os.path.abspath(path) for path in paths):
+    if len(paths) < 2 and all("/.loopx/" in ospath.abspath(path) for path in paths):
         project = register.project_for_loopx(state, enclosing, paths[0] if paths else ".")
     found = [register.file_goal(project.root, path) for path in paths] or [_discover(project, settings.loopx_goal)]
     wanted = [settings.applied_to(register.as_registered(project, each), project) for each in dict.fromkeys(found)]
@@ -145,7 +146,7 @@ def _discover(project: Project, named: str | None) -> Goal:
         raise ContextError("unknown_goal", f"LoopX has no Goal {named} here", f"it lists {', '.join(known) or 'none'}")
     folders = sorted({register.loopx_folder(root, f"{root}/{goal.paths[0]}") for goal in listed.values()})
     if len(folders) > 1 and not named:
-        problem = f"there are several LoopX projects here ({', '.join(os.path.relpath(each) for each in folders)})"
+        problem = f"there are several LoopX projects here ({', '.join(ospath.relpath(each) for each in folders)})"
         raise ContextError("choose_goal", problem, "run `loopx-context init` in each one's folder", candidates=known)
     if len(known) > 1 and not named:
         problem = f"LoopX has several Goals here ({', '.join(known)})"
@@ -153,7 +154,7 @@ def _discover(project: Project, named: str | None) -> Goal:
         named = output.choose("Which Goal should threads get when LoopX has not bound them to one?", known, unasked)
     if known:
         return register.loopx_goal(root, listed[named or known[0]], pinned=bool(named))
-    likely = [os.path.relpath(os.path.join(root, plan)) for plan in register.likely_plans(root)]
+    likely = [ospath.relpath(ospath.join(root, plan)) for plan in register.likely_plans(root)]
     if not likely:
         fix = (
             "write your plan in a file such as PLAN.md and run `loopx-context init PLAN.md`, "
@@ -161,7 +162,7 @@ def _discover(project: Project, named: str | None) -> Goal:
         )
         raise ContextError("no_goal", f"{root} has no file that looks like a plan", fix)
     problem = f"no plan was named; likely ones are {', '.join(likely)}"
-    fix = f"run `loopx-context init {output.pasteable(likely[:1])}`"
+    fix = f"run `loopx-context init {quoting.pasteable(likely[:1])}`"
     unasked = ContextError("choose_goal", problem, fix, candidates=likely)
     if len(likely) == 1 and output.is_interactive():
         output.confirm(f"Is {printable(likely[0])} the Goal?", "no plan was chosen", "give your plan's path")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 
 import click
@@ -12,6 +11,7 @@ from loopx_context.cli import output, times
 from loopx_context.errors import ContextError
 from loopx_context.health.log import Delivery, FailedTurn, LoggedRevision
 from loopx_context.health.log import log as read_log
+from loopx_context.system import ospath
 
 _DELTA_STYLES = {"+": "green", "-": "red", "@": "cyan", "m": "yellow"}
 _ENTRIES = 20
@@ -83,7 +83,7 @@ def doctor(context: click.Context, live: bool) -> None:
     """
     from loopx_context.health.doctor import examine
 
-    report = examine(output.state(), os.getcwd(), live=live)
+    report = examine(output.state(), ospath.getcwd(), live=live)
     if not output.reported(report):
         for finding in report.findings:
             output.styled([(f"{finding.level:8}{finding.check}: {finding.message}", _LEVEL_STYLES[finding.level])])

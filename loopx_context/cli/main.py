@@ -2,14 +2,11 @@
 
 import atexit
 import gc
-import sys
 
-from loopx_context.hook import NEEDS_WSL, use_utf8
+from loopx_context.hook import use_utf8
 
 
 def main() -> None:
-    if sys.platform == "win32":  # Before any import that Windows lacks.
-        sys.exit(NEEDS_WSL)
     use_utf8()
     # Imports make many objects and no garbage. Collecting less often, and not at the exit, saves a tenth of a command.
     gc.set_threshold(50_000)

@@ -6,7 +6,6 @@ that, so this answers the four methods that a server of tools needs by itself, a
 
 from __future__ import annotations
 
-import os
 import sys
 from typing import Any
 
@@ -19,6 +18,7 @@ from loopx_context.cli import mcp_calls, output
 from loopx_context.errors import ContextError, cause
 from loopx_context.plans import projects
 from loopx_context.store.state import State
+from loopx_context.system import ospath
 from loopx_context.work import location
 
 _VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")  # Of the protocol. They agree on what we use.
@@ -90,7 +90,7 @@ def _result(state: State, method: str, params: _Params) -> dict[str, object] | N
 
 def _root(state: State) -> str:
     """The server runs in the thread's folder, outside the sandbox, so the user must have opened the ledger to it."""
-    project = projects.find(state, os.getcwd())
+    project = projects.find(state, ospath.getcwd())
     if not (project.work and project.mcp and location.exists(project.root)):
         problem = f"{project.root} has no work ledger, or these tools are not switched on for it"
         raise ContextError("no_ledger", problem, "the user can run `loopx-context work init --mcp` there")

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
-import shlex
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -170,22 +168,6 @@ def choose(question: str, options: list[str], otherwise: ContextError) -> str:
         say(f"  {number}. {option}", err=True)
     chosen: int = click.prompt(question, type=click.IntRange(1, len(options)), default=1, err=True)
     return options[chosen - 1]
-
-
-def pasteable(argv: Sequence[str]) -> str:
-    """A shell command line. Control characters go as $'…', which a shell reads back and a terminal only shows."""
-
-    def escape(character: str) -> str:
-        if printable(character) == character and character not in "\\'":
-            return character
-        return "".join(f"\\x{byte:02x}" for byte in os.fsencode(character))
-
-    def quote(word: str) -> str:
-        if printable(word) == word:
-            return shlex.quote(word)
-        return f"$'{''.join(map(escape, word))}'"
-
-    return " ".join(map(quote, argv))
 
 
 def reason_in_words(reason: str) -> str:

@@ -15,6 +15,7 @@ from loopx_context import __version__
 from loopx_context.cli import output
 from loopx_context.errors import ContextError, cause
 from loopx_context.store.state import State
+from loopx_context.system import quoting
 
 # For each group in --help: its commands, and their modules. A module is imported only when its command runs, since
 # models call `read` and `todo` often.
@@ -70,13 +71,16 @@ def program(context: click.Context, state_dir: str | None) -> None:
 def run() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
-    for number in (signal.SIGTERM, signal.SIGHUP):
+            # A pipe on Windows would get cp1252, and CR LF for each LF.
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
+    for number in (each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP", "SIGBREAK")):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)  # So that a server that we started is ended.
     invocation = output.Invocation()
     try:
-        sys.exit(program.main(prog_name="loopx-context", standalone_mode=False, obj=invocation))
+        sys.exit(
+            program.main(prog_name="loopx-context", standalone_mode=False, windows_expand_args=False, obj=invocation)
+        )
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         sys.exit(2)
@@ -109,5 +113,5 @@ def _fail(invocation: output.Invocation, error: ContextError) -> NoReturn:
             for step in recovery:
                 output.say(f"# {step['step']}: {step['hint']}", err=True)
                 if step["argv"]:
-                    output.say(output.pasteable(step["argv"]), err=True)
+                    output.say(quoting.pasteable(step["argv"]), err=True)
     sys.exit({"usage": 2, "interrupted": 130}.get(error.code, 1))

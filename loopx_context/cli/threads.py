@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from typing import Any
 
 import click
@@ -13,6 +12,7 @@ from loopx_context.delivery.gather import overview
 from loopx_context.demo.costs import pointer
 from loopx_context.errors import ContextError
 from loopx_context.plans import binding, projects, register
+from loopx_context.system import ospath, quoting
 from loopx_context.threads import deliver as delivering
 from loopx_context.threads import lineage
 from loopx_context.threads import review as reviewing
@@ -38,13 +38,20 @@ def _pointers(path: str | None, plan: str | None) -> list[Pointer]:
     project = projects.find(state, ".") if path else output.project()
     if path and (goal := orders.new_goal(project, path)):
         register.require_readable(project, goal)
-        return [Pointer(goal.path, output.pasteable(["cat", os.path.abspath(path)]))]
+        return [
+            Pointer(
+                goal.path,
+                quoting.pasteable(
+                    ["type" if quoting.users_shell() == "cmd" else "cat", ospath.native(ospath.abspath(path))]
+                ),
+            )
+        ]
     pointers = []
-    situation = overview(state, replace(project, work=False), plan=plan, folder=os.getcwd())
+    situation = overview(state, replace(project, work=False), plan=plan, folder=ospath.getcwd())
     situation.require_goals()
     for entry in situation.offered:
         argv = state.argv("read", f"--goal={entry.name}")
-        pointers.append(Pointer(entry.name, output.pasteable(argv)))
+        pointers.append(Pointer(entry.name, quoting.pasteable(argv)))
     return pointers
 
 
@@ -150,7 +157,7 @@ def review(last_turn: bool, **given: Any) -> None:
     if not output.reported(report):
         waiting = "1 review answer" if report.pending_answers == 1 else f"{report.pending_answers} review answers"
         flags = [*(["--plan", plan] if plan else []), *(["--profile", given["profile"]] if given["profile"] else [])]
-        command = output.pasteable(
+        command = quoting.pasteable(
             ["loopx-context", "deliver", *flags, *(f"--config={each}" for each in given["config"])]
         )
         output.say(

@@ -2,55 +2,55 @@
 
 from __future__ import annotations
 
-import glob
 import os
 import re
 import shutil
 import subprocess
-import sys
+from functools import cache
 
 from loopx_context.errors import ContextError, cause
+from loopx_context.system import account, ospath
 
 # Before this version Codex cuts a hook's output whatever its limit, and runs the hook for a compaction a turn late.
 # The model would work without its Goal, so older versions are refused.
 OLDEST = (0, 154, 0)
-_IN_APPS = (
-    *(
-        f"{folder}/{app}.app/Contents/Resources/{program}"
-        for folder in ("/Applications", "~/Applications")
-        for app in ("Codex", "ChatGPT")
-        for program in ("codex", "codex-cli/CodexCLI.app/Contents/MacOS/codex")
-    ),
-    *(
-        f"~/.{editor}*/extensions/openai.chatgpt-*/bin/{'macos' if sys.platform == 'darwin' else 'linux'}-*/codex"
-        for editor in ("vscode", "cursor", "windsurf")
-    ),
-)
 
 
 def find() -> str:
+    """CODEX_BIN; or else the first Codex that is new enough, so that an old one on the PATH hides no app's."""
     if named := os.environ.get("CODEX_BIN"):
         if not (found := shutil.which(named)):
             raise ContextError(
                 "no_codex", f"CODEX_BIN names {named}, which is not an executable", "correct or unset it"
             )
-        return os.path.abspath(found)
-    if found := shutil.which("codex") or _of_an_app():
-        return os.path.abspath(found)
+        return ospath.abspath(found)
+    candidates = [*account.codex_programs(), *_of_the_extra()]
+    if not candidates:
+        fix = "put `codex` on PATH, set CODEX_BIN, or install this package's `codex` extra"
+        raise ContextError("no_codex", "Codex was not found", fix)
+    return _first_that_serves(tuple({ospath.realpath(path): path for path in candidates}.values()))
+
+
+def _of_the_extra() -> list[str]:
     try:
         from codex_cli_bin import bundled_codex_path
 
-        return str(bundled_codex_path())
+        return [ospath.spelled(str(bundled_codex_path()))]
     except (ImportError, FileNotFoundError):
-        fix = "put `codex` on PATH, set CODEX_BIN, or install this package's `codex` extra"
-        raise ContextError("no_codex", "Codex was not found", fix) from None
+        return []
 
 
-def _of_an_app() -> str | None:
-    """The latest that the desktop app or an editor's extension has brought."""
-    home = glob.escape(os.path.expanduser("~"))
-    found = [path for pattern in _IN_APPS for path in glob.glob(pattern.replace("~", home, 1)) if shutil.which(path)]
-    return max(found, key=os.path.getmtime, default=None)
+@cache
+def _first_that_serves(programs: tuple[str, ...]) -> str:
+    errors = []
+    for program in programs:
+        try:
+            version(program)
+            return program
+        except ContextError as error:
+            errors.append(error)
+    worst = min(errors, key=lambda error: error.code != "old_codex")
+    raise ContextError(worst.code, "; ".join(error.problem for error in errors), worst.fix)
 
 
 def version(binary: str) -> str:
@@ -59,14 +59,16 @@ def version(binary: str) -> str:
         result = subprocess.run([binary, "--version"], capture_output=True, timeout=30, stdin=subprocess.DEVNULL)
     except (OSError, subprocess.TimeoutExpired) as error:
         raise ContextError("no_codex", f"{binary} does not run ({cause(error)})", "reinstall Codex") from None
-    return supported(result.stdout.decode(errors="replace"))
+    return supported(result.stdout.decode(errors="replace"), f" at {binary}")
 
 
-def supported(description: str) -> str:
+def supported(description: str, where: str = "") -> str:
     """The version that `description` names. Raises where it is too old."""
     if not (found := re.search(r"(\d+)\.(\d+)\.(\d+)", description)):
-        raise ContextError("no_codex", f"Codex gave no version ({description[:80]!r})", "check CODEX_BIN and PATH")
+        raise ContextError(
+            "no_codex", f"Codex{where} gave no version ({description[:80]!r})", "check CODEX_BIN and PATH"
+        )
     if tuple(map(int, found.groups())) < OLDEST:
         oldest = ".".join(map(str, OLDEST))
-        raise ContextError("old_codex", f"Codex {found[0]} is too old", f"upgrade it to {oldest} or later")
+        raise ContextError("old_codex", f"Codex {found[0]}{where} is too old", f"upgrade it to {oldest} or later")
     return found[0]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 
+from loopx_context.system import ospath
 from loopx_context.system.reader import Reader
 
 ENTRY = "from loopx_context.hook import main; main()"  # Every command that we have installed has this.
@@ -14,12 +15,12 @@ MCP_SERVER = "loopx_context"
 def codex_home() -> str:
     """As Codex spells it in the keys of hook trust: it resolves links only in CODEX_HOME."""
     named = os.environ.get("CODEX_HOME")
-    return os.path.realpath(named) if named else os.path.abspath(os.path.expanduser("~/.codex"))
+    return ospath.realpath(named) if named else ospath.abspath(ospath.expanduser("~/.codex"))
 
 
 def _read(reader: Reader, name: str) -> bytes:
     home = reader.variable("CODEX_HOME") or reader.expand_user("~/.codex")
-    return reader.read(os.path.abspath(f"{home}/{name}"))
+    return reader.read(ospath.abspath(f"{home}/{name}"))
 
 
 def has_our_hook(reader: Reader, event: str) -> bool:

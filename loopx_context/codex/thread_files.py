@@ -18,7 +18,7 @@ from loopx_context.errors import ContextError
 from loopx_context.store.state import State
 from loopx_context.store.table import DAMAGE, CacheTable, Table, TextTable, Write
 from loopx_context.system.deadline import Deadline
-from loopx_context.system.files import Lock
+from loopx_context.system.locks import Lock
 from loopx_context.system.reader import Reader
 
 MAX_ROSTER = 1000

@@ -25,6 +25,7 @@ from loopx_context.plans import invitations, projects
 from loopx_context.plans.registry import Project
 from loopx_context.plans.thread_plans import CHOICES
 from loopx_context.store.state import State
+from loopx_context.system import ospath
 from loopx_context.system.deadline import Deadline
 from loopx_context.system.reader import Reader
 
@@ -137,7 +138,7 @@ def _known_thread(event: Event, call: Call, memory_file: MemoryFile, reader: Rea
 
 def _stated_folder(event: Event, call: Call) -> str:
     """The thread's folder. In a tool's hook, `cwd` is only that call's, but the hook itself runs in the thread's."""
-    return os.getcwd() if call.is_about_a_tool else os.path.abspath(event.cwd or ".")
+    return ospath.getcwd() if call.is_about_a_tool else ospath.abspath(event.cwd or ".")
 
 
 def _thread_folder(real_folder: str, thread: ThreadState, reader: Reader, transcripts: Transcripts) -> str:

@@ -26,6 +26,7 @@ from loopx_context.plans.thread_plans import CHOICES
 from loopx_context.store import journal
 from loopx_context.store.state import State
 from loopx_context.store.texts import SNAPSHOTS, find_snapshot
+from loopx_context.system import ospath
 from loopx_context.system.reader import Reader
 
 _NO_LIMIT = 1 << 30
@@ -91,7 +92,7 @@ def find_text(state: State, directory: str, thread: str | None, goal: str | None
         return by_revision(state, unlimited(state, projects.find(state, directory), thread), revision)
     project = projects.find(state, directory)
     if thread is None and goal is None:
-        here = projects.in_scope(project, os.path.abspath(directory), Reader())
+        here = projects.in_scope(project, ospath.abspath(directory), Reader())
         project = replace(project, rules=here.rules, below=here.below)
     names = {entry.name for entry in unlimited(state, project, thread)} if goal else set()
     if goal and goal not in names:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from typing import TYPE_CHECKING
 
 from loopx_context import gate
@@ -16,6 +15,7 @@ from loopx_context.plans.entry import Entry
 from loopx_context.plans.registry import Project
 from loopx_context.plans.thread_plans import Choice, ThreadPlans, binding_file
 from loopx_context.store.state import State
+from loopx_context.system import ospath
 from loopx_context.system.deadline import Deadline
 from loopx_context.system.reader import Reader
 
@@ -48,7 +48,7 @@ def _attachment(reader: Reader, path: str) -> bytes:
     named_home, folder, rest = path.rpartition("/attachments/")
     if not reader.is_same_place(reader.resolve(named_home), codex_home):
         raise ValueError("it is not in the Codex home")
-    data = reader.read_below(codex_home, os.path.normpath(f".{folder}{rest}"), _MAX_ATTACHMENT_BYTES + 1)
+    data = reader.read_below(codex_home, ospath.normpath(f".{folder}{rest}"), _MAX_ATTACHMENT_BYTES + 1)
     if len(data) > _MAX_ATTACHMENT_BYTES:
         raise ValueError(f"it has over {_MAX_ATTACHMENT_BYTES:,} bytes")
     return data.decode().encode()

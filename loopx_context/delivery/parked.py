@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
-
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -11,6 +9,7 @@ from loopx_context.delivery import wording
 from loopx_context.errors import ContextError
 from loopx_context.store.state import State
 from loopx_context.store.table import Table, Write
+from loopx_context.system import quoting
 from loopx_context.system.reader import Reader
 
 ACCEPT = "--accept-changes"
@@ -45,5 +44,5 @@ def untold(state: State, reader: Reader, thread: str) -> tuple[Write, ...]:
         return ()
     # A hook runs only in a turn, so the thread has changed since it was parked.
     flags = [ACCEPT, *(["--refork"] if binding.parked.unconfirmed_fork else [])]
-    command = shlex.join(["loopx-context", "deliver", *(["--plan", binding.plan] if binding.plan else []), *flags])
+    command = quoting.join(["loopx-context", "deliver", *(["--plan", binding.plan] if binding.plan else []), *flags])
     return (Write(row, replace(note, told=latest), replaces=note, news=(wording.answer_waits(command),)),)

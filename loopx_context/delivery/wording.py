@@ -5,7 +5,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
 
@@ -15,6 +14,7 @@ from loopx_context.errors import MAX_QUOTATION, printable, quoted
 from loopx_context.plans.documents import AGENDA, APPROVED_PLAN, ASSIGNMENTS, Role
 from loopx_context.plans.entry import Entry, Problem
 from loopx_context.plans.thread_plans import PlanFacts
+from loopx_context.system import quoting
 
 _LEGEND = (
     'Edits follow as deltas; apply each in order. "@@" opens an edit and names its place (the numbers are for tools). '
@@ -74,7 +74,7 @@ GOAL_INTRO = _intro("goal")
 
 
 def _read_it(program: str, *arguments: str) -> str:
-    return f"Read it with: {program} read {shlex.join(arguments)}"
+    return f"Read it with: {program} read {quoting.join(arguments)}"
 
 
 def problems_of(entry: Entry, program: str) -> tuple[Problem, ...]:

@@ -21,6 +21,7 @@ from loopx_context.codex.server.thread_api import Opened
 from loopx_context.demo.loopback import Model
 from loopx_context.errors import ContextError
 from loopx_context.store.state import State
+from loopx_context.system import account
 
 _TURN_PATIENCE = 60.0
 _MODEL = "scripted"
@@ -95,11 +96,9 @@ class Lab:
         self.state = State(str(self.home / ".local/state/loopx-context"))
         self.model = Model()
         self.env = {
-            "PATH": os.environ.get("PATH", os.defpath),
-            "HOME": str(self.home),
+            **account.environment_in_home(str(self.home)),
             "CODEX_HOME": str(self.codex_home),
             "CODEX_BIN": self.codex,
-            "LANG": "C.UTF-8",
         }
         self.config: dict[str, object] = {
             "model": _MODEL,
@@ -131,10 +130,10 @@ class Lab:
     def configure(self, settings: dict[str, object]) -> None:
         """Set keys of config.toml, and keep the hook trust that Codex has added. None removes a key."""
         path = self.codex_home / "config.toml"
-        _, opening, trust = (path.read_text() if path.exists() else "").partition("\n[hooks.state")
+        _, opening, trust = (path.read_text("utf-8") if path.exists() else "").partition("\n[hooks.state")
         self.config.update(settings)
         lines = [f"{name} = {json.dumps(value)}\n" for name, value in self.config.items() if value is not None]
-        path.write_text("".join(lines) + opening + trust)
+        path.write_text("".join(lines) + opening + trust, "utf-8")
 
     def driver(self) -> Driver:
         return Driver.start(str(self.project), env=self.env)

@@ -128,7 +128,7 @@ def _plan_mode(lab: Lab, codex: Driver) -> PlanModeScene:
     thread = codex.new_thread()
     lab.model.script.append(say(f"<proposed_plan>\n{_PLAN}</proposed_plan>\n"))
     codex.turn_in_mode(thread, "Plan the export.", "plan")
-    lab.model.script.append(shell("true", tokens=_TOKENS_THAT_FORCE_A_COMPACTION))
+    lab.model.script.append(shell("exit 0", tokens=_TOKENS_THAT_FORCE_A_COMPACTION))
     codex.turn_in_mode(thread, plan_mode.IMPLEMENT, "default")
     *_, before, after = lab.model.work
     held = replay_strictly(after.messages).documents.get(APPROVED_PLAN)
@@ -143,7 +143,7 @@ def _plan_mode(lab: Lab, codex: Driver) -> PlanModeScene:
 
 
 def _weakening(lab: Lab, codex: Driver) -> WeakeningScene:
-    (lab.project / "PLAN.md").write_text(_PLAN)
+    (lab.project / "PLAN.md").write_bytes(_PLAN.encode())
     lab.command("goal", "add", "PLAN.md")
     lab.model.script.append(patch(_CRITERION, _WEAKENED))
     shown = warnings(codex.turn(codex.new_thread(model=_PATCHING_MODEL), "Make the acceptance test pass."))
@@ -157,12 +157,13 @@ def _weakening(lab: Lab, codex: Driver) -> WeakeningScene:
 
 def _own_edits(lab: Lab, codex: Driver) -> OwnEditsScene:
     plan = lab.project / "PLAN.md"
-    plan.write_text(f"{_PLAN}\n{sample_plan().decode()}")
+    plan.write_bytes(f"{_PLAN}\n".encode() + sample_plan())
     tasks = [line for line in _PLAN.splitlines() if "[ ]" in line]
     lab.model.script.extend(patch(task, task.replace("[ ]", "[x]")) for task in tasks)
     codex.turn(thread := codex.new_thread(model=_PATCHING_MODEL))
     _, *echoes = lab.model.work[-1].messages
-    plan.write_text(plan.read_text().replace(f"{_CRITERION}\n", f"{_CRITERION}\n{_NEW_RULE.decode()}"))
+    criterion = f"{_CRITERION}\n".encode()
+    plan.write_bytes(plan.read_bytes().replace(criterion, criterion + _NEW_RULE))
     codex.turn(thread)
     messages = lab.model.work[-1].messages
     if replay_strictly(messages).documents[plan.name].text != plan.read_bytes():

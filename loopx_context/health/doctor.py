@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shlex
 
 from loopx_context.codex import binary
 from loopx_context.codex.hooks import barriers, definitions
@@ -16,6 +15,7 @@ from loopx_context.health import hook_checks, project_checks
 from loopx_context.health.findings import DoctorReport, Finding, failed
 from loopx_context.plans import projects
 from loopx_context.store.state import State
+from loopx_context.system import quoting
 
 
 def examine(state: State, directory: str, *, live: bool = False) -> DoctorReport:
@@ -44,7 +44,7 @@ def examine(state: State, directory: str, *, live: bool = False) -> DoctorReport
                 "state",
                 "problem",
                 f"{state.home} cannot be written",
-                f"free some disk space, or run `chmod -R u+rwX {shlex.quote(state.home)}`",
+                f"free some disk space, or run `chmod -R u+rwX {quoting.quote(state.home)}`",
             )
         )
     switches = filter(None, [barriers.in_this_environment(), barriers.in_the_daemon()])

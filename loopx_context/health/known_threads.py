@@ -16,6 +16,7 @@ from loopx_context.plans.registry import Project
 from loopx_context.store import journal
 from loopx_context.store.journal import JournalLine
 from loopx_context.store.state import State
+from loopx_context.system import ospath
 
 _LATEST_TRANSCRIPTS = 100  # Of the whole Codex home.
 
@@ -55,7 +56,7 @@ def _unserved(state: State, roots: set[str], served: set[str]) -> list[KnownThre
             )
             if meta is None or not meta.cwd or meta.session_id not in (None, meta.id):
                 continue
-            folder = os.path.realpath(meta.cwd)
+            folder = ospath.realpath(meta.cwd)
             if any(folder.startswith(root) for root in roots) and (root := projects.find(state, folder).root) in roots:
                 found.append(KnownThread(meta.id, root, [path], [], 0.0))
     return found

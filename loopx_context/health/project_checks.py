@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 from collections.abc import Iterator
 
@@ -26,6 +25,7 @@ from loopx_context.plans.finding import find_plans
 from loopx_context.plans.registry import Project
 from loopx_context.store import journal
 from loopx_context.store.state import State
+from loopx_context.system import ospath
 from loopx_context.system.reader import Reader
 from loopx_context.work import agenda, copies, location
 
@@ -156,7 +156,7 @@ def _recent(state: State, project: Project) -> Iterator[Finding]:
         entry.problem: entry.time
         for entry in journal.lines(state)
         if entry.problem and time.time() - entry.time < _RECENT_SECONDS
-        if Reader().relative(os.path.realpath(entry.cwd), project.root) is not None
+        if Reader().relative(ospath.realpath(entry.cwd), project.root) is not None
     }
     for problem, when in list(recent.items())[-_RECENT_PROBLEMS:]:
         message = f"at {time.strftime('%H:%M', time.localtime(when))} a hook reported: {problem}"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import shlex
 from collections import Counter
 
 from msgspec import Struct
@@ -15,6 +14,7 @@ from loopx_context.loopx.head import Acceptance, Head, Objective, Outcome, Requi
 from loopx_context.loopx.manager_inbox import Delegation, Inbox, Result
 from loopx_context.plans import documents
 from loopx_context.plans.entry import Entry, Problem
+from loopx_context.system import quoting
 from loopx_context.system.deadline import Deadline
 from loopx_context.system.reader import Reader
 from loopx_context.work.limits import first_that_fit
@@ -126,7 +126,7 @@ def _last_check(acceptance: Acceptance, criterion: str) -> str:
 
 def _work_of(agent: str, stored: Stored, goal: str) -> list[str]:
     parts = [_outcome(each, stored.head.acceptance) for each in stored.head.outcomes if each.owner_agent_id == agent]
-    command = _line(shlex.join(["loopx", "manager-inbox", "read", "--goal-id", goal, "--agent-id", agent]))
+    command = _line(quoting.join(["loopx", "manager-inbox", "read", "--goal-id", goal, "--agent-id", agent]))
     if delegations := [_delegation(each) for each in stored.inbox.open if each.agent_id == agent]:
         parts.append(f"## Open delegations\nBefore you take one up, run: {command}\n{_within_budget(delegations)}")
     if results := [_result(each) for each in stored.inbox.results if each.request.source_agent_id == agent]:
@@ -200,7 +200,7 @@ def _counts(stored: Stored, goal: str) -> list[str]:
     ]
     if not rows:
         return []
-    flag = _line(f"--goal-id {shlex.quote(goal)}")
+    flag = _line(f"--goal-id {quoting.quote(goal)}")
     return [
         "## Left out, since LoopX has bound this thread to no agent\n"
         + "".join(rows)

@@ -12,6 +12,7 @@ from loopx_context.errors import ContextError, cause
 from loopx_context.gate import ABSENT
 from loopx_context.plans import files
 from loopx_context.plans.projects import LOOPX_REGISTRY
+from loopx_context.system import ospath
 from loopx_context.system.deadline import Deadline
 from loopx_context.system.reader import Reader
 
@@ -131,7 +132,7 @@ class _Finder:
         """By id. LoopX skips a row that has none, and takes the first of two that share one."""
         try:
             if in_project:
-                data = files.read_bytes(self._reader, self._root, os.path.relpath(path, self._root), _MAX_BYTES)
+                data = files.read_bytes(self._reader, self._root, ospath.relpath(path, self._root), _MAX_BYTES)
             else:
                 data = self._reader.read(path, _MAX_BYTES + 1)
             if len(data) > _MAX_BYTES:
@@ -153,10 +154,10 @@ class _Finder:
 
     def _from_source(self, row: _Row) -> _Row:
         """A global row drops the goal documents and can be out of date, so its source counts where it exists."""
-        source = os.path.join(self._root, self._reader.expand_user(row.source_registry or ""))
+        source = ospath.join(self._root, self._reader.expand_user(row.source_registry or ""))
         if not row.source_registry or not self._reader.exists(source):
             return row
-        in_project = self._reader.relative(os.path.normpath(source), self._root) is not None
+        in_project = self._reader.relative(ospath.normpath(source), self._root) is not None
         return self._rows(source, in_project=in_project).get(str(row.id), row)
 
     def _resolve(self, start: str, path: str) -> str:
@@ -165,7 +166,7 @@ class _Finder:
             raise ValueError("it has too many Goals to read in time")
         if len(path) > _MAX_PATH or "\0" in path:
             raise ValueError(f"a path has a NUL character, or over {_MAX_PATH} characters")
-        return self._reader.resolve(os.path.join(start, self._reader.expand_user(path)))
+        return self._reader.resolve(ospath.join(start, self._reader.expand_user(path)))
 
     def _repo(self, row: _Row) -> str:
         return self._resolve(self._root, row.repo or ".")
@@ -175,8 +176,8 @@ class _Finder:
         folder, name = os.path.split(path)
         if len(name) > _MAX_PATH or "\0" in name:
             raise ValueError(f"a file name has a NUL character, or over {_MAX_PATH} characters")
-        place = os.path.normpath(os.path.join(self._resolve(repo, folder), name))
-        return self._reader.relative(place, self._root) or os.path.relpath(place, self._root)
+        place = ospath.normpath(ospath.join(self._resolve(repo, folder), name))
+        return self._reader.relative(place, self._root) or ospath.relpath(place, self._root)
 
     def _goal(self, row: _Row) -> LoopxGoal:
         repo = self._repo(row)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
@@ -11,6 +10,7 @@ from msgspec.structs import replace
 from loopx_context.codec.frame import digest
 from loopx_context.errors import Fault, printable, quoted
 from loopx_context.plans.documents import Role, goal_name
+from loopx_context.system import quoting
 
 if TYPE_CHECKING:
     from loopx_context.changes.chronicle import Chronicle
@@ -101,7 +101,7 @@ class File(Struct, frozen=True):
     @property
     def command(self) -> str:
         """The one that changes its settings. `goal add` would send a rule's file to every thread."""
-        return shlex.join(["goal", "follow", *self.rule_words] if self.rule_words else ["goal", "add", self.path])
+        return quoting.join(["goal", "follow", *self.rule_words] if self.rule_words else ["goal", "add", self.path])
 
     @property
     def has_tasks_of_a_plan(self) -> bool:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import codecs
 import os
-import shlex
 from collections.abc import Callable
 
 from loopx_context.errors import ContextError, cause
 from loopx_context.plans.entry import File
+from loopx_context.system import ospath, quoting
 from loopx_context.system.files import replace_below
 from loopx_context.system.reader import NotRegular, Reader
 
@@ -18,7 +18,7 @@ _UTF32_GROWTH = 4
 
 def target(reader: Reader, root: str, path: str) -> str:
     """Where `path` leads through any links, as a path from `root`."""
-    resolved = reader.resolve(os.path.join(root, path))
+    resolved = reader.resolve(ospath.join(root, path))
     inside = reader.relative(resolved, root)
     if inside is None:
         raise ContextError(
@@ -97,7 +97,7 @@ def _require_accepted(file: File, inside: str) -> None:
         problem = f"{file.path} now leads to {inside}, which you have not registered"
     else:
         problem = f"LoopX's registry now names {inside}, which you have not registered"
-    command = "goal add" if file.named_by_loopx else f"goal add {shlex.quote(file.path)}"
+    command = "goal add" if file.named_by_loopx else f"goal add {quoting.quote(file.path)}"
     raise ContextError("not_registered", problem, f"undo that change, or accept it with `loopx-context {command}`")
 
 
@@ -119,7 +119,7 @@ def _marked_encoding(data: bytes, declared: str | None) -> tuple[bytes, str]:
 def to_utf8(data: bytes, name: str, declared: str | None, command: str | None = None) -> bytes:
     """The encoding is that of a BOM, else the declared one, else UTF-8. It is never guessed."""
     _, encoding = _marked_encoding(data, declared)
-    command = command or f"goal add {shlex.quote(name)}"
+    command = command or f"goal add {quoting.quote(name)}"
     fix = f"save it as {declared or 'UTF-8'}, or name its encoding with `loopx-context {command} --encoding NAME`"
     try:
         text = data.decode(encoding).removeprefix("\ufeff").encode()

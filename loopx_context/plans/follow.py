@@ -15,6 +15,7 @@ from loopx_context.plans.layouts import LAYOUTS
 from loopx_context.plans.registry import Project, Rule
 from loopx_context.plans.tree import Tree
 from loopx_context.store.state import State
+from loopx_context.system import ospath
 from loopx_context.system.reader import Reader
 
 _PLANS_SHOWN = 8
@@ -22,11 +23,11 @@ _PLANS_SHOWN = 8
 
 def folder_in(project: Project, typed: str) -> str:
     """A folder as the user typed it, from the project's root. The root itself is ""."""
-    inside = Reader().relative(os.path.realpath(typed), project.root)
+    inside = Reader().relative(ospath.realpath(typed), project.root)
     if inside is None:
         fix = "run this command in its own project"
         raise ContextError("outside_project", f"{typed} is outside the project {project.root}", fix)
-    return "" if inside == "." else inside
+    return "" if inside == "." else ospath.as_on_disk(project.root, inside)
 
 
 def scope_in(project: Project, typed: str | None) -> str | None:
@@ -36,10 +37,11 @@ def scope_in(project: Project, typed: str | None) -> str | None:
 
 
 def pattern_rule(project: Project, typed: str) -> Rule:
+    typed = ospath.with_slashes(typed)
     folder = patterns.fixed_start(typed)
     rest = typed.removeprefix(folder).lstrip("/")
     if not rest:
-        folder, rest = os.path.split(os.path.abspath(typed))
+        folder, rest = os.path.split(ospath.abspath(typed))
     if {".", "..", ""}.intersection(rest.rstrip("/").split("/")) or rest.rstrip("/").endswith(patterns.ANY_FOLDERS):
         raise ContextError("usage", f"{typed} is not a pattern for plans", "write it like 'docs/plans/*.md'")
     return Rule(pattern=posixpath.join(patterns.literal(folder_in(project, folder or ".")), rest))

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import shlex
-
 from loopx_context import gate
 from loopx_context.codec.frame import digest
 from loopx_context.errors import ContextError, Fault, printable
@@ -13,6 +10,7 @@ from loopx_context.plans.entry import File
 from loopx_context.plans.registry import Project, Registry
 from loopx_context.store.state import State
 from loopx_context.store.table import TextTable, Write
+from loopx_context.system import ospath, quoting
 from loopx_context.system.reader import Reader
 
 SHARED_FILE = ".loopx-context.toml"
@@ -49,7 +47,7 @@ def pending(state: State, reader: Reader, project: Project) -> dict[str, Fault]:
             "not_confirmed", f"{SHARED_FILE} {what}", "run `loopx-context init` to see and accept it"
         )
     if not project.has_documents and (old := _former_root(state, reader, project)):
-        fix = f"if it was moved here, run `loopx-context init --from {shlex.quote(old)}`"
+        fix = f"if it was moved here, run `loopx-context init --from {quoting.quote(old)}`"
         found[old] = Fault("no_goal", f"The project {old} had Goals, and its folder is gone", fix)
     return found
 
@@ -73,7 +71,7 @@ def _former_root(state: State, reader: Reader, project: Project) -> str | None:
         except ContextError:
             continue
         marks = [goal.path for goal in old.goals] + [rule.mark for rule in old.rules]
-        is_here = bool(marks) and all(reader.entry(os.path.join(project.root, mark)) != gate.ABSENT for mark in marks)
+        is_here = bool(marks) and all(reader.entry(ospath.join(project.root, mark)) != gate.ABSENT for mark in marks)
         if is_here and reader.entry(root) == gate.ABSENT:
             return root
     return None

@@ -13,7 +13,7 @@ from itertools import islice
 from msgspec import Struct
 
 from loopx_context import gate
-from loopx_context.system import git
+from loopx_context.system import git, ospath
 from loopx_context.system.deadline import Deadline
 
 DAY = 24 * 60 * 60
@@ -52,7 +52,7 @@ def last_work(root: str, plans: Mapping[str, Sequence[str]]) -> dict[str, LastWo
     last_commit = {file: number for number, commit in reversed(list(enumerate(commits))) for file in commit.changed}
 
     def of_file(file: str) -> LastWork:
-        path = os.path.join(root, file)
+        path = ospath.join(root, file)
         try:
             if commits and file in blobs and _matches_blob(path, blobs[file]):
                 number = last_commit.get(file, len(commits) - 1)
@@ -72,11 +72,11 @@ def judged(time: float, later: Sequence[git.Commit]) -> LastWork:
 
 
 def _files(root: str, path: str) -> list[str]:
-    place = os.path.normpath(os.path.join(root, path))
+    place = ospath.normpath(ospath.join(root, path))
     if gate.entry(place) != gate.FOLDER:
         return [path]
     found = (f"{folder}/{name}" for folder, _, names in os.walk(place) for name in names if not name.startswith("."))
-    return [os.path.relpath(file, root) for file in islice(found, _MAX_FILES_OF_A_FOLDER)]
+    return [ospath.relpath(file, root) for file in islice(found, _MAX_FILES_OF_A_FOLDER)]
 
 
 def _matches_blob(path: str, blob: str) -> bool:

@@ -11,12 +11,13 @@ import re
 
 from loopx_context import gate
 from loopx_context.codex.transcript.records import Activity, Command, Patch, Prompt
-from loopx_context.plans import mentions, patterns, pointers
+from loopx_context.plans import mentions, pointers
 from loopx_context.plans.choice import Created, Edited, Opened, PlanEvent, PointerMoved, Prompted
 from loopx_context.plans.finding import FoundPlans
 from loopx_context.plans.pointers import Pointed
 from loopx_context.plans.thread_plans import Choice
-from loopx_context.system import commands
+from loopx_context.system import commands, ospath
+from loopx_context.system.reader import Reader
 
 _CLOCK_SLACK = 0.05  # A file's clock is coarser than the transcript's.
 _PATCH_SECONDS = 1.0
@@ -54,16 +55,18 @@ class PlanEvents:
 
     def _place(self, path: str) -> tuple[str, str]:
         """The checkout that `path` lies in, and the path from there. Both are empty for a path elsewhere."""
-        folder, name = os.path.split(os.path.normpath(os.path.join(self._root, path)))
-        real = os.path.join(os.path.realpath(folder), name)
-        checkout = next((each for each in self._checkouts if patterns.is_within(real, each)), "")
-        return checkout, os.path.relpath(real, checkout) if checkout else ""
+        folder, name = os.path.split(ospath.normpath(ospath.join(self._root, path)))
+        real = ospath.join(ospath.realpath(folder), name)
+        for checkout in self._checkouts:
+            if inside := Reader().relative(real, checkout):
+                return checkout, ospath.as_on_disk(checkout, inside)
+        return "", ""
 
     def _other(self, checkout: str) -> str | None:
         return None if checkout == self._root else checkout
 
     def _of_prompt(self, prompt: Prompt, choice: Choice) -> list[PlanEvent]:
-        found, text = self._found, prompt.text.partition(mentions.RUN_MARK)[0]
+        found, text = self._found, ospath.with_slashes(prompt.text).partition(mentions.RUN_MARK)[0]
         named = [*mentions.named(text, (*found.names, *found.named_only), [os.path.basename(self._root)])]
         named += [plan for rule in found.rules for plan in pointers.in_prompt(rule, text)]
         plans = [plan for plan in named if self._was_there(plan, prompt, choice) and found.own_paths(plan)]
@@ -111,7 +114,7 @@ class PlanEvents:
     def _opened_by(self, command: Command, choice: Choice) -> list[PlanEvent]:
         if not choice.first_turn:
             return []
-        places = [self._place(os.path.join(command.folder, path)) for path in commands.opened_paths(command.text)]
+        places = [self._place(ospath.join(command.folder, path)) for path in commands.opened_paths(command.text)]
         paths = [path for checkout, path in places if checkout == self._root]
         owners = {self._found.plan_with(path) for path in paths}
         plans = tuple(plan for plan in choice.on_offer if plan in owners or plan.partition("#")[0] in paths)

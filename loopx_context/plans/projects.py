@@ -10,9 +10,10 @@ from msgspec.structs import replace
 from loopx_context.errors import ContextError
 from loopx_context.plans.registry import Goal, Project, Registry, Rule
 from loopx_context.store.state import State
-from loopx_context.system import git
+from loopx_context.system import git, ospath
 from loopx_context.system.git import Worktree
-from loopx_context.system.reader import Reader, folded
+from loopx_context.system.ospath import folded
+from loopx_context.system.reader import Reader
 
 LOOPX_REGISTRY = ".loopx/registry.json"
 _MAX_BELOW = 50
@@ -50,7 +51,7 @@ def find(state: State, directory: str, reader: Reader | None = None) -> Project:
             return registry.project(root, sibling)
         return registry.project(root, origin, is_of_bare_clone=True)
 
-    start = folder = reader.resolve(directory if os.path.isabs(directory) else os.path.join(os.getcwd(), directory))
+    start = folder = reader.resolve(directory if os.path.isabs(directory) else ospath.join(ospath.getcwd(), directory))
     visited = []
     while True:
         visited.append(folder)
@@ -61,7 +62,7 @@ def find(state: State, directory: str, reader: Reader | None = None) -> Project:
         # Another repository is another project, unless it only keeps the home directory's dotfiles.
         if git.is_repository(reader, folder) and not _is_home(reader, folder):
             return registry.project(folder, folder)
-        if folder == "/":
+        if ospath.is_root(folder):
             return registry.project(start, start)
         folder = os.path.dirname(folder)
 
@@ -106,8 +107,9 @@ def in_scope(project: Project, folder: str, reader: Reader, chosen: tuple[str, .
 
 def path_in(root: str, typed: str) -> str | None:
     """A path as the user typed it, from the project's root. It still ends in the link, if it names one."""
-    folder, name = os.path.split(os.path.abspath(typed))
-    return Reader().relative(os.path.join(os.path.realpath(folder), name), root)
+    folder, name = os.path.split(ospath.abspath(typed))
+    path = Reader().relative(ospath.join(ospath.realpath(folder), name), root)
+    return path and ospath.as_on_disk(root, path)
 
 
 def roots(project: Project) -> set[str]:
@@ -131,4 +133,4 @@ def uses_loopx(project: Project, reader: Reader | None = None) -> bool:
 
 
 def _is_home(reader: Reader, folder: str) -> bool:
-    return reader.is_same_place(folder, reader.resolve(os.path.abspath(reader.expand_user("~"))))
+    return reader.is_same_place(folder, reader.resolve(ospath.abspath(reader.expand_user("~"))))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shlex
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -21,6 +20,7 @@ from loopx_context.plans.registry import Goal, Project
 from loopx_context.store.state import State
 from loopx_context.store.table import CacheTable, Row, Table, Write
 from loopx_context.store.texts import LAST_GOOD
+from loopx_context.system import ospath, quoting
 from loopx_context.system.deadline import Deadline
 from loopx_context.system.reader import Reader
 
@@ -107,7 +107,7 @@ def _role(goal: Goal, project: Project) -> Role:
 
 def blocker(fault: Fault, goal_id: str) -> Fault:
     """The fault with which `deliver` refuses to run, when a Goal that the user registered cannot be read."""
-    removal = f"loopx-context goal remove {shlex.quote(goal_id)}"
+    removal = f"loopx-context goal remove {quoting.quote(goal_id)}"
     return replace(fault, fix=f"{fault.fix}, or go on without this Goal with `{removal}`")
 
 
@@ -153,7 +153,7 @@ def _read(reader: Reader, file: File, deadline: Deadline) -> Entry:
 
 
 def _has_just_changed(file: File) -> bool:
-    path = os.path.realpath(os.path.join(file.root, file.path))
+    path = ospath.realpath(ospath.join(file.root, file.path))
     try:
         changed = os.stat(path if os.path.exists(path) else os.path.dirname(path)).st_mtime
     except OSError:
@@ -167,7 +167,7 @@ def _with_last_good(entry: Entry, file: File, last_good: bytes | None) -> Entry:
         entry = replace(entry, is_new_text=entry.text != last_good)
     elif last_good is not None and entry.condition != "over-limit":
         if fault.code == "missing" and file.link_may_move and (new := _new_name(file, len(last_good))):
-            command = f"loopx-context goal add {shlex.quote(new)}"
+            command = f"loopx-context goal add {quoting.quote(new)}"
             fix = f"{fault.fix}; or, if it is now {new} and you still want it delivered, run `{command}`"
             fault = replace(fault, fix=fix)
         entry = replace(entry, text=last_good, fault=fault)
@@ -187,7 +187,7 @@ def _new_name(missing: File, size: int) -> str | None:
             for name in names:
                 with suppress(OSError):
                     if name.endswith(extension) and os.lstat(f"{folder}/{name}").st_size == size:
-                        found.append(os.path.relpath(f"{folder}/{name}", missing.root))
+                        found.append(ospath.relpath(f"{folder}/{name}", missing.root))
         if len(found) == 1 and size > 0:
             return found[0]
     return None

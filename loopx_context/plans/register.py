@@ -21,6 +21,7 @@ from loopx_context.plans.registry import Goal, LoopxLink, Project
 from loopx_context.plans.tree import Tree
 from loopx_context.store.state import State
 from loopx_context.store.texts import LAST_GOOD
+from loopx_context.system import ospath
 from loopx_context.system.deadline import Deadline
 from loopx_context.system.reader import Reader
 
@@ -50,14 +51,14 @@ def likely_plans(root: str) -> list[str]:
             ranks = [rank for rank, word in enumerate(_PLAN_WORDS) if word in (*words, folder)]
             is_a_rule_book = folder == ".agent" and path.name == "PLANS.md"  # ExecPlans keeps its rules there.
             if ranks and path.is_file() and not is_a_rule_book:
-                ranked.append((depth, ranks[0], len(words), os.path.relpath(path, root)))
+                ranked.append((depth, ranks[0], len(words), ospath.relpath(str(path), root)))
     return [path for *_, path in sorted(ranked)]
 
 
 def _named_registry() -> str | None:
     """The path in $LOOPX_REGISTRY. It is stored with the Goal, since the user's environment does not reach hooks."""
     named = os.environ.get("LOOPX_REGISTRY")
-    return os.path.abspath(os.path.expanduser(named)) if named else None
+    return ospath.abspath(ospath.expanduser(named)) if named else None
 
 
 def loopx_goals(root: str) -> list[LoopxGoal]:
@@ -66,13 +67,13 @@ def loopx_goals(root: str) -> list[LoopxGoal]:
 
 def loopx_folder(root: str, path: str) -> str:
     """The nearest folder at or above `path` that has a LoopX registry, or else `root`."""
-    inside = (str(folder) for folder in (Path(path), *Path(path).parents) if folder.is_relative_to(root))
+    inside = (folder.as_posix() for folder in (Path(path), *Path(path).parents) if folder.is_relative_to(root))
     return next((folder for folder in inside if os.path.exists(f"{folder}/{projects.LOOPX_REGISTRY}")), root)
 
 
 def project_for_loopx(state: State, project: Project, place: str = ".") -> Project:
     """A LoopX project in a subfolder becomes a project of its own, since one repository can hold several."""
-    folder = loopx_folder(project.root, os.path.realpath(place))
+    folder = loopx_folder(project.root, ospath.realpath(place))
     registered = {loopx_folder(project.root, f"{project.root}/{goal.path}") for goal in project.goals if goal.loopx}
     if folder == project.root or folder in registered:  # Release 0.1.0 registered it for the whole repository.
         return project

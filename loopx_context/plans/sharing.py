@@ -18,7 +18,7 @@ from loopx_context.plans.invitations import SHARED_FILE
 from loopx_context.plans.layouts import LAYOUTS
 from loopx_context.plans.registry import Goal, Project, Rule, Shared
 from loopx_context.store.state import State
-from loopx_context.system import git
+from loopx_context.system import git, ospath
 from loopx_context.system.files import write_file
 from loopx_context.system.reader import Reader
 
@@ -75,8 +75,8 @@ def _check(entry: Entry) -> None:
     to_utf8(b" " * 4, entry.id, entry.encoding)  # This refuses an unknown encoding.
     paths = [entry.path] if isinstance(entry, Goal) else [entry.pattern, entry.folder]
     for path in filter(None, [*paths, entry.scope]):
-        is_plain = posixpath.normpath(path) == path.rstrip("/") and "\0" not in path
-        if not is_plain or path.startswith("/") or ".." in path.split("/"):
+        is_plain = posixpath.normpath(path) == path.rstrip("/") and "\0" not in path and path == ospath.spelled(path)
+        if not is_plain or ospath.split_root(path)[0] or ".." in path.split("/"):
             raise ValueError(f"{path} is not a plain path within the project")
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shlex
 import sys
 import time
 from collections.abc import Callable
@@ -15,7 +14,9 @@ from msgspec import UNSET
 from loopx_context import gate
 from loopx_context.errors import ContextError
 from loopx_context.store.table import DAMAGE, FORMAT, OtherFormat, Row, Table, Write, key
-from loopx_context.system.files import Lock, read_file, remove_file, write_file
+from loopx_context.system import ospath, quoting
+from loopx_context.system.files import open_file, read_at, read_file, remove_file, write_file
+from loopx_context.system.locks import Lock
 from loopx_context.system.reader import Reader
 
 T = TypeVar("T")
@@ -36,7 +37,7 @@ class State:
     """The user's state directory. Where a method is given a `reader`, the gate will notice when that row changes."""
 
     def __init__(self, home: str | None = None) -> None:
-        self.home = os.path.abspath(os.path.expanduser(home)) if home else gate.default_state_home()
+        self.home = ospath.abspath(ospath.expanduser(home)) if home else gate.default_state_home()
 
     def path(self, name: str) -> str:
         return f"{self.home}/{name}"
@@ -46,7 +47,7 @@ class State:
         folder = self.home
         if not os.path.isdir(os.path.dirname(self.path(name))):
             for part in ("", *name.split("/")[:-1]):
-                os.makedirs(folder := os.path.join(folder, part), 0o700, exist_ok=True)
+                os.makedirs(folder := ospath.join(folder, part), 0o700, exist_ok=True)
         return self.path(name)
 
     def lock(self, name: str) -> Lock:
@@ -133,8 +134,8 @@ class State:
     def append(self, row: Row[T], record: T) -> int:
         """Add a line to such a file, and tell the file's size. That is 0 if the line could not be added."""
         try:
-            with open(os.open(self.prepare(row.file), os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600), "a+b", 0) as file:
-                is_torn = file.tell() > 0 and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n"
+            with open(open_file(self.prepare(row.file), os.O_RDWR | os.O_APPEND | os.O_CREAT), "a+b", 0) as file:
+                is_torn = file.tell() > 0 and read_at(file.fileno(), 1, file.tell() - 1) != b"\n"
                 file.write((b"\n" if is_torn else b"") + row.table.encode(record))
                 return file.tell()
         except OSError:
@@ -152,11 +153,11 @@ class State:
                 remove_file(entry.path)
 
     def command(self, *arguments: str) -> str:
-        return shlex.join(self.argv(*arguments))
+        return quoting.join(self.argv(*arguments))
 
     def argv(self, *arguments: str) -> list[str]:
         """A command of ours that works from a model's shell, whatever its PATH and environment."""
-        script = os.path.join(os.path.dirname(sys.executable), "loopx-context")
+        script = os.path.join(os.path.dirname(sys.executable), f"loopx-context{ospath.PROGRAM_ENDING}")
         program = [script] if os.path.exists(script) else [sys.executable, "-P", "-m", "loopx_context"]
-        usual = self.home == os.path.expanduser(gate.DEFAULT_HOME)
+        usual = self.home == ospath.expanduser(gate.DEFAULT_HOME)
         return [*program, *([] if usual else ["--state-dir", self.home]), *arguments]

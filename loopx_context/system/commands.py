@@ -5,8 +5,10 @@ from __future__ import annotations
 import posixpath
 import re
 
+from loopx_context.system.ospath import folded
+
 # Patterns stay text until they are used, since compiling them all would slow every hook.
-_REDIRECTION = r">(?!>|\s*/dev/null|&)"
+_REDIRECTION = r">(?!>|\s*(?:/dev/null|\$null|(?i:nul)\b)|&)"
 _STEP = r"""(?:'[^'\n]*'|"[^"\n]*"|>&|&>|[^;|&\n])+"""
 _PATH_LIKE = r"""[^\s'"`=(),<>;]+"""
 _CODE_THAT_OPENS = r"\b(?:open|Path|readFile\w*)\("
@@ -16,6 +18,7 @@ _ONLY_READS = (
     r"\s*(?:(?:do|then|else|if|while|until|!)\s+)*"
     r"(?:(?:cat|cd|cut|diff|done|echo|fi|grep|head|jq|less|ls|nl|printf|pwd|rg|sleep|stat|tail|test|tree|true|wc|\[)"
     r"|cmp|file|md5sum|sha\d+sum|uniq|watch|awk(?!.*inplace)|sort(?!.*\s-o)"
+    r"|(?i:(?:Get|Select|Test|Measure|Format|Where|Sort)-\w+|Set-Location|Write-(?:Output|Host)|dir|gc|type|findstr)"
     r"|git(?! mv)|sed(?!.*\s(?:-\w*i|--in-place))|find(?!.*\s-(?:exec|delete)))(?:\s|$)"
 )
 _GIT = r"(?:\s*(?:do|then|else|if|while|until|!)\s)*\s*git\s+(?:-[cC]\s+\S+\s+|--\S+\s+)*(\S*)"
@@ -33,7 +36,9 @@ _GIT_THAT_WRITES_NO_FILE = {
     "status",
 }
 _SCRIPT_ARGUMENTS = r"(?m)^\s*(?:(?:bash|sh|python3?|node|pwsh)\s+\S+\.\w+|\S*/\S+|make|just)[ \t]+(.+)"
-_PRINTS_FILES = r"\s*\(?(?:(?:do|then|else)\s+)?(?:cat|bat|nl|sed|awk|head|tail|less|more|jq)\s"
+_PRINTS_FILES = (
+    r"\s*\(?(?:(?:do|then|else)\s+)?(?:cat|bat|nl|sed|awk|head|tail|less|more|jq|type|gc|(?i:Get-Content))\s"
+)
 _ARGUMENT = r"""'([^']*)'|"([^"]*)"|([^\s'"<()]+)"""
 _WORD = r"[^\W\d_]{4,}"
 
@@ -88,7 +93,8 @@ def opened_paths(command: str) -> list[str]:
 
 
 def _names_the_file(text: str, path: str) -> bool:
-    """By an end of its path, or by a pattern such as *.md."""
+    """By an end of its path, or by a pattern such as *.md. It may be spelt in another case or form."""
+    text, path = folded(text), folded(path)
     name = path.rpartition("/")[2]
     if " " in name:
         return has_name(text.replace("\\ ", " "), name)

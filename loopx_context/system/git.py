@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from loopx_context import gate
 from loopx_context.gate import FILE
+from loopx_context.system import ospath
 from loopx_context.system.reader import Reader
 
 MAX_WORKTREES = 100
@@ -145,7 +146,7 @@ def commits_passed(folder: str, since: float) -> list[str]:
 
     Only switches of branch, pulls, merges and rebases count, and only if nothing else has followed them.
     """
-    while not is_checkout(folder) and folder != "/":
+    while not is_checkout(folder) and not ospath.is_root(folder):
         folder = os.path.dirname(folder)
     log = f"{git_folder(Reader(), folder)}/logs/HEAD"
     try:
@@ -170,7 +171,10 @@ def _run(root: str, arguments: list[str], seconds: float) -> bytes | None:
     """What git prints, or None if it fails. The repository's config cannot make it run a program, or fetch."""
     import subprocess  # Slow to import, and few calls need it.
 
-    argv = ["git", "-C", root, "-c", "core.fsmonitor=false", *arguments]
+    programs = ospath.on_path("git")
+    if not programs:
+        return None
+    argv = [programs[0], "-C", root, "-c", "core.fsmonitor=false", *arguments]
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     environment |= {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1"}
     try:
@@ -186,7 +190,7 @@ def _named_git_folder(reader: Reader, folder: str) -> str | None:
 def _follow(reader: Reader, folder: str, pointer: str) -> str | None:
     try:
         text = os.fsdecode(reader.read(f"{folder}/{pointer}", _MAX_POINTER_BYTES))
-        return reader.resolve(os.path.join(folder, text.removeprefix("gitdir: ").rstrip("\r\n")))
+        return reader.resolve(ospath.join(folder, text.removeprefix("gitdir: ").rstrip("\r\n")))
     except (OSError, ValueError):
         return None
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 import errno
 import os
 import time
-import unicodedata
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar, cast
 
 from loopx_context import gate
-from loopx_context.system.files import open_below
+from loopx_context.system import ospath
+from loopx_context.system.files import open_below, open_file
+from loopx_context.system.ospath import folded
 
 T = TypeVar("T")
 Look = tuple[str, tuple[Hashable, ...], object]  # A name in gate.LOOKS, its arguments, and what it saw.
@@ -79,27 +80,33 @@ class Reader:
         return self.kind(path) != gate.ABSENT
 
     def resolve(self, path: str) -> str:
-        """As `os.path.realpath`, for an absolute path."""
-        resolved = "/"
-        parts = path.split("/")[::-1]
-        links = 0
+        """As `ospath.realpath`, for an absolute path."""
+        resolved, links = "/", 0
+
+        def parts_of(path: str) -> list[str]:
+            """The last first. A path that has a root starts the walk afresh."""
+            nonlocal resolved
+            root, rest = ospath.split_root(path)
+            if ospath.is_on_a_foreign_server(root):
+                raise OSError(errno.EXDEV, "it leads to another computer", path)
+            resolved = root or resolved
+            return rest.split("/")[::-1]
+
+        parts = parts_of(path)
         while parts:
-            following = os.path.normpath(os.path.join(resolved, parts.pop()))
+            following = ospath.normpath(ospath.join(resolved, parts.pop()))
             entry = self.entry(following)
             if not entry.startswith(gate.LINK):
                 resolved = following
-                continue
-            links += 1
-            if links > _MAX_LINKS:
+            elif (links := links + 1) > _MAX_LINKS:
                 raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), path)
-            target = entry.removeprefix(gate.LINK)
-            parts += target.split("/")[::-1]
-            if target.startswith("/"):
-                resolved = "/"
-        return resolved
+            else:
+                parts += parts_of(entry.removeprefix(gate.LINK))
+        # Windows also has short names such as PROGRA~1, and drives that stand for folders.
+        return ospath.realpath(resolved) if ospath.IS_WINDOWS else resolved
 
     def is_same_place(self, one: str, other: str) -> bool:
-        """macOS gives one folder many names, which differ in letter case or Unicode form."""
+        """macOS and Windows give one file many names, which differ in letter case or Unicode form."""
         if one == other:
             return True
         if folded(one) != folded(other):
@@ -111,7 +118,7 @@ class Reader:
         """The resolved `path` from `root` on, or None if it lies outside."""
         depth = len(root.rstrip("/").split("/"))
         parts = path.split("/")
-        if not self.is_same_place("/".join(parts[:depth]) or "/", root):
+        if not self.is_same_place("/".join(parts[:depth]) + ("/" if root.endswith("/") else ""), root):
             return None
         return "/".join(parts[depth:]) or "."
 
@@ -122,11 +129,11 @@ class Reader:
     def expand_user(self, path: str) -> str:
         if path.startswith("~"):
             self.variable("HOME")
-        return os.path.expanduser(path)
+        return ospath.expanduser(path)
 
     def read(self, path: str, limit: int = _NO_LIMIT) -> bytes:
         """Up to `limit` bytes of a regular file. Raises OSError, and never waits for a pipe."""
-        return self._read(path, limit, lambda: os.open(path, os.O_RDONLY | os.O_NONBLOCK))
+        return self._read(path, limit, lambda: open_file(path))
 
     def read_own(self, path: str) -> bytes:
         """As `read`, for a file that only we write, and always by replacing it. Its stamp is enough for the gate."""
@@ -138,7 +145,7 @@ class Reader:
 
     def read_below(self, root: str, name: str, limit: int) -> bytes:
         """As `read`, for a resolved name under `root`. It fails if a link has been put in the way since."""
-        return self._read(os.path.join(root, name), limit, lambda: open_below(root, name))
+        return self._read(ospath.join(root, name), limit, lambda: open_below(root, name))
 
     def _read(self, path: str, limit: int, open_it: Callable[[], int]) -> bytes:
         try:
@@ -151,7 +158,3 @@ class Reader:
             raise NotRegular(data)
         self.note(gate.content, (path, limit), gate.checksum(data))
         return data
-
-
-def folded(path: str) -> str:
-    return path.lower() if path.isascii() else unicodedata.normalize("NFD", path.casefold())

@@ -16,6 +16,7 @@ from loopx_context.errors import ContextError
 from loopx_context.plans.binding import Checkpoint
 from loopx_context.plans.thread_plans import binding_file
 from loopx_context.store.table import Write
+from loopx_context.system import ospath
 from loopx_context.threads.session import Handle, Session, busy
 from loopx_context.threads.update import read_thread
 
@@ -91,7 +92,7 @@ def verify(session: Session, parked: Checkpoint, found: Handle, flags: Settings,
     drift = [*_config_changes(session, parked).values(), *parked.settings.differences(flags)]
     if parked.account and parked.account != (now := account.fingerprint(session.client)):
         drift.append(f"account {parked.account} -> {now}")
-    if parked.settings.cwd and os.path.realpath(found.thread.cwd) != os.path.realpath(parked.settings.cwd):
+    if parked.settings.cwd and ospath.realpath(found.thread.cwd) != ospath.realpath(parked.settings.cwd):
         drift.append(f"directory {parked.settings.cwd} -> {found.thread.cwd}")
     elif not os.path.isdir(found.thread.cwd):
         drift.append(f"directory {found.thread.cwd} -> (gone)")

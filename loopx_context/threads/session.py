@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shlex
 import time
 import uuid
 from collections.abc import Container
@@ -27,6 +26,7 @@ from loopx_context.plans import binding, projects
 from loopx_context.plans.registry import Project
 from loopx_context.plans.thread_plans import binding_file
 from loopx_context.store.state import State
+from loopx_context.system import quoting
 from loopx_context.system.deadline import Deadline
 
 _BUSY_PATIENCE = 10.0
@@ -123,7 +123,7 @@ class Session:
 
     def deliver_command(self, *flags: str) -> str:
         """For a message that tells how to go on in this working thread."""
-        return shlex.join(["loopx-context", "deliver", *(["--plan", self.plan] if self.plan else []), *flags])
+        return quoting.join(["loopx-context", "deliver", *(["--plan", self.plan] if self.plan else []), *flags])
 
     def warn(self, warning: str) -> None:
         warning = warning.removeprefix("loopx-context: ")

@@ -1,8 +1,4 @@
-"""A folder of the ledger, held open so that no link can lead out of it.
-
-A path that is checked and then used can be swapped for a link in between. So the folder is opened once, each name is
-opened from that descriptor without following a link or waiting for a pipe, and what was opened is what is checked.
-"""
+"""A folder of the ledger, held open so that no link can lead out of it. Only regular files are used."""
 
 from __future__ import annotations
 
@@ -13,60 +9,53 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from loopx_context.errors import ContextError
-from loopx_context.system.files import open_below
+from loopx_context.system import folders
 from loopx_context.work.limits import too_large
 
 # One name is enough, since writers take turns. What a killed writer leaves here, the next one removes.
 _TEMPORARY = ".tmp-write"
-_AS_FOLDER = os.O_RDONLY | os.O_DIRECTORY
 
 
 class Folder:
-    def __init__(self, handle: int, path: str) -> None:
-        """`path` is for messages only."""
-        self._handle = handle
-        self.path = path
+    def __init__(self, opened: folders.OpenFolder) -> None:
+        self._opened = opened
+        self.path = opened.path
 
     @classmethod
     def below(cls, root: str, name: str) -> Folder:
-        path = os.path.join(root, name)
-        try:
-            return cls(open_below(root, name, _AS_FOLDER), path)
-        except OSError:
-            _require_folder(path, os.lstat(path))
-            raise
+        with cls(folders.OpenFolder(root)) as top:
+            return top.subfolder(name)
 
     def __enter__(self) -> Folder:
         return self
 
     def __exit__(self, *_: object) -> None:
-        os.close(self._handle)
+        self._opened.__exit__()
 
     def path_of(self, name: str) -> str:
         return f"{self.path}/{name}"
 
     def names(self) -> Iterator[str]:
-        """One at a time, so that the caller can stop in a huge folder."""
-        with os.scandir(self._handle) as entries:
-            for entry in entries:
-                yield entry.name
+        return self._opened.names()
 
     def subfolder(self, name: str) -> Folder:
         try:
-            return Folder(os.open(name, _AS_FOLDER | os.O_NOFOLLOW, dir_fd=self._handle), self.path_of(name))
-        except OSError:
-            _require_folder(self.path_of(name), os.lstat(name, dir_fd=self._handle))
+            return Folder(self._opened.subfolder(name))
+        except OSError as error:
+            error.filename = self.path_of(name)
+            with suppress(OSError):
+                _require_folder(self.path_of(name), self._opened.lstat(name))
             raise
 
     def make_subfolder(self, name: str) -> None:
         with suppress(FileExistsError):
-            os.mkdir(name, dir_fd=self._handle)
-            os.fsync(self._handle)
+            self._opened.mkdir(name)
+            self._opened.sync()
 
     def status(self, name: str) -> os.stat_result | None:
         """The status of a regular file, or None if nothing has that name. Anything else is refused."""
         try:
-            status = os.lstat(name, dir_fd=self._handle)
+            status = self._opened.lstat(name)
         except FileNotFoundError:
             return None
         _require_file(self.path_of(name), status)
@@ -75,7 +64,7 @@ class Folder:
     def open(self, name: str, flags: int = os.O_RDONLY) -> int:
         """A descriptor for a regular file. The caller closes it."""
         try:
-            handle = os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY, 0o666, dir_fd=self._handle)
+            handle = self._opened.open(name, flags)
         except OSError as error:
             self.status(name)  # Says "is a link", where the system says "too many levels of symbolic links".
             error.filename = self.path_of(name)
@@ -98,26 +87,25 @@ class Folder:
         try:
             with open(self.open(_TEMPORARY, os.O_WRONLY | os.O_CREAT | os.O_EXCL), "wb") as file:
                 if earlier:
-                    with suppress(OSError):  # Some file systems have no modes.
-                        os.fchmod(file.fileno(), earlier.st_mode & 0o777)
+                    folders.copy_permissions(earlier, file.fileno())
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())
-            os.replace(_TEMPORARY, name, src_dir_fd=self._handle, dst_dir_fd=self._handle)
+            self._opened.replace(_TEMPORARY, name)
         except BaseException:
             with suppress(OSError):
                 self._unlink(_TEMPORARY)
             raise
-        os.fsync(self._handle)
+        self._opened.sync()
 
     def remove(self, name: str) -> None:
         """Durable when it returns."""
         self._unlink(name)
-        os.fsync(self._handle)
+        self._opened.sync()
 
     def _unlink(self, name: str) -> None:
         try:
-            os.unlink(name, dir_fd=self._handle)
+            self._opened.unlink(name)
         except FileNotFoundError:
             pass
         except OSError as error:

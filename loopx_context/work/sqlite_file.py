@@ -9,8 +9,6 @@ SQLite would take, and undo what their journal shows to be unfinished.
 
 from __future__ import annotations
 
-import errno
-import fcntl
 import io
 import os
 import time
@@ -19,6 +17,8 @@ from contextlib import ExitStack, contextmanager
 
 from loopx_context.errors import ContextError
 from loopx_context.system.deadline import Deadline
+from loopx_context.system.files import CAN_REPLACE_AN_OPEN_FILE
+from loopx_context.system.locks import try_lock
 from loopx_context.work.folder import Folder, read_whole
 from loopx_context.work.limits import MAX_DATABASE_BYTES
 from loopx_context.work.location import DATABASE
@@ -65,7 +65,10 @@ def _locked(folder: Folder, deadline: Deadline, *, for_writing: bool) -> Iterato
                 # A journal, or the lack of one, says nothing about a file that has been replaced since it was opened.
                 current = folder.status(DATABASE)
                 if current and os.path.samestat(current, os.fstat(database.fileno())):
-                    yield _committed(folder, database, journal)
+                    image = _committed(folder, database, journal)
+                    if not CAN_REPLACE_AN_OPEN_FILE:  # Then a program that has it open keeps us out, lock or no lock.
+                        opened.close()
+                    yield image
                     return
         if deadline.passed:
             problem = f"another process keeps {folder.path_of(DATABASE)} locked"
@@ -74,15 +77,9 @@ def _locked(folder: Folder, deadline: Deadline, *, for_writing: bool) -> Iterato
 
 
 def _try_lock(database: io.FileIO, *, for_writing: bool) -> bool:
-    try:
-        fcntl.lockf(database, fcntl.LOCK_SH | fcntl.LOCK_NB, _SHARED_LENGTH, _SHARED_START)
-        if for_writing:
-            fcntl.lockf(database, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, _RESERVED_BYTE)
-    except OSError as error:
-        if error.errno in (errno.EAGAIN, errno.EACCES):
-            return False
-        raise
-    return True
+    return try_lock(database.fileno(), is_shared=True, span=(_SHARED_START, _SHARED_LENGTH)) and (
+        not for_writing or try_lock(database.fileno(), span=(_RESERVED_BYTE, 1))
+    )
 
 
 def _committed(folder: Folder, database: io.FileIO, journal: io.FileIO | None) -> bytes:

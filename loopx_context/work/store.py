@@ -12,8 +12,9 @@ import msgspec
 
 from loopx_context.errors import ContextError, cause
 from loopx_context.store.state import check_format
+from loopx_context.system import ospath
 from loopx_context.system.deadline import Deadline
-from loopx_context.system.files import Lock
+from loopx_context.system.locks import Lock
 from loopx_context.work import sqlite_store
 from loopx_context.work.file_store import FileStore
 from loopx_context.work.folder import Folder
@@ -44,7 +45,7 @@ def create(root: str, wanted: Kind | None) -> Kind:
     """Create the ledger, or adopt the one that is there, and return its kind."""
     with _explained(root):
         with suppress(FileExistsError):
-            os.mkdir(os.path.join(root, FOLDER))
+            os.mkdir(ospath.join(root, FOLDER))
         with Folder.below(root, FOLDER) as folder, _writers_lock(folder, _WRITE_SECONDS):
             existing = _kind(folder) if folder.status(MANIFEST) else None
             if existing and wanted not in (None, existing):
@@ -120,6 +121,6 @@ def _explained(root: str) -> Iterator[None]:
         reason = cause(error)
         if isinstance(error.filename, str):
             reason = f"{os.path.basename(error.filename)}: {reason}"
-        problem = f"the ledger in {os.path.join(root, FOLDER)} cannot be used ({reason})"
+        problem = f"the ledger in {ospath.join(root, FOLDER)} cannot be used ({reason})"
         fix = "check that it is intact, and that a sandboxed Codex was started in the project's root"
         raise ContextError("bad_ledger", problem, fix) from None

@@ -70,12 +70,11 @@ def test_the_api_example_runs(desk):
     assert desk.program(sys.executable, "-c", example).returncode == 0
 
 
-@pytest.mark.parametrize(("module", "status"), [("cli.main", 1), ("hook", 0)])
-def test_windows_is_told_in_one_line_that_it_needs_wsl(desk, module, status):
-    windows = "import sys; sys.platform = 'win32'; sys.modules['fcntl'] = sys.modules['pwd'] = None"
-    result = desk.program(sys.executable, "-c", f"{windows}; from loopx_context.{module} import main; main()")
-    assert (result.returncode, result.stdout, result.stderr.count(b"\n")) == (status, b"", 1)
-    assert b"WSL" in result.stderr
+def test_with_too_old_a_python_run_says_so_and_leaves_nothing(desk):
+    old = desk.write("#!/bin/sh\nexit 1\n", "python3.9")
+    old.chmod(0o755)
+    result = desk.program(sys.executable, str(ROOT / "run"), "demo", env={"PYTHON": str(old), "VENV": "venv"})
+    assert (b"needs Python 3.11" in result.stderr, list(desk.project.iterdir())) == (True, [old])
 
 
 def test_help_groups_every_command_once_with_the_everyday_ones_first(desk):

@@ -20,7 +20,7 @@ from loopx_context.codex.server import config
 from loopx_context.codex.server.config import HookState
 from loopx_context.errors import ContextError, cause
 from loopx_context.store.state import State
-from loopx_context.system.files import Lock
+from loopx_context.system.locks import Lock
 
 
 def config_path() -> str:

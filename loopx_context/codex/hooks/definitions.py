@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-import shlex
 import subprocess
 import sys
 from collections.abc import Collection, Sequence
@@ -20,6 +19,7 @@ from loopx_context.codex.hooks.protocol import EVENTS, GUARD, STOP
 from loopx_context.codex.server.rpc import Client
 from loopx_context.errors import cause
 from loopx_context.store.state import State
+from loopx_context.system import ospath, processes, quoting
 
 # Python's `site` takes a quarter of its start, and the gate needs no library. So the command goes without it (-S), and
 # names the folder that holds this package. If the package has left that folder, as when the environment was rebuilt
@@ -28,6 +28,7 @@ _FIND_PACKAGE = (
     "import sys, posix; folder = sys.argv.pop(1); "
     'sys.path.append(folder) if posix.access(folder + "/loopx_context", 0) else __import__("site").main()'
 )
+_FIND_PACKAGE_ON_WINDOWS = "import sys; sys.path.append(sys.argv.pop(1))"  # It can have no quotation mark.
 _PLUGIN_PROGRAM = "loopx-context-hook"
 
 
@@ -40,18 +41,21 @@ def hook_argv(state: State) -> list[str]:
     # -E and -P keep the environment and the project's own files from choosing the code that runs.
     flags = ["-E", "-P", "-S", "-X", "utf8"]
     folder = Path(loopx_context.__file__).parent.parent
-    return [str(stable), *flags, "-c", f"{_FIND_PACKAGE}; {ENTRY}", str(folder), state.home]
+    finding = _FIND_PACKAGE_ON_WINDOWS if ospath.IS_WINDOWS else _FIND_PACKAGE
+    return [str(stable), *flags, "-c", f"{finding}; {ENTRY}", str(folder), state.home]
 
 
 def handlers(state: State) -> dict[str, dict[str, Any]]:
     """By event: the handler to install, pinned to this interpreter and state directory.
 
     Each command runs the hook a second time if the first run was killed; hook.py has the other half of that.
+    On Windows it does not, since PowerShell 5.1 has no `||`.
     """
     definitions = json.loads(Path(__file__).with_name("hooks.json").read_bytes())["hooks"]
     found = {event: groups[0]["hooks"][0] for event, groups in definitions.items()}
+    command = quoting.for_any_shell(hook_argv(state))
     for handler in found.values():
-        handler["command"] = handler["command"].replace(_PLUGIN_PROGRAM, shlex.join(hook_argv(state)))
+        handler["command"] = command if ospath.IS_WINDOWS else handler["command"].replace(_PLUGIN_PROGRAM, command)
     return found
 
 
@@ -61,6 +65,9 @@ def start_failure(argv: Sequence[str]) -> str | None:
         result = subprocess.run(argv, input=b"{}", capture_output=True, cwd="/", timeout=60)
     except (OSError, subprocess.TimeoutExpired) as error:
         return cause(error)
+    if result.returncode == 0 and ospath.IS_WINDOWS:  # There the shell's rules for quoting can still spoil it.
+        status, output = processes.run_in_shell([], quoting.for_any_shell(argv), "/", 60, 400)
+        return None if status == 0 else output.decode(errors="replace").strip() or f"exit status {status}"
     last_line = result.stderr.decode(errors="replace").strip().rpartition("\n")[2]
     return (last_line or f"exit status {result.returncode}") if result.returncode else None
 
@@ -91,6 +98,9 @@ class ListedHook(msgspec.Struct, rename="camel"):
     matcher: str | None = None
     additional_context_limit: int | None = None
 
+    def __post_init__(self) -> None:
+        self.source_path = ospath.spelled(self.source_path)
+
     @property
     def event(self) -> str:
         return self.event_name[:1].upper() + self.event_name[1:]
@@ -103,7 +113,7 @@ class ListedHook(msgspec.Struct, rename="camel"):
     def argv(self) -> tuple[str, ...]:
         """The command's words, up to its `||`."""
         try:
-            return tuple(takewhile(lambda word: word != "||", shlex.split(self.command or "")))
+            return tuple(takewhile(lambda word: word != "||", quoting.words_of(self.command or "")))
         except ValueError:
             return (self.command or "",)
 
@@ -124,7 +134,8 @@ class ListedHook(msgspec.Struct, rename="camel"):
         """This hook as an entry of hooks.json, but for another state directory."""
         command = self.command or ""
         if self.state_home:
-            command = command.replace(f" {shlex.quote(self.state_home)} ||", f" {shlex.quote(state.home)} ||")
+            old, new = (quoting.for_any_shell(argv) for argv in (self.argv, (*self.argv[:-1], state.home)))
+            command = command.replace(old, new)
         limit = (
             {} if self.additional_context_limit is None else {"additionalContextLimit": self.additional_context_limit}
         )
@@ -154,4 +165,4 @@ class _HookLists(msgspec.Struct):
 
 
 def list_hooks(client: Client, cwd: str) -> HookList:
-    return client.call("hooks/list", _HookLists, cwds=[cwd]).data[0]
+    return client.call("hooks/list", _HookLists, cwds=[ospath.native(cwd)]).data[0]

@@ -15,6 +15,7 @@ import msgspec
 from loopx_context.codex.home import codex_home
 from loopx_context.codex.hooks.definitions import is_our_command, snake_case
 from loopx_context.errors import ContextError, cause
+from loopx_context.system import ospath
 from loopx_context.system.files import write_file
 
 # The file is the user's, and fields that we do not know must survive, so it is not read into structs.
@@ -73,7 +74,12 @@ class HooksFile:
 
     def _hooks_in(self, content: JsonObject) -> list[PlacedHook]:
         return [
-            PlacedHook(f"{self.path}:{snake_case(event)}:{group_index}:{index}", event, group.get("matcher"), handler)
+            PlacedHook(
+                f"{ospath.native(self.path)}:{snake_case(event)}:{group_index}:{index}",
+                event,
+                group.get("matcher"),
+                handler,
+            )
             for event, groups in content.get("hooks", {}).items()
             for group_index, group in enumerate(groups)
             for index, handler in enumerate(group.get("hooks", []))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -23,6 +22,7 @@ from loopx_context.codex.server.rpc import Client, Refused
 from loopx_context.codex.utf8 import is_utf8, not_utf8, require_utf8_hook
 from loopx_context.errors import ContextError
 from loopx_context.store.state import State
+from loopx_context.system import ospath
 from loopx_context.system.deadline import Deadline
 
 _THROWAWAY = (
@@ -53,7 +53,7 @@ class Installation:
 
     def is_current(self) -> bool:
         with Client.start(codex_home()) as client:
-            self._warn_about_folder(client, os.getcwd())
+            self._warn_about_folder(client, ospath.getcwd())
             if self.file.changed or self._other_file.changed or repair_is_pending():
                 return False
             return all(hook.runs for hook in _loaded_hooks(client, self.file))

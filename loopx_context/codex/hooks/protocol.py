@@ -1,13 +1,14 @@
 """What Codex gives a hook on stdin, and what it accepts on stdout."""
 
 import json
-import os
 import re
 
 import msgspec
+from msgspec.structs import replace
 
 from loopx_context.codex.thread_state import Call, Occasion
 from loopx_context.codex.transcript.records import Activity, Command, Patch, Prompt
+from loopx_context.system import ospath
 
 SESSION_START = "SessionStart"
 PROMPT = "UserPromptSubmit"
@@ -76,8 +77,8 @@ class Event(msgspec.Struct, frozen=True):
         if not isinstance(text, str) or self.name == GUARD:  # That call has done nothing yet.
             return None
         if self.tool_name != "apply_patch":
-            return Command(text, self.cwd or "", now - _USUAL_COMMAND_SECONDS, now)
-        changes = [(kind, os.path.join(self.cwd or "", path)) for kind, path in re.findall(_PATCHED_FILE, text)]
+            return Command(ospath.with_slashes(text), self.cwd or "", now - _USUAL_COMMAND_SECONDS, now)
+        changes = [(kind, ospath.join(self.cwd or "", path)) for kind, path in re.findall(_PATCHED_FILE, text)]
         added = tuple(path for kind, path in changes if kind != "Update File")
         return Patch(tuple(path for _, path in changes), added, now)
 
@@ -88,7 +89,8 @@ def parse(stdin: bytes) -> Event | None:
         event = msgspec.json.decode(stdin.decode(errors="replace"), type=Event)
     except msgspec.ValidationError:
         return None
-    return event if event.name in OCCASIONS else None
+    cwd, transcript = (path and ospath.spelled(path) for path in (event.cwd, event.transcript_path))
+    return replace(event, cwd=cwd, transcript_path=transcript) if event.name in OCCASIONS else None
 
 
 def reply(event: str, context: str, warning: str, denial: str | None = None) -> bytes:

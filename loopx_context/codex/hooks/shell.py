@@ -7,10 +7,10 @@ anything, Codex no longer reads our reply as JSON, and would pass it to the mode
 from __future__ import annotations
 
 import os
-import pwd
 
 from msgspec import Struct
 
+from loopx_context.system import account
 from loopx_context.system.deadline import Deadline
 
 _PATIENCE = 6.0
@@ -24,7 +24,9 @@ class Interference(Struct, frozen=True):
 
 
 def interference(deadline: Deadline) -> Interference | None:
-    shell = _account_shell()
+    shell = account.login_shell()
+    if shell is None:
+        return None
     if os.path.basename(shell) == "zsh":
         start_up_file = "~/.zshenv (or the system's zshenv)"
     elif named := os.environ.get("BASH_ENV"):
@@ -56,10 +58,3 @@ def interference(deadline: Deadline) -> Interference | None:
             "Codex hides loopx-context's warnings, and edits to the Goal reach the model only at your next prompt"
         )
     return Interference(f"{start_up_file} prints {text[:60]!r} at every hook, so {consequence}")
-
-
-def _account_shell() -> str:
-    try:
-        return pwd.getpwuid(os.getuid()).pw_shell
-    except KeyError:
-        return ""

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import fcntl
 import glob
-import os
-import socket
-import struct
 from contextlib import suppress
 
 from loopx_context.codex.home import codex_home
-from loopx_context.system.files import read_file
+from loopx_context.system import account
+from loopx_context.system.locks import try_lock
 
 
 def socket_path() -> str:
@@ -18,26 +15,17 @@ def socket_path() -> str:
 
 
 def is_open_somewhere(thread: str | None = None) -> bool:
-    """Whether some Codex process holds the thread's writer lock; or that of any thread."""
+    """Whether some Codex process holds the thread's writer lock, or any thread's; and may have a socket."""
+    if not account.HAS_UNIX_SOCKETS:
+        return False
     folder = glob.escape(f"{codex_home()}/thread-writer-locks")
     for path in glob.glob(f"{folder}/{glob.escape(thread) if thread else '*'}.lock"):
-        try:
-            with open(path, "rb") as lock:
-                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-        except OSError:
-            continue
+        with suppress(OSError), open(path, "rb") as lock:
+            if not try_lock(lock.fileno(), is_shared=True):
+                return True
     return False
 
 
 def variable(name: str) -> str | None:
-    """From the server's environment, which its hooks get. Only Linux tells."""
-    with suppress(OSError, AttributeError), socket.socket(socket.AF_UNIX) as connection:
-        connection.settimeout(1)
-        connection.connect(os.path.realpath(socket_path()))
-        process, _, _ = struct.unpack("3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
-        for entry in os.fsdecode(read_file(f"/proc/{process}/environ")).split("\0"):
-            if entry.startswith(f"{name}="):
-                return entry.partition("=")[2]
-    return None
+    """From the server's environment, which its hooks get."""
+    return account.variable_of_server(socket_path(), name)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from contextlib import suppress
 
 import msgspec
@@ -10,6 +9,7 @@ import msgspec
 from loopx_context.codex.server.settings import ApprovalPolicy, Sandbox, Settings
 from loopx_context.codex.transcript import schema, stored
 from loopx_context.codex.transcript.lines import Scanner
+from loopx_context.system import ospath
 
 _SETTINGS_WORDS = (b'"session_meta"', b'"turn_context"', b'"thread_settings_applied"')
 _TURN_WORDS = (b'"task_started"', b'"task_complete"', b'"turn_aborted"')
@@ -125,7 +125,7 @@ def _in_a_profile(place: _Place, stated: _Stated) -> list[str]:
         return [place.path or place.pattern or ""]
     if place.value.kind != "project_roots":
         return [f":{place.value.kind}"]
-    return [os.path.normpath(f"{root}/{place.value.subpath or ''}") for root in stated.workspace_roots or [stated.cwd]]
+    return [ospath.normpath(f"{root}/{place.value.subpath or ''}") for root in stated.workspace_roots or [stated.cwd]]
 
 
 def _latest(path: str) -> _Stated | None:
@@ -188,7 +188,7 @@ def _stated_in(line: schema.Line) -> _Provider | _Stated | None:
 
 def _settings(stated: _Stated) -> Settings:
     return Settings(
-        cwd=stated.cwd,
+        cwd=ospath.spelled(stated.cwd),
         model=stated.model,
         provider=stated.model_provider_id,
         effort=stated.effort or stated.reasoning_effort,

@@ -17,6 +17,7 @@ from loopx_context.codex.home import codex_home
 from loopx_context.codex.server import daemon, transport
 from loopx_context.codex.utf8 import not_utf8, require_utf8
 from loopx_context.errors import ContextError
+from loopx_context.system import account
 from loopx_context.system.deadline import Deadline
 
 T = TypeVar("T")
@@ -98,7 +99,11 @@ class Client:
         """The user's running server, if there is one."""
         path = daemon.socket_path()
         try:
-            return cls(transport.Socket(path), name=_NAMELESS_CLIENT) if os.path.exists(path) else None
+            return (
+                cls(transport.Socket(path), name=_NAMELESS_CLIENT)
+                if account.HAS_UNIX_SOCKETS and os.path.exists(path)
+                else None
+            )
         except OSError:
             return None
 

@@ -1,6 +1,6 @@
 """A thread's settings. Codex forgets some on resume and fork, so they are read, passed again and compared.
 
-A binding stores them, so every hook that reads one imports this module: it must need nothing but msgspec.
+A binding stores them, so every hook that reads one imports this module: it must need no library but msgspec.
 """
 
 from __future__ import annotations
@@ -8,6 +8,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 import msgspec
+
+from loopx_context.system import ospath
 
 SANDBOX_MODES = ("read-only", "workspace-write", "danger-full-access")  # The strictest first.
 APPROVAL_POLICIES = ("untrusted", "on-request", "never")
@@ -95,7 +97,7 @@ class Settings(msgspec.Struct, frozen=True):
                 "exclude_tmpdir_env_var": self.sandbox.exclude_tmpdir_env_var,
             }
         return {
-            "cwd": self.cwd,
+            "cwd": self.cwd and ospath.native(self.cwd),
             "model": self.model,
             "modelProvider": self.provider,
             "approvalPolicy": self.approval_policy,

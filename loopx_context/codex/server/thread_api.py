@@ -12,6 +12,7 @@ import msgspec
 from loopx_context.codex.server.rpc import Client, Refused
 from loopx_context.codex.server.settings import ApprovalPolicy, Overrides, Sandbox, Settings, merged
 from loopx_context.errors import ContextError
+from loopx_context.system import account, ospath
 from loopx_context.system.deadline import Deadline
 
 # A server whose client was killed holds its threads for a moment longer, so a locked thread is tried again.
@@ -34,6 +35,9 @@ class Thread(msgspec.Struct, rename="camel"):
     forked_from_id: str | None = None
     parent_thread_id: str | None = None  # In a subagent.
     created_at: float = 0.0
+
+    def __post_init__(self) -> None:
+        self.cwd, self.path = ospath.spelled(self.cwd), self.path and ospath.spelled(self.path)
 
     @property
     def transcript(self) -> str:
@@ -64,7 +68,7 @@ class Opened(msgspec.Struct, rename="camel"):
     def settings(self) -> Settings:
         sandbox = msgspec.structs.replace(self.sandbox, writable_roots=self.sandbox.writable_roots - {self.cwd})
         return Settings(
-            cwd=self.cwd,
+            cwd=ospath.spelled(self.cwd),
             model=self.model,
             provider=self.model_provider,
             effort=self.reasoning_effort,
@@ -166,6 +170,7 @@ def resume(client: Client, thread: str, settings: Settings, overrides: Overrides
                 raise
             if deadline.passed:
                 holder = "another Codex process, which has locked it and which loopx-context cannot connect to"
+                holder += "" if account.HAS_UNIX_SOCKETS else " on Windows"
                 fix = "close the thread there and run this again, or keep working there and let the hooks send the Goal"
                 raise ContextError("thread_locked", f"thread {thread} is open in {holder}", fix) from None
             time.sleep(0.1)

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 import queue
-import signal
 import subprocess
 import threading
 from collections import deque
@@ -13,6 +11,7 @@ from contextlib import suppress
 from typing import IO, Protocol
 
 from loopx_context.errors import ContextError, cause
+from loopx_context.system import ospath, processes
 
 _EXIT_SECONDS = 5.0
 _END = b""  # In a queue: no more messages follow.
@@ -34,13 +33,8 @@ class Transport(Protocol):
 
 class Stdio:
     def __init__(self, argv: Sequence[str], cwd: str | None, env: Mapping[str, str] | None) -> None:
-        pipe = subprocess.PIPE
         try:
-            # Ctrl-C goes to the terminal's whole process group, and would end the server in the middle of a turn.
-            # In a session of its own it stays up, and we interrupt the turn in good order.
-            self.process = subprocess.Popen(
-                argv, cwd=cwd, env=env, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
-            )
+            self.process = processes.Group(argv, cwd, env)
         except OSError as error:
             raise ContextError("no_codex", f"{argv[0]} does not start ({cause(error)})", "reinstall Codex") from None
         self._outbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
@@ -94,9 +88,7 @@ class Stdio:
 
     def kill(self) -> None:
         """End the server's process group, which also holds the real binary behind npm's launcher."""
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.wait()
+        self.process.kill_all()
 
 
 class Socket:
@@ -112,7 +104,7 @@ class Socket:
             # It sends a stream of notifications. With a bounded queue, one that we leave unread would stall the socket.
             limits = {"max_size": None, "max_queue": None, "ping_interval": None}
             connection = unix_connect(
-                os.path.realpath(path), compression=None, open_timeout=5, close_timeout=1, **limits
+                ospath.realpath(path), compression=None, open_timeout=5, close_timeout=1, **limits
             )
             self._connection = connection.__enter__()
         except WebSocketException as error:

@@ -16,6 +16,7 @@ from loopx_context.codex.transcript import schema
 from loopx_context.codex.transcript.lines import Scanner
 from loopx_context.codex.transcript.parse import PROMPT_WORDS, TURN_END_WORDS
 from loopx_context.codex.transcript.records import Activity, Command, HookRan, Patch, Prompt, Script
+from loopx_context.system import ospath
 
 PATCH_WORDS = (b'"FileChange"', b'"patch_apply_end"')
 CALL_WORDS = (b'"CommandExecution"', b'_call"', b'_call_output"', b'"task_started"', b'"task_complete"')
@@ -82,7 +83,9 @@ def with_scripts(
                 ran = line.read(schema.CommandExecution)
                 if ran.command and ran.source != "user_shell":
                     started = _earliest_start(line.started or time, call_times)
-                    commands.append(Command(ran.command[-1], _folder(ran.cwd), started, time))
+                    commands.append(
+                        Command(ospath.with_slashes(ran.command[-1]), ospath.of_url(ran.cwd), started, time)
+                    )
                     found.append(commands[-1])
                     running.pop(ran.id, None)
     return [*found, *(_with_its_commands(cell, commands, now) for cell in ended_cells), *running.values()]
@@ -124,7 +127,7 @@ def _call(item: schema.ResponseItem, time: float, now: float) -> Command | Scrip
     if str(item.name).startswith("mcp__") or str(item.namespace).startswith("mcp__"):
         return Script(str(item.arguments), time, now, is_running=True)
     asked = msgspec.json.decode(str(item.arguments), type=schema.ShellArguments)
-    return Command(asked.cmd, asked.workdir or "", time, now, is_running=True)
+    return Command(ospath.with_slashes(asked.cmd), ospath.spelled(asked.workdir or ""), time, now, is_running=True)
 
 
 def _earliest_start(noted: float, call_times: list[float]) -> float:
@@ -139,16 +142,8 @@ def _prompt(message: schema.UserMessage, time: float) -> Prompt:
     return Prompt("\n".join([message.text, *mentions]), time, is_unattended=is_unattended)
 
 
-def _folder(url: str) -> str:
-    if "%" in url:
-        from urllib.parse import unquote  # Slow to import.
-
-        url = unquote(url)
-    return url.removeprefix("file://")
-
-
 def _patch(item: schema.FileChange, time: float) -> Patch:
-    changes = {change.move_path or path: change for path, change in item.changes.items()}
+    changes = {ospath.spelled(change.move_path or path): change for path, change in item.changes.items()}
     return Patch(
         written=tuple(path for path, change in changes.items() if change.type != "delete"),
         added=tuple(path for path, change in changes.items() if change.type == "add" or change.move_path),

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Iterator
 
 from loopx_context.codec.frame import MARKER
+from loopx_context.system.files import open_file, read_at
 
 _PIECE = 1 << 20
 _OVERLAP = 32  # Longer than any word that is looked for.
@@ -35,7 +36,7 @@ class Scanner:
     def __iter__(self) -> Iterator[bytes]:
         if not os.path.isfile(self._path):
             raise FileNotFoundError(2, "not a regular file", self._path)
-        with open(self._path, "rb", buffering=0) as file:
+        with open(open_file(self._path), "rb", buffering=0) as file:
             while not self.finished and self.offset < self._pause_at:
                 piece = next(_pieces(file.fileno(), self.offset, self._end), b"")
                 if b"\n" in piece:
@@ -78,7 +79,7 @@ class Scanner:
 
 
 def _pieces(handle: int, start: int, end: int) -> Iterator[bytes]:
-    while start < end and (piece := os.pread(handle, min(_PIECE, end - start), start)):
+    while start < end and (piece := read_at(handle, min(_PIECE, end - start), start)):
         start += len(piece)
         yield piece
 

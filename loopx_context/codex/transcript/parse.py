@@ -7,6 +7,7 @@ from loopx_context.codex import patches
 from loopx_context.codex.hooks.protocol import NEW_CONTEXT_TOOL, PLAIN_CLOSING, PLAIN_OPENING
 from loopx_context.codex.transcript import plan_mode, records, schema
 from loopx_context.codex.transcript.history import History
+from loopx_context.system import ospath
 
 COMPACTION_WORD = b'"compacted"'
 TEXT_CHANGE_WORDS = (MARKER.encode(), COMPACTION_WORD, b'"thread_rolled_back"')
@@ -68,7 +69,7 @@ def _records(line: schema.Line, offset: int) -> list[records.Record]:
         case "event_msg":
             return _event(line, offset)
         case "turn_context":
-            return [records.TurnFolder(line.read(schema.TurnContext).cwd)]
+            return [records.TurnFolder(ospath.spelled(line.read(schema.TurnContext).cwd))]
         case "token_usage_record":
             usage = line.read(schema.TokenUsage).usage
             return [records.Usage(usage.input_tokens, offset)] if usage else []
@@ -131,7 +132,9 @@ def _event(line: schema.Line, offset: int) -> list[records.Record]:
             return [records.TurnEnded(was_interrupted=line.kind == "turn_aborted")]
         case "FileChange" | "patch_apply_end":
             patch = line.read(schema.FileChange)
-            diffs = {path: change.unified_diff for path, change in patch.changes.items() if not change.move_path}
+            diffs = {
+                ospath.spelled(path): each.unified_diff for path, each in patch.changes.items() if not each.move_path
+            }
             return [records.PatchApplied(diffs)] if patch.status == "completed" else []
         case "thread_rolled_back":
             return [records.RolledBack()]

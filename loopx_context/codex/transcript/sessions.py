@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 
+from loopx_context.system import ospath
+
 _ARCHIVE = "archived_sessions"
 _ID_START, _ID_LENGTH = len("rollout-2026-01-31T09-30-00-"), 36
 _TREES = ("sessions", _ARCHIVE)
@@ -79,7 +81,7 @@ def _listings(home: str) -> Iterator[tuple[str, list[str]]]:
     for tree in _TREES:
         for folder, subfolders, names in os.walk(f"{home}/{tree}"):
             subfolders.sort(reverse=True)
-            yield folder, names
+            yield ospath.spelled(folder), names
     yield home, os.listdir(home)
 
 

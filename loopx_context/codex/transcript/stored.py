@@ -38,8 +38,7 @@ def unpacked(path: str) -> Iterator[str]:
     if not found.endswith(".zst"):
         yield found
         return
-    with tempfile.NamedTemporaryFile(prefix="loopx-context-") as copy:
-        with reading(path) as file:
+    with tempfile.TemporaryDirectory(prefix="loopx-context-") as folder:
+        with reading(path) as file, open(f"{folder}/transcript", "wb") as copy:
             shutil.copyfileobj(file, copy)
-        copy.flush()
         yield copy.name

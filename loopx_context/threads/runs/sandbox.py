@@ -31,8 +31,8 @@ class ThreadSandbox:
         state = {"permissionProfile": profile, "sandboxCwd": Path(self._folder).as_uri()}
         state |= {"codexLinuxSandboxExe": None, "useLegacyLandlock": False}
         self._argv = [binary.find(), "sandbox", "--sandbox-state-json", json.dumps(state), "--"]
-        if not (trial := self.run("exit 0", _PROBE_SECONDS)).has_passed:
-            raise _no_sandbox(f"`codex sandbox` {trial.result}: {quoted(trial.output.strip())}")
+        if (trial := self.run("exit 42", _PROBE_SECONDS)).status != 42:  # A check that cannot fail would be no check.
+            raise _no_sandbox(f"`exit 42` {trial.result} in it: {quoted(trial.output.strip())}")
 
     def run(self, command: str, seconds: float) -> Check:
         started = time.monotonic()
