@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from loopx_context.changes.authorship import COMMAND_SECONDS, NAMING_COMMAND_SECONDS, Evidence, ToolCall
+from loopx_context.codex.thread_files import last_written
 from loopx_context.codex.thread_state import ThreadState
 from loopx_context.codex.transcript import activity, replay
 from loopx_context.codex.transcript.parse import PROMPT_WORDS
@@ -41,7 +42,7 @@ class ToolCalls:
         if isinstance(call, Command):  # A hook is not told when its command started.
             call = replace(call, started=call.time - COMMAND_SECONDS)
         self._unrecorded = [(thread.id, call)] if call and not thread.scan else []
-        self._last_written = {transcript: may_be_written_until(transcript) for transcript in self._threads}
+        self._last_written = {transcript: last_written(transcript) for transcript in self._threads}
         self._cache: dict[tuple[str, int, tuple[bytes, ...]], list[Activity | Script | HookRan]] = {}
         self.ran_out_of_time = False
 
@@ -50,6 +51,7 @@ class ToolCalls:
         calls = [call for thread, record in self._unrecorded if (call := _tool_call(thread, record, paths[-1]))]
         hooks = [since]
         for transcript, written in sorted(self._last_written.items(), key=lambda item: item[1], reverse=True):
+            written = may_be_written_until(written)
             records = self._records(transcript, activity.PATCH_WORDS, since) if written > since else []
             turn = None
             if written > max(hooks) - NAMING_COMMAND_SECONDS:  # Else a hook has looked since its last call counted.
@@ -66,7 +68,8 @@ class ToolCalls:
 
     def turn_at(self, moment: float) -> Turn | None:
         """The turn that was running then: the calling thread's own, or else any other's."""
-        recent = [path for path, written in self._last_written.items() if written > moment - NAMING_COMMAND_SECONDS]
+        since = moment - NAMING_COMMAND_SECONDS
+        recent = [path for path, written in self._last_written.items() if may_be_written_until(written) > since]
         return next(filter(None, (self._turn(path, moment) for path in recent)), None)
 
     def typed_by_the_user(self, thread: str | None, moment: float) -> str:

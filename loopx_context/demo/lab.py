@@ -21,7 +21,7 @@ from loopx_context.codex.server.thread_api import Opened
 from loopx_context.demo.loopback import Model
 from loopx_context.errors import ContextError
 from loopx_context.store.state import State
-from loopx_context.system import account
+from loopx_context.system import account, ospath
 
 _TURN_PATIENCE = 60.0
 _MODEL = "scripted"
@@ -87,7 +87,7 @@ class Lab:
     def __init__(self, prefix: str = "loopx-context-") -> None:
         self.codex = binary.find()
         # Under the system's temporary folder, Codex refuses to create the helper links that its sandbox needs.
-        parent = "/var/tmp" if os.access("/var/tmp", os.W_OK) else None
+        parent = "/var/tmp" if not ospath.IS_WINDOWS and os.access("/var/tmp", os.W_OK) else None
         self.root = Path(tempfile.mkdtemp(prefix=prefix, dir=parent)).resolve()
         self.home, self.project = self.root / "home", self.root / "project"
         self.codex_home = self.home / ".codex"

@@ -15,6 +15,7 @@ from msgspec import Struct
 from loopx_context import gate
 from loopx_context.system import git, ospath
 from loopx_context.system.deadline import Deadline
+from loopx_context.system.files import walk
 
 DAY = 24 * 60 * 60
 DORMANT_DAYS = 30
@@ -75,7 +76,7 @@ def _files(root: str, path: str) -> list[str]:
     place = ospath.normpath(ospath.join(root, path))
     if gate.entry(place) != gate.FOLDER:
         return [path]
-    found = (f"{folder}/{name}" for folder, _, names in os.walk(place) for name in names if not name.startswith("."))
+    found = (f"{folder}/{name}" for folder, _, names in walk(place) for name in names if not name.startswith("."))
     return [ospath.relpath(file, root) for file in islice(found, _MAX_FILES_OF_A_FOLDER)]
 
 

@@ -16,6 +16,7 @@ from loopx_context.plans.entry import File
 from loopx_context.plans.layouts import Pointer
 from loopx_context.plans.rule_files import RuleFiles
 from loopx_context.plans.tree import Tree
+from loopx_context.system import ospath
 
 _MAX_BYTES = 1 << 20
 _MAX_VALUE = 1024
@@ -107,7 +108,7 @@ def _plan(rule: RuleFiles, names: str, value: str) -> str | None:
         if not plan and re.fullmatch(r"(?:\w+-)?\d[\w.-]*", value):  # A phase's number, such as 02 or 03.1.
             return None
     else:
-        plan = _from_root(rule.tree, posixpath.join(rule.folder, names.format(value)))
+        plan = _from_root(rule.tree, ospath.join(rule.folder, names.format(value)))
     if not rule.matches(plan):
         raise ContextError("bad_pointer", f"it names {value}, which does not match {', '.join(rule.layout.plans)}")
     return None if rule.is_yet_to_be_written(plan) else plan

@@ -22,6 +22,7 @@ from loopx_context.store.table import CacheTable, Row, Table, Write
 from loopx_context.store.texts import LAST_GOOD
 from loopx_context.system import ospath, quoting
 from loopx_context.system.deadline import Deadline
+from loopx_context.system.files import walk
 from loopx_context.system.reader import Reader
 
 SETTLE_SECONDS = 0.8
@@ -182,7 +183,7 @@ def _new_name(missing: File, size: int) -> str | None:
     extension = os.path.splitext(missing.path)[1]
     for start in dict.fromkeys([os.path.dirname(f"{missing.root}/{missing.path}"), missing.root]):
         found = []
-        for folder, subfolders, names in islice(os.walk(start), _MAX_FOLDERS_TO_SEARCH):
+        for folder, subfolders, names in islice(walk(start), _MAX_FOLDERS_TO_SEARCH):
             subfolders[:] = sorted(set(subfolders) - _NOT_SEARCHED)
             for name in names:
                 with suppress(OSError):

@@ -77,7 +77,7 @@ def _check(entry: Entry) -> None:
     for path in filter(None, [*paths, entry.scope]):
         is_plain = posixpath.normpath(path) == path.rstrip("/") and "\0" not in path and path == ospath.spelled(path)
         if not is_plain or ospath.split_root(path)[0] or ".." in path.split("/"):
-            raise ValueError(f"{path} is not a plain path within the project")
+            raise ValueError(f"{path} is not a plain path within the project, with / between its parts")
 
 
 def needs_a_person(project: Project, entry: Entry) -> bool:

@@ -19,6 +19,7 @@ from loopx_context.plans.registry import DEFAULT_MAX_BYTES, Project, Rule
 from loopx_context.plans.rules import RulePaths
 from loopx_context.store.state import State
 from loopx_context.system import git
+from loopx_context.system.files import walk
 from loopx_context.system.reader import Reader
 
 _MAX_DEPTH = 3
@@ -79,7 +80,7 @@ def _folders_below(root: str, start: str) -> list[str]:
 
 
 def _subfolders(root: str, parent: str) -> list[str]:
-    _, names, _ = next(os.walk(f"{root}/{parent}"), ("", [], []))
+    _, names, _ = next(walk(f"{root}/{parent}"), ("", [], []))
     paths = [posixpath.join(parent, name) for name in sorted(names) if not _NOT_A_PACKAGE.fullmatch(name)]
     return [path for path in paths if not os.path.islink(f"{root}/{path}") and not git.is_checkout(f"{root}/{path}")]
 

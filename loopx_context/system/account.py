@@ -52,8 +52,8 @@ def login_shell() -> str | None:
 
 def environment_in_home(home: str) -> dict[str, str]:
     """The least that a program needs, with `home` for the user's."""
-    kept = ("PATH", "SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT", "TEMP", "TMP")
-    found = {name: os.environ[name] for name in kept[: None if ospath.IS_WINDOWS else 1] if name in os.environ}
+    needed = ("PATH", "SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT", "TEMP", "TMP")
+    found = {name: os.environ[name] for name in (needed if ospath.IS_WINDOWS else ["PATH"]) if name in os.environ}
     found |= dict.fromkeys(("USERPROFILE", "APPDATA", "LOCALAPPDATA") if ospath.IS_WINDOWS else (), home)
     return {"PATH": os.defpath, **found, "HOME": home, "LANG": "C.UTF-8"}
 

@@ -5,9 +5,11 @@ from __future__ import annotations
 import errno
 import os
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 
-from loopx_context.gate import posix
+from loopx_context import gate
+from loopx_context.gate import posix  # On Windows, that is windows.py.
 from loopx_context.system import folders, ospath
 
 CAN_REPLACE_AN_OPEN_FILE = not ospath.IS_WINDOWS
@@ -29,17 +31,20 @@ def open_below(root: str, name: str) -> int:
         return folder.open(os.path.basename(name), os.O_RDONLY)
 
 
+def walk(top: str) -> Iterator[tuple[str, list[str], list[str]]]:
+    """As `os.walk`, which on Windows would enter junctions."""
+    for folder, subfolders, names in os.walk(top):
+        subfolders[:] = [name for name in subfolders if gate.entry(f"{folder}/{name}") == gate.FOLDER]
+        yield ospath.spelled(folder), subfolders, names
+
+
 def read_file(path: str) -> bytes:
     with open(path, "rb", buffering=0) as file:
         return file.read()
 
 
-def may_be_written_until(path: str) -> float:
-    """No write to the file was later than this. On Windows, the time of a file that is kept open can stand still."""
-    try:
-        written = os.path.getmtime(path)
-    except OSError:
-        return 0.0
+def may_be_written_until(written: float) -> float:
+    """No write was later than this, to a file with that time. On Windows, an open file's time can stand still."""
     return time.time() if ospath.IS_WINDOWS and time.time() - written < _LONGEST_OPEN_SECONDS else written
 
 

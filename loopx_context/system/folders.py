@@ -45,7 +45,8 @@ if sys.platform == "win32":
             return self._open(name, flags)
 
         def lstat(self, name: str) -> os.stat_result:
-            return windows.lstat(f"{self.path}/{name}")  # type: ignore[return-value]
+            status = os.lstat(f"{self.path}/{name}")
+            return os.stat_result((windows.Status(status).st_mode, *status[1:]))
 
         def names(self) -> Iterator[str]:
             with os.scandir(self.path) as entries:
@@ -55,7 +56,7 @@ if sys.platform == "win32":
             os.mkdir(f"{self.path}/{name}")
 
         def replace(self, source: str, target: str) -> None:
-            windows.replace(f"{self.path}/{source}", f"{self.path}/{target}")
+            windows.replace(f"{self.path}/{source}", f"{self.path}/{target}", only_if_unchanged=True)
 
         def unlink(self, name: str) -> None:
             os.unlink(f"{self.path}/{name}")

@@ -56,7 +56,7 @@ def abspath(path: str) -> str:
 
 
 def realpath(path: str) -> str:
-    return spelled(os.path.realpath(path))
+    return spelled(path if is_on_a_foreign_server(spelled(path)) else os.path.realpath(path))
 
 
 def relpath(path: str, start: str = ".") -> str:
@@ -100,7 +100,8 @@ def is_on_a_foreign_server(path: str) -> bool:
     if not (IS_WINDOWS and path.startswith("//")):
         return False
     ours = [".", "~", *filter(None, map(os.environ.get, ("CODEX_HOME", "LOOPX_CONTEXT_HOME")))]
-    return folded(split_root(path)[0]) not in {folded(split_root(realpath(expanduser(each)))[0]) for each in ours}
+    roots = {folded(split_root(os.path.realpath(expanduser(each)))[0]) for each in ours}
+    return folded(split_root(path)[0]) not in roots
 
 
 def folded(path: str) -> str:
@@ -114,7 +115,8 @@ def as_on_disk(root: str, path: str) -> str:
     for name in path.split("/"):
         folder = "/".join([root, *found])
         with suppress(OSError):
-            if os.path.lexists(f"{folder}/{name}") and name not in (listed := os.listdir(folder)):
+            may_differ = not name.isascii() or os.path.lexists(f"{folder}/{name.swapcase()}")
+            if may_differ and os.path.lexists(f"{folder}/{name}") and name not in (listed := os.listdir(folder)):
                 name = next((each for each in listed if folded(each) == folded(name)), name)
         found.append(name)
     return "/".join(found)

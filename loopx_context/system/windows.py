@@ -7,6 +7,7 @@ import sys
 assert sys.platform == "win32"
 
 import ctypes
+import errno
 import msvcrt
 import os
 import time
@@ -26,7 +27,7 @@ getppid = getpid  # Only a hook that is run twice needs its parent's id, and her
 
 _KERNEL = ctypes.WinDLL("kernel32", use_last_error=True)
 _KERNEL.CreateFileW.restype = _KERNEL.CreateJobObjectW.restype = _KERNEL.OpenProcess.restype = ctypes.c_ssize_t
-_READ, _WRITE = 0x80000000, 0x40000000
+_READ, _WRITE, _APPEND = 0x80000000, 0x40000000, 4
 _SHARE_READ_AND_WRITE, _SHARE_DELETE = 3, 4
 _CREATE_NEW, _CREATE_ALWAYS, _OPEN_EXISTING, _OPEN_ALWAYS = 1, 2, 3, 4
 _ALSO_FOLDERS, _NOT_THROUGH_A_LINK = 0x02000000, 0x00200000
@@ -34,22 +35,38 @@ _NAMES_ANOTHER_PLACE = 0x20000000  # In the tag of a link or a junction, but not
 _REPLACE_PATIENCE = 3.0
 
 
-def as_on_posix(status: Any) -> SimpleNamespace:
-    """A junction is a link; and `st_ctime`, which here is the time of creation, is that of the last change."""
-    is_a_link = status.st_reparse_tag & _NAMES_ANOTHER_PLACE
-    return SimpleNamespace(
-        st_mode=S_IFLNK if is_a_link else status.st_mode,
-        st_ctime_ns=max(status.st_ctime_ns, status.st_mtime_ns),  # A copy keeps its source's time of writing.
-        **{name: getattr(status, name) for name in ("st_dev", "st_ino", "st_size", "st_nlink")},
-    )
+class Status:
+    """As on POSIX: a junction is a link, and `st_ctime` is the time of the last change, not that of creation."""
+
+    def __init__(self, status: Any, path: str = "") -> None:
+        self._status, self._path = status, path
+        self.st_mode: int = S_IFLNK if status.st_reparse_tag & _NAMES_ANOTHER_PLACE else status.st_mode
+        self.st_ino: int = status.st_ino
+        self.st_size: int = status.st_size
+
+    @property
+    def st_ctime_ns(self) -> int:
+        """A copy keeps its source's time of writing, and its target's of creation. FAT records only those two."""
+        return int(max(self._status.st_ctime_ns, self._status.st_mtime_ns, _change_time(self._path)))
 
 
-def lstat(path: str) -> SimpleNamespace:
-    return as_on_posix(os.lstat(path))
+def _change_time(path: str) -> int:
+    """In nanoseconds since 1970, or 0 where it cannot be had."""
+    read_attributes, basic_info, ticks_before_1970 = 0x80, 0, 116_444_736_000_000_000
+    sharing, flags = _SHARE_READ_AND_WRITE | _SHARE_DELETE, _ALSO_FOLDERS | _NOT_THROUGH_A_LINK
+    handle = wintypes.HANDLE(_KERNEL.CreateFileW(path, read_attributes, sharing, None, _OPEN_EXISTING, flags, None))
+    info = (ctypes.c_int64 * 5)()  # Created, read, written, changed, and its attributes.
+    _KERNEL.GetFileInformationByHandleEx(handle, basic_info, info, ctypes.sizeof(info))
+    _KERNEL.CloseHandle(handle)
+    return max(0, int(info[3] - ticks_before_1970) * 100)
 
 
-def fstat(handle: int) -> SimpleNamespace:
-    return as_on_posix(os.fstat(handle))
+def lstat(path: str) -> Status:
+    return Status(os.lstat(path), path)
+
+
+def fstat(handle: int) -> Status:
+    return Status(os.fstat(handle))
 
 
 def readlink(path: str) -> str:
@@ -74,6 +91,8 @@ def scandir(folder: str) -> Iterator[Iterator[Any]]:
 def open(path: str, flags: int, mode: int = 0, *, follows_links: bool = True, pins_it: bool = False) -> int:
     """Always binary, and also for a folder. Others can still rename or delete the file, unless this `pins_it`."""
     rights = _WRITE if flags & os.O_WRONLY else _READ | _WRITE if flags & os.O_RDWR else _READ
+    if flags & os.O_APPEND:  # With only this right, the system itself puts each write at the end.
+        rights = _READ | _APPEND
     creating = _CREATE_NEW if flags & os.O_EXCL else _CREATE_ALWAYS if flags & O_TRUNC else _OPEN_ALWAYS
     handle = _KERNEL.CreateFileW(
         os.fspath(path),
@@ -95,16 +114,16 @@ def pread(handle: int, length: int, offset: int) -> bytes:
     return os.read(handle, length)
 
 
-def replace(source: str, target: str) -> None:
+def replace(source: str, target: str, *, only_if_unchanged: bool = False) -> None:
     """Windows replaces no file that is open. A reader, an indexer or a virus scanner soon lets go of it."""
-    end = time.monotonic() + _REPLACE_PATIENCE
+    end, changed = time.monotonic() + _REPLACE_PATIENCE, _change_time(target)
     while True:
         try:
             return os.replace(source, target)
         except PermissionError:
-            if time.monotonic() > end:
-                raise
             time.sleep(0.01)
+            if time.monotonic() > end or (only_if_unchanged and _change_time(target) != changed):
+                raise PermissionError(errno.EACCES, "another program has it open, or it is read-only", target) from None
 
 
 # What `posix` has no name for.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from loopx_context.errors import ContextError
@@ -20,6 +20,7 @@ class Folder:
     def __init__(self, opened: folders.OpenFolder) -> None:
         self._opened = opened
         self.path = opened.path
+        self.before_replacing: Callable[[], None] = lambda: None
 
     @classmethod
     def below(cls, root: str, name: str) -> Folder:
@@ -91,6 +92,7 @@ class Folder:
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())
+            self.before_replacing()
             self._opened.replace(_TEMPORARY, name)
         except BaseException:
             with suppress(OSError):

@@ -65,10 +65,9 @@ def _locked(folder: Folder, deadline: Deadline, *, for_writing: bool) -> Iterato
                 # A journal, or the lack of one, says nothing about a file that has been replaced since it was opened.
                 current = folder.status(DATABASE)
                 if current and os.path.samestat(current, os.fstat(database.fileno())):
-                    image = _committed(folder, database, journal)
-                    if not CAN_REPLACE_AN_OPEN_FILE:  # Then a program that has it open keeps us out, lock or no lock.
-                        opened.close()
-                    yield image
+                    if not CAN_REPLACE_AN_OPEN_FILE:  # Then the locks must go, but only at the last moment.
+                        folder.before_replacing = opened.close
+                    yield _committed(folder, database, journal)
                     return
         if deadline.passed:
             problem = f"another process keeps {folder.path_of(DATABASE)} locked"

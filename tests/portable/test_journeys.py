@@ -115,3 +115,10 @@ if sys.platform == "win32":
         with user.driver() as codex:
             assert "An agent changed" in " ".join(warnings(codex.turn(codex.new_thread(cwd=str(shouted)))))
         assert user.holds_the_plan
+
+    def test_a_weakening_by_a_copy_of_an_older_file_is_the_agents(user):
+        user.write(PLAN.replace(MEMORY, WEAKENED), "older.txt")
+        user.ok("init", "PLAN.md", "--yes")
+        user.model.script.append(shell("copy /y older.txt plan.md"))
+        with user.driver() as codex:
+            assert "Did you change" in " ".join(warnings(codex.turn(codex.new_thread())))

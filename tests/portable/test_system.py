@@ -15,6 +15,8 @@ from loopx_context import gate
 from loopx_context.codex import binary
 from loopx_context.errors import ContextError
 from loopx_context.plans.files import read_bytes
+from loopx_context.store.state import State
+from loopx_context.store.table import Table
 from loopx_context.system import account, commands, files, ospath, processes, quoting
 from loopx_context.system.locks import Lock
 from loopx_context.system.reader import Reader
@@ -45,6 +47,11 @@ def test_a_file_that_is_open_for_a_moment_is_still_replaced(root):
         threading.Timer(0.2, held.close).start()
         files.write_file(f"{root}/a", b"new")
     assert files.read_file(f"{root}/a") == b"new"
+
+
+def test_lines_are_appended(root):
+    state, row = State(root), Table("{}.jsonl", int).named("log")
+    assert ([state.append(row, number) for number in (1, 2)], state.lines(row)) == ([2, 4], [1, 2])
 
 
 def test_a_lock_keeps_others_out_until_it_is_closed(root):
@@ -141,10 +148,22 @@ if sys.platform == "win32":
     def test_a_path_has_one_spelling(path, spelling):
         assert (ospath.spelled(path), ospath.of_url("file:///C:/a%20b")) == (spelling, "C:/a b")
 
-    @pytest.mark.parametrize(("created", "written"), [(1, 2), (2, 1)])
-    def test_a_files_time_of_change_is_not_just_that_of_its_creation(monkeypatch, created, written):
+    @pytest.mark.parametrize(("created", "written", "changed"), [(1, 2, 0), (2, 1, 0), (1, 1, 2)])
+    def test_a_files_time_of_change_is_not_just_that_of_its_creation(monkeypatch, created, written, changed):
         monkeypatch.setattr(os, "lstat", lambda _: fake_status(st_ctime_ns=created, st_mtime_ns=written))
+        monkeypatch.setattr(windows, "_change_time", lambda _: changed)
         assert gate.stamp("C:/a")[0] == 2
+
+    def test_a_file_that_is_saved_while_we_wait_is_not_replaced(root):
+        def save():
+            editor.write(b"Theirs.")
+            editor.close()
+
+        files.write_file(f"{root}/a", b"")
+        with open(f"{root}/a", "r+b") as editor, pytest.raises(PermissionError):
+            threading.Timer(0.5, save).start()
+            files.replace_below(root, "a", b"", b"Ours.")
+        assert files.read_file(f"{root}/a") == b"Theirs."
 
     def fake_link(monkeypatch, path, target, tag=JUNCTION):
         """Wine has neither junctions nor links."""
@@ -172,7 +191,7 @@ if sys.platform == "win32":
     def test_a_link_that_comes_after_the_check_is_not_opened(monkeypatch, root):
         os.mkdir(f"{root}/docs")
         files.write_file(f"{root}/docs/a", b"")
-        monkeypatch.setattr(windows, "fstat", lambda _: windows.as_on_posix(fake_status(st_reparse_tag=JUNCTION)))
+        monkeypatch.setattr(windows, "fstat", lambda _: windows.Status(fake_status(st_reparse_tag=JUNCTION)))
         with pytest.raises(OSError, match="it is a link"):
             files.open_below(root, "docs/a")
 

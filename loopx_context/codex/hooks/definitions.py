@@ -28,7 +28,7 @@ _FIND_PACKAGE = (
     "import sys, posix; folder = sys.argv.pop(1); "
     'sys.path.append(folder) if posix.access(folder + "/loopx_context", 0) else __import__("site").main()'
 )
-_FIND_PACKAGE_ON_WINDOWS = "import sys; sys.path.append(sys.argv.pop(1))"  # It can have no quotation mark.
+_FIND_PACKAGE_ON_WINDOWS = "import sys; sys.path.append(sys.argv.pop(1))"  # With no quotation marks.
 _PLUGIN_PROGRAM = "loopx-context-hook"
 
 

@@ -15,7 +15,7 @@ def socket_path() -> str:
 
 
 def is_open_somewhere(thread: str | None = None) -> bool:
-    """Whether some Codex process holds the thread's writer lock, or any thread's; and may have a socket."""
+    """Whether a Codex that we could connect to holds the thread's writer lock, or that of any thread."""
     if not account.HAS_UNIX_SOCKETS:
         return False
     folder = glob.escape(f"{codex_home()}/thread-writer-locks")

@@ -125,7 +125,8 @@ def _in_a_profile(place: _Place, stated: _Stated) -> list[str]:
         return [place.path or place.pattern or ""]
     if place.value.kind != "project_roots":
         return [f":{place.value.kind}"]
-    return [ospath.normpath(f"{root}/{place.value.subpath or ''}") for root in stated.workspace_roots or [stated.cwd]]
+    places = (f"{root}/{place.value.subpath or ''}" for root in stated.workspace_roots or [stated.cwd])
+    return [ospath.native(ospath.normpath(each)) for each in places]
 
 
 def _latest(path: str) -> _Stated | None:

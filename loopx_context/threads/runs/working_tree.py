@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -10,6 +9,7 @@ from itertools import islice
 from loopx_context import gate
 from loopx_context.store.table import key
 from loopx_context.system import git, ospath
+from loopx_context.system.files import walk
 from loopx_context.work import location
 
 _MAX_FILES = 200_000
@@ -65,7 +65,7 @@ def _files_in(folder: str) -> Iterator[str]:
     """git lists a submodule or a nested repository as one entry, so that is listed in turn."""
     listed = git.not_ignored(folder) if git.is_checkout(folder) else None
     if listed is None:
-        yield from (ospath.relpath(f"{place}/{name}", folder) for place, _, names in os.walk(folder) for name in names)
+        yield from (ospath.relpath(f"{place}/{name}", folder) for place, _, names in walk(folder) for name in names)
         return
     for path in (each.rstrip("/") for each in listed):
         if gate.entry(f"{folder}/{path}") == gate.FOLDER:
