@@ -1,4 +1,4 @@
-"""Keep a Goal whole and current in a Codex thread. docs/api.md describes these names."""
+"""Keep a Goal whole and current in a Codex thread. docs/reference.md describes these names."""
 
 __version__ = "0.3.0"
 __all__ = ["CaptureError", "ContextError", "capture", "decode", "deliver"]

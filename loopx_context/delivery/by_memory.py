@@ -2,6 +2,8 @@
 
 Such a thread is served from our memory of what we printed. That may be wrong, so it gets full texts only, which need no
 base. Where a Stop hook tells that a turn has ended well, what was printed counts only for its own turn until then.
+
+If the memory cannot be written either, PostToolUse sends nothing, and the other hooks send the full text every time.
 """
 
 from __future__ import annotations

@@ -1,4 +1,11 @@
-"""Which documents fit into the part of a model's context that we allow ourselves."""
+"""Which documents fit into the part of a model's context that we allow ourselves.
+
+Codex's limits are in tokens, and loopx-context assumes 4 bytes a token. If the documents make up at least half of a
+thread's first request, it uses the provider's token count for that request instead, which gives the real ratio to
+within about a sixth. A ratio above 4.7 bytes a token is taken as 4.7. Fewer bytes a token means less room, which can
+keep a new document out. But a Goal that the thread has already worked with is withheld for that reason only if it
+also causes a compaction loop.
+"""
 
 from __future__ import annotations
 

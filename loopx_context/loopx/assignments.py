@@ -1,4 +1,8 @@
-"""What a LoopX Goal has outside its file: its Todos, and a document of each agent's requirements and delegations."""
+"""What a LoopX Goal has outside its file: its Todos, and a document of each agent's requirements and delegations.
+
+A status is the last one that LoopX recorded, and what `recreate-goal` retired is left out. LoopX's
+`source_session_v1` profile cannot bind threads to agents, so under it a thread with no agent gets every agent's part.
+"""
 
 from __future__ import annotations
 

@@ -2,6 +2,9 @@
 
 A clone or a switch of branch gives files a new time. So a file with its committed text is as old as its last commit,
 and only an untracked or modified one goes by its own time. Outside git, or where git fails, nothing is dormant.
+
+Work is a change to the plan's files, its logs or a pointer that names it, or a move of the plan. Age is counted up to
+the newest commit, so no plan becomes dormant while the repository rests.
 """
 
 from __future__ import annotations

@@ -1,4 +1,12 @@
-"""Reading the file with which a planning tool names its active plan."""
+"""Reading the file with which a planning tool names its active plan.
+
+A tool may point at a plan that is yet to be written: GSD at a phase with no folder, and Task Master at a `master` tag
+with no tasks. A new thread then gets no plan, and there is no warning. A `STATE.md` with no `current_phase` is no
+pointer.
+
+A git worktree with no pointer uses the main checkout's pointer, unless the worktree has a plan that the main checkout
+lacks.
+"""
 
 from __future__ import annotations
 

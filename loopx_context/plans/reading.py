@@ -1,4 +1,8 @@
-"""From Goals and files to entries. A file that cannot be read gives its last good text."""
+"""From Goals and files to entries. A file that cannot be read gives its last good text.
+
+While an editor saves, a file can briefly be missing, empty, undecodable or cut off at the end. It is then read again
+until it has settled, so a real deletion of the last lines arrives after that wait.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Which standing documents a thread is sent. Of the others it gets the paths, and their changes are still followed."""
+"""Which standing documents a thread is sent. Of the others it gets the paths, and their changes are still followed.
+
+Of OpenSpec's standing specs, a thread gets only those for which its change has a folder under `specs/`.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""Looking over a project for `init`: planning tools' layouts, folders of plans, and single plan files."""
+"""Looking over a project for `init`: planning tools' layouts, folders of plans, and single plan files.
+
+Beside other plans, a single file counts only if it has "plan" in its name, or has tasks and is no spec or PRD. A link
+does not count. The search for packages leaves out hidden and git-ignored folders, other repositories, and folders
+such as `node_modules`.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Bringing a thread up to date, returning from a review, and running a turn."""
+"""Bringing a thread up to date, returning from a review, and running a turn.
+
+A message from `codex queue` would be lost if its thread were opened by a server that then ends. So `deliver` refuses
+such a thread, a run lets the message go first, and a fork leaves it with the parent.
+"""
 
 from __future__ import annotations
 

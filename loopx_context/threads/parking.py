@@ -1,4 +1,8 @@
-"""Parking the working thread, and refusing to return to it when anything has changed."""
+"""Parking the working thread, and refusing to return to it when anything has changed.
+
+`--accept-changes` applies the settings that changed in the config, and keeps the thread's others. But if the thread
+was given a sandbox mode other than the config's, a looser mode in the config is not applied.
+"""
 
 from __future__ import annotations
 

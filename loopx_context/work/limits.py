@@ -1,4 +1,7 @@
-"""How much time and memory a ledger may cost. Agents and `git pull` write it, so nothing in it is taken on trust."""
+"""How much time and memory a ledger may cost. Agents and `git pull` write it, so nothing in it is taken on trust.
+
+Reading a ledger takes about three times its size in memory, and up to twelve times for records crafted to be costly.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""The way of a request's results back to its asker: in order, until they are read, and unless they are held."""
+"""The way of a request's results back to its asker: in order, until they are read, and unless they are held.
+
+To read results marks them only for the reader: if another thread or a terminal does, the asker still gets them.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Our hooks as Codex should see them, made from hooks/hooks.json, and Codex's list of the hooks that it sees."""
+"""Our hooks as Codex should see them, made from hooks/hooks.json, and Codex's list of the hooks that it sees.
+
+A command ends with `|| true`, since a removed package must not block a prompt or a tool. That of SessionStart fails
+instead, so that Codex complains once.
+"""
 
 from __future__ import annotations
 
