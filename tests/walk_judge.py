@@ -1,7 +1,7 @@
 """Judges each request of a walk, as tests/oracle.py decodes it.
 
 A request must hold its own thread's current plan, and no other plan and no needless withdrawal. While nothing
-changes, our messages must not grow. Only the known gaps of docs/delivery.md are excused, and each is counted.
+changes, our messages must not grow. Only the known gaps of docs/reference.md are excused, and each is counted.
 """
 
 import random

@@ -66,7 +66,7 @@ def test_captures_in_the_manual_are_real(page):
 
 def test_the_api_example_runs(desk):
     desk.write("# Plan\n")
-    [example] = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/api.md").read_text())
+    [example] = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/reference.md").read_text())
     assert desk.program(sys.executable, "-c", example).returncode == 0
 
 
@@ -89,7 +89,7 @@ def test_help_groups_every_command_once_with_the_everyday_ones_first(desk):
 def test_the_manual_lists_just_the_error_codes_that_the_code_has():
     source = "".join(path.read_text() for path in (ROOT / "loopx_context").rglob("*.py"))
     raised = re.findall(r'(?:ContextError|Fault|_Failure|\.__init__)\(\s*"(\w+)"(?: if \w+ else "(\w+)")?', source)
-    rows = re.findall(r"(?m)^\| (`.*?) \|", (ROOT / "docs/errors.md").read_text())
+    rows = re.findall(r"(?m)^\| (`.*?) \|", (ROOT / "docs/reference.md").read_text().partition("\n## Errors")[2])
     assert sorted(re.findall(r"`(\w+)`", " ".join(rows))) == sorted({code for pair in raised for code in pair if code})
 
 
