@@ -17,7 +17,7 @@ from rich.text import Text
 from loopx_context.demo.lab import Lab
 from loopx_context.demo.loopback import Reply, say, shell
 
-COLUMNS = 88
+COLUMNS = 80
 EXAMPLE = Path(__file__).parent.parent / "examples/PLAN.md"
 
 

@@ -38,7 +38,7 @@ def whatever_is_here(settings: goals.Settings, *, yes: bool) -> Adopted:
     elif rules := survey.new_rules(output.state(), project, follow.folder_in(project, ".")):
         if path := _lone_plan(project, rules):
             if not yes:
-                _agree(f"Is {printable(path)} the Goal?", f"{path} was not registered")
+                _agree(f"Is {printable(path)} your plan?", f"{path} was not registered")
             added = goals.register_goals([ospath.join(project.root, path)], settings)
             follow.await_other_layouts(output.state(), project)
             return Adopted(added, awaits_layouts=project.root == project.origin)
@@ -66,7 +66,7 @@ def moved_from(typed: str) -> Adopted:
     if old not in Registry(state, Reader()).entries:
         raise ContextError("no_goal", f"nothing is registered for {old}", "see `loopx-context goal list --all`")
     if os.path.lexists(old) or project.has_documents:
-        problem = f"{old} still exists" if os.path.lexists(old) else f"{project.root} has Goals of its own"
+        problem = f"{old} still exists" if os.path.lexists(old) else f"{project.root} has plans of its own"
         raise ContextError(
             "usage",
             f"{problem}, so --from cannot treat this as a moved project",
@@ -85,9 +85,8 @@ def _follow_all(project: Project, rules: list[Rule], *, yes: bool) -> Adopted:
     state, is_main_checkout = output.state(), project.root == project.origin
     if not yes:
         with_all = replace(project, rules=(*project.rules, *rules))
-        for rule in rules:
-            plans.show_rule(reports.of_rule(state, with_all, rule), "Found", err=True)
-        later = ", and those of any planning tool that you take up later" if is_main_checkout else ""
+        plans.show_rules([reports.of_rule(state, with_all, rule) for rule in rules], "Found", err=True)
+        later = ", and those of planning tools that come later" if is_main_checkout else ""
         _agree(f"Follow these plans{later}?", "nothing was registered")
     for rule in rules:
         project = follow.add(state, project, rule)

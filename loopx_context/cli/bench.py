@@ -36,7 +36,7 @@ _LABELS: dict[costs.Method, str] = {
 def bench(path: Path | None, history: Path | None, use_git: bool) -> None:
     """Measure what a plan costs, in bytes.
 
-    PATH defaults to the project's first Goal. Without --history or --git, one of its lines is reworded.
+    PATH defaults to the project's first plan. Without --history or --git, one of its lines is reworded.
     """
     if history and use_git:
         raise ContextError("usage", "--history and --git name two different histories", "give one of them")
@@ -81,5 +81,5 @@ def registered_encoding(path: Path) -> str | None:
 def _first_goal() -> Path:
     project = output.project()
     if not project.goals:
-        raise ContextError("no_goal", "this project has no Goal", "give a PATH")
+        raise ContextError("no_goal", "this project has no plan", "give a PATH")
     return Path(project.root, project.goals[0].path)

@@ -57,7 +57,7 @@ class DecodeReport(Struct, frozen=True):
 @click.option("--all", "whole", is_flag=True, help="Print the whole text as one page.")
 @output.json_option
 def read(revision: str | None, goal: str | None, thread: str | None, page: int, page_bytes: int, whole: bool) -> None:
-    """Print a Goal's text, current or earlier, in pages.
+    """Print a plan's text, current or earlier, in pages.
 
     The pages on stdout add up to the text byte for byte. The command for the next one goes to stderr.
     """
@@ -94,7 +94,7 @@ def read(revision: str | None, goal: str | None, thread: str | None, page: int, 
     output.write_exactly(parts[page - 1])
     output.say(f"[page {page} of {len(parts)}, revision {revision}]", err=True)
     if command:
-        output.say(f"next: {command}", err=True)
+        output.say_command(f"next: {command}", err=True)
 
 
 def _printed_size(report: PageReport) -> int:

@@ -65,9 +65,9 @@ class Rejections(Struct, frozen=True):
 @click.option("--check", is_flag=True, help="Exit with 5 if anything is unapproved or, with --base, lost.")
 @output.json_option
 def diff(goal: str | None, since: str | None, base: str | None, check: bool) -> None:
-    """Show how a Goal has changed since you approved it.
+    """Show how a plan has changed since you approved it.
 
-    Registering a Goal counts as approving it. Without GOAL, this covers every plan that has changed. With --base, the
+    Registering a plan counts as approving it. Without GOAL, this covers every plan that has changed. With --base, the
     file need not be registered, so a team can check a pull request.
     """
     if base is None:
@@ -112,7 +112,7 @@ def _diff_by_records(goal: str | None, since: str | None) -> bool:
     if isinstance(start, str):
         found = [each for each in found if start and diffs.start_of(each, start) is not None]
         if not found:
-            problem = f"{since!r} is neither a time nor a revision of {goal or 'these Goals'}"
+            problem = f"{since!r} is neither a time nor a revision of {goal or 'these plans'}"
             raise ContextError(
                 "unknown_revision", problem, f"see `loopx-context log`, or give a time: {times.EXAMPLES}"
             )

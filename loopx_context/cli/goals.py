@@ -52,7 +52,7 @@ class Switch(Struct, frozen=True):
 
 @click.group()
 def goal() -> None:
-    """Register Goals, and switch their delivery off and on."""
+    """Settle changes to your plans, and choose which are sent."""
 
 
 goal.add_command(plans.follow)
@@ -109,11 +109,11 @@ def goal_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def register_goals(paths: Sequence[str], settings: Settings) -> list[GoalReport]:
-    """With no paths, it looks for the project's Goal. If one of them is refused, none is registered."""
+    """With no paths, it looks for the project's plan. If one of them is refused, none is registered."""
     state = output.state()
     project = projects.find(state, ".")
     if paths and settings.loopx_goal:
-        raise ContextError("usage", "PATH and --loopx-goal name two different Goals", "give one of them")
+        raise ContextError("usage", "PATH and --loopx-goal name two different plans", "give one of them")
     enclosing = project
     if len(paths) < 2 and all("/.loopx/" in ospath.abspath(path) for path in paths):
         project = register.project_for_loopx(state, enclosing, paths[0] if paths else ".")
@@ -123,7 +123,7 @@ def register_goals(paths: Sequence[str], settings: Settings) -> list[GoalReport]
         register.require_readable(project, each)
     if project.root != enclosing.root and enclosing.has_documents:
         output.warn(
-            f"{project.root} is now a project of its own, so its threads do not get the Goals of {enclosing.root}"
+            f"{project.root} is now a project of its own, so its threads do not get the plans of {enclosing.root}"
         )
     added = []
     for each in wanted:
@@ -165,9 +165,9 @@ def _discover(project: Project, named: str | None) -> Goal:
     fix = f"run `loopx-context init {quoting.pasteable(likely[:1])}`"
     unasked = ContextError("choose_goal", problem, fix, candidates=likely)
     if len(likely) == 1 and output.is_interactive():
-        output.confirm(f"Is {printable(likely[0])} the Goal?", "no plan was chosen", "give your plan's path")
+        output.confirm(f"Is {printable(likely[0])} your plan?", "no plan was chosen", "give your plan's path")
         return register.file_goal(root, likely[0])
-    return register.file_goal(root, output.choose("Which file is the Goal?", likely, unasked))
+    return register.file_goal(root, output.choose("Which file is your plan?", likely, unasked))
 
 
 def _audience(report: GoalReport) -> str:
@@ -177,11 +177,10 @@ def _audience(report: GoalReport) -> str:
 
 def show_registered(report: GoalReport) -> None:
     for document in report.documents:
-        size = "" if document.bytes is None else f" ({document.bytes:,} bytes)"
-        output.say(f"Registered {document.goal}{size} for {_audience(report) or report.project}.")
+        output.say(f"Registered {document.goal} for {_audience(report) or report.project}.")
         if sections := document.protected:
-            more = ", …" if len(sections) > _SECTIONS_SHOWN else ""
-            output.say(f"You are warned if an agent changes: {', '.join(sections[:_SECTIONS_SHOWN])}{more}.")
+            named = ", ".join(sections[:_SECTIONS_SHOWN]) + (", …" if len(sections) > _SECTIONS_SHOWN else "")
+            output.say(f"You are warned if an agent drops an open task, or weakens: {named}.")
         elif report.protected and document.bytes and document is report.documents[0]:
             output.say(
                 "It has no acceptance or stop section. To be warned when an agent changes another section, "
@@ -205,10 +204,10 @@ def add(paths: tuple[str, ...], **settings: Any) -> None:
 
 
 @goal.command("list")
-@click.option("--all", "everywhere", is_flag=True, help="List every project's Goals.")
+@click.option("--all", "everywhere", is_flag=True, help="List every project's plans.")
 @output.json_option
 def list_goals(everywhere: bool) -> None:
-    """List this project's Goals and rules."""
+    """List this project's plans and rules."""
     state = output.state()
     here = projects.find(state, ".")
     listed = registry.projects(state) if everywhere else [here]
@@ -219,9 +218,9 @@ def list_goals(everywhere: bool) -> None:
     if goals:
         _show_goals(goals, everywhere)
     for rule in rules:
-        plans.show_rule(rule, f"In {rule.project}, following" if everywhere else "Following")
+        plans.show_rules([rule], f"In {rule.project}, following" if everywhere else "Following")
     if not goals and not rules:
-        output.say("No Goal is registered. Run `loopx-context init`.")
+        output.say("No plan is registered. Run `loopx-context init`.")
     if everywhere and not all(os.path.lexists(project.origin) for project in listed):
         output.say("Some of these projects are gone. `loopx-context goal remove --stale` removes their entries.")
 
@@ -248,7 +247,7 @@ def _show_goals(goals: list[GoalReport], everywhere: bool) -> None:
 @click.option("--stale", is_flag=True, help="In place of ID: remove the entries of all projects whose folder is gone.")
 @output.json_option
 def remove(id: str | None, stale: bool) -> None:
-    """Stop delivering a Goal, or following a rule. No file is touched."""
+    """Stop delivering a plan, or following a rule. No file is touched."""
     if stale == (id is not None):
         raise ContextError("usage", "this command needs either an ID or --stale", "see `loopx-context goal list`")
     if id is not None:

@@ -30,7 +30,7 @@ _LEVEL_STYLES = {"ok": "green", "warning": "yellow", "problem": "red"}
 )
 @output.json_option
 def log(thread: str | None, since: str | None, limit: int | None) -> None:
-    """Show who changed each Goal, what was sent, and which turns failed."""
+    """Show who changed each plan, what was sent, and which turns failed."""
     start = 0.0 if since is None else times.parse(since)
     if start is None:
         raise ContextError("usage", f"--since {since!r} is not a time", f"give one such as {times.EXAMPLES}")
@@ -50,7 +50,7 @@ def log(thread: str | None, since: str | None, limit: int | None) -> None:
     for event in sorted(events, key=lambda event: event.time):
         if isinstance(event, LoggedRevision):
             what = f"{event.goal}: revision {event.revision[:8]} by {AUTHORS[event.author]}"
-            output.styled([(f"{output.when(event.time)}  {what}", "magenta")])
+            _show(f"{output.when(event.time)}  {what}", "magenta")
             _show_indented([f"in thread {event.thread}"] if event.thread not in (None, shown) else [], {})
             lines = [] if event.revision in in_deltas else (event.text or "").splitlines()
             more = [f"… {len(lines) - _EDIT_LINES} more lines"] if len(lines) > _EDIT_LINES else []
@@ -60,16 +60,22 @@ def log(thread: str | None, since: str | None, limit: int | None) -> None:
             shown = event.thread
             output.styled([(f"Thread {shown}", "bold")])
         if isinstance(event, FailedTurn):
-            output.styled([(f"{output.when(event.time)}  a turn failed: {event.error}", "red")])
+            _show(f"{output.when(event.time)}  a turn failed: {event.error}", "red")
             continue
         what = f"{event.goal}: {event.kind} ({event.reason}), {event.bytes:,} bytes, by {event.carrier}"
         what += "" if event.confirmed else ", unconfirmed"
-        output.say(f"{output.when(event.time)}  {what}{output.reason_explained(event.reason)}")
+        _show(f"{output.when(event.time)}  {what}{output.reason_explained(event.reason)}")
         _show_indented((event.text or "").splitlines(), _DELTA_STYLES if event.kind == "delta" else {})
 
 
+def _show(text: str, style: str = "", indent: str = "  ") -> None:
+    output.styled((line, style) for line in output.wrapped(text, indent))
+
+
 def _show_indented(lines: list[str], styles: dict[str, str]) -> None:
-    output.styled((f"    {line}", styles.get(line[:1], "dim")) for line in lines)
+    output.styled(
+        (part, styles.get(line[:1], "dim")) for line in lines for part in output.wrapped(f"    {line}", " " * 6)
+    )
 
 
 @click.command()
@@ -77,7 +83,7 @@ def _show_indented(lines: list[str], styles: dict[str, str]) -> None:
 @output.json_option
 @click.pass_context
 def doctor(context: click.Context, live: bool) -> None:
-    """Check Codex, the hooks and the Goals.
+    """Check Codex, the hooks and the plans.
 
     Exits with 1 if it finds a problem. A warning alone does not fail it.
     """
@@ -86,7 +92,8 @@ def doctor(context: click.Context, live: bool) -> None:
     report = examine(output.state(), ospath.getcwd(), live=live)
     if not output.reported(report):
         for finding in report.findings:
-            output.styled([(f"{finding.level:8}{finding.check}: {finding.message}", _LEVEL_STYLES[finding.level])])
+            check = "plans" if finding.check == "goals" else finding.check  # JSON keeps the older word.
+            _show(f"{finding.level:8}{check}: {finding.message}", _LEVEL_STYLES[finding.level], " " * 8)
             if finding.fix:
                 output.say(f"{'':8}fix: {finding.fix}")
     context.exit(0 if report.ok else 1)

@@ -119,7 +119,7 @@ def show(id: str) -> None:
 @click.option("--text", required=True, help="The result.")
 @click.option("--remaining-work", metavar="SUMMARY", help="What is left. The request stays open.")
 @click.option("--resume-when", metavar="CONDITION", help="When to take the remaining work up.")
-@click.option("--goal-revision", metavar="REV", help="The revision of the Goal that you worked from.")
+@click.option("--goal-revision", metavar="REV", help="The revision of the plan that you worked from.")
 @click.option(
     "--request-revision",
     type=click.IntRange(min=1),

@@ -64,7 +64,7 @@ def plan_named(typed: str | None) -> str | None:
 
 
 def _scope_here(project: Project) -> str | None:
-    """The innermost scope that this command runs in. A new thread has to start there to get that scope's Goals."""
+    """The innermost scope that this command runs in. A new thread has to start there to get that scope's plans."""
     here = follow.folder_in(project, ".")
     scopes = [goal.scope for goal in project.goals] + [rule.scope for rule in project.rules]
     inside = [scope for scope in scopes if scope and patterns.is_within(here, scope)]
@@ -83,7 +83,7 @@ def listener() -> Listener:
 
 
 def new_goal(project: Project, path: str) -> Goal | None:
-    """The Goal that `path` would be registered as, or None if it is registered already."""
+    """The plan that `path` would be registered as, or None if it is registered already."""
     goal = register.file_goal(project.root, path)
     is_registered = any(known.id == goal.id or known.path == goal.path for known in project.goals)
     return None if is_registered else goal

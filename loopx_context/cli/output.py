@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import os
+import re
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -20,6 +22,8 @@ from loopx_context.store.state import State
 
 F = TypeVar("F", bound=Callable[..., Any])
 Cell = str | int | tuple[str, str]  # A text, a number, or a text and its style.
+# A word; or a command that the user may copy, which stands between backticks or follows "with: ".
+_UNBREAKABLE = r"( *)((?<=with: ).+|(?:`[^`]*`|[^ ])+)"
 _ID_HEADINGS = ("ID", "Thread", "Revision")
 _REASONS = {
     "cold": "the thread had no copy",
@@ -83,9 +87,40 @@ def reported(report: object) -> bool:
     return wants_json()
 
 
+def width(*, err: bool = False) -> int | None:
+    """The terminal's. None for a pipe or a file, where no line is broken."""
+    stream = sys.stderr if err else sys.stdout
+    if not stream.isatty():
+        return None
+    named = os.environ.get("COLUMNS", "")
+    return (int(named) if named.isdecimal() else os.get_terminal_size(stream.fileno()).columns) or 80
+
+
+def wrapped(text: str, indent: str | None = None, *, err: bool = False) -> list[str]:
+    """`text` in lines that fit the terminal, broken between words. Later lines get `indent`, or the first's."""
+    text, columns = printable(text, keep="\t"), width(err=err)
+    if columns is None:
+        return [text]
+    from rich.cells import cell_len
+
+    indent = text[: len(text) - len(text.lstrip())] if indent is None else indent
+    lines = [""]
+    for spaces, word in re.findall(_UNBREAKABLE, text):
+        if lines[-1].strip() and cell_len(lines[-1] + spaces + word) > columns:
+            lines.append(indent + word)
+        else:
+            lines[-1] += spaces + word
+    return lines
+
+
 def say(text: str, *, err: bool = False) -> None:
-    """One line."""
-    click.echo(printable(text), err=err)
+    """A sentence or a few, wrapped on a terminal."""
+    click.echo("\n".join(wrapped(printable(text), err=err)), err=err)
+
+
+def say_command(command: str, *, err: bool = False) -> None:
+    """On one line, to be copied."""
+    click.echo(printable(command), err=err)
 
 
 def say_block(text: str, *, err: bool = False, end: str = "\n") -> None:

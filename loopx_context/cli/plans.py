@@ -28,7 +28,14 @@ class Use(Struct, frozen=True):
     plan: str | None  # After --undo: the first that it has again, if any.
 
 
-def show_rule(report: RuleReport, opening: str, *, err: bool = False) -> None:
+def show_rules(reports: list[RuleReport], opening: str, *, err: bool = False) -> None:
+    for report in reports:
+        _show_rule(report, opening, err=err)
+    if any(report.plans for report in reports) and not any(report.default for report in reports):
+        output.say("A thread takes the plan that its prompt names, or that its agent opens or writes.", err=err)
+
+
+def _show_rule(report: RuleReport, opening: str, *, err: bool = False) -> None:
     what = f"{LAYOUTS[report.layout].title} ({', '.join(report.patterns)})" if report.layout in LAYOUTS else report.id
     scope = f", for threads in {report.scope}" if report.scope else ""
     output.say(f"{opening} {what}{scope}.", err=err)
@@ -43,8 +50,6 @@ def show_rule(report: RuleReport, opening: str, *, err: bool = False) -> None:
         output.say(f"  Finished: {', '.join(finished[-3:])}{earlier}", err=err)
     if not report.plans:
         output.say("  Plans that are written there later count too.", err=err)
-    elif not report.default:
-        output.say("  A thread takes the plan that its prompt names, or that its agent opens or writes.", err=err)
     if report.standing:
         more = f", and {len(report.standing) - 3} more" if len(report.standing) > 3 else ""
         output.say(f"  Its standing documents are {', '.join(report.standing[:3])}{more}.", err=err)
@@ -85,7 +90,7 @@ def follow(pattern: tuple[str, ...], layout: str | None, scope: str | None, **se
         rule = replace(rule, scope=folder or None)
     report = reports.of_rule(output.state(), following.add(state, project, rule), rule)
     if not output.reported(report):
-        show_rule(report, "Following")
+        show_rules([report], "Following")
     if pattern and not patterns.has_wildcard(pattern[0]):
         output.warn(f"{pattern[0]} has no wildcard, so it is one plan. For several, quote a pattern: 'docs/plans/*.md'")
 
@@ -98,9 +103,9 @@ def follow(pattern: tuple[str, ...], layout: str | None, scope: str | None, **se
 )
 @output.json_option
 def use(plan: str | None, undo: bool, thread: str) -> None:
-    """Give a thread exactly this plan, until you choose again or undo it.
+    """Give a thread exactly this plan.
 
-    In Codex, `!loopx-context goal use PLAN` needs no --thread.
+    That holds until you choose again, or undo it. In Codex, `!loopx-context goal use PLAN` needs no --thread.
     """
     if undo == bool(plan):
         raise click.UsageError("Give either a plan or --undo.")

@@ -27,8 +27,9 @@ GROUPS = {
         "goal": "goals",
         "run": "runs",
         "report": "runs",
+        "doctor": "health",
     },
-    "Find out what happened": {"doctor": "health", "log": "health", "read": "captures", "decode": "captures"},
+    "Look closer": {"log": "health", "read": "captures", "decode": "captures"},
     "Run Codex from a script": {"deliver": "threads", "review": "threads", "thread": "threads"},
     "Track open work": {"work": "work", "inbox": "inbox", "todo": "todos", "mcp": "mcp_server"},
     "Install and try out": {"install": "setup", "uninstall": "setup", "demo": "demo", "bench": "bench"},
@@ -47,11 +48,11 @@ class _Program(click.Group):
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        width = max(map(len, COMMANDS))
-        for title, names in GROUPS.items():
-            commands = [(name, command) for name in names if (command := self.get_command(ctx, name))]
-            with formatter.section(title):
-                formatter.write_dl([(name.ljust(width), each.get_short_help_str(200)) for name, each in commands])
+        everyday = [(name, command) for name in GROUPS["Everyday"] if (command := self.get_command(ctx, name))]
+        with formatter.section("Everyday"):
+            formatter.write_dl([(name, command.get_short_help_str(200)) for name, command in everyday])
+        with formatter.section("More (each has its own --help)"):
+            formatter.write_dl([(title, ", ".join(names)) for title, names in GROUPS.items() if title != "Everyday"])
 
 
 @click.group("loopx-context", cls=_Program, context_settings={"help_option_names": ["-h", "--help"]})
@@ -61,7 +62,7 @@ class _Program(click.Group):
 )
 @click.pass_context
 def program(context: click.Context, state_dir: str | None) -> None:
-    """Keep your plan, the Goal, whole and current in every Codex thread.
+    """Keep your plan whole and current in every Codex thread.
 
     To start, run `loopx-context init` in your project, and then use Codex as usual.
     """
@@ -111,7 +112,7 @@ def _fail(invocation: output.Invocation, error: ContextError) -> NoReturn:
             output.say_block(str(changes), err=True, end="")
         if isinstance(recovery := error.details.get("recovery"), list):
             for step in recovery:
-                output.say(f"# {step['step']}: {step['hint']}", err=True)
+                output.say_command(f"# {step['step']}: {step['hint']}", err=True)
                 if step["argv"]:
-                    output.say(quoting.pasteable(step["argv"]), err=True)
+                    output.say_command(quoting.pasteable(step["argv"]), err=True)
     sys.exit({"usage": 2, "interrupted": 130}.get(error.code, 1))

@@ -1,4 +1,4 @@
-"""The flags `--protect` and `--no-protect`, of Goals and of rules."""
+"""The flags `--protect` and `--no-protect`, of plans and of rules."""
 
 from __future__ import annotations
 
@@ -36,6 +36,6 @@ def applied_to(entry: _Entry, headings: tuple[str, ...], *, off: bool) -> _Entry
 
 
 def missing(headings: tuple[str, ...], report: GoalReport) -> list[str]:
-    """Those that name no protected section of the Goal."""
+    """Those that name no protected section of the plan."""
     found = [section for document in report.documents for section in document.protected]
     return [heading for heading in headings if not any(requirements.has_words(section, heading) for section in found)]

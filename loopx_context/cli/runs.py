@@ -67,7 +67,7 @@ def run(plan: str | None, verify: str | None, verify_timeout: float, no_review: 
 
 
 def _plan_with_its_own_thread(typed: str) -> str | None:
-    """The plan that the user means. None for a project's only Goal, which the project's working thread has."""
+    """The plan that the user means. None for a project's only plan, which the project's working thread has."""
     state = output.state()
     project = projects.find(state, ".")
     try:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -17,6 +18,7 @@ from loopx_context.health.reports import GoalReport, RuleReport
 from loopx_context.plans import projects, registry, sharing
 from loopx_context.plans.invitations import SHARED_FILE
 from loopx_context.plans.registry import Registry
+from loopx_context.system import ospath
 from loopx_context.system.reader import Reader
 
 _yes = click.option("--yes", "-y", is_flag=True, help="Agree to install and trust the hooks.")
@@ -26,10 +28,11 @@ _plan_mode = click.option(
     help="Whether a plan that you approve in Codex's Plan mode is sent again after compactions, "
     "in every folder. On by default.",
 )
+_verbose = click.option("--verbose", "-v", is_flag=True, help="Also show the hooks' exact command.")
 _guard = click.option(
     "--guard/--no-guard",
     default=None,
-    help="Whether to block a tool call that the model chose before it saw the current Goal. On by default.",
+    help="Whether to block a tool call that the model chose before it saw the current plan. On by default.",
 )
 
 
@@ -56,50 +59,61 @@ class UninstallReport(msgspec.Struct, frozen=True):
     changed: bool
 
 
-def _show_hooks(installation: installer.Installation, *, err: bool) -> None:
-    output.say(f"To be added to {installation.file.path}, and trusted in Codex's config.toml:", err=err)
+def _show_hooks(installation: installer.Installation, *, plan_mode: bool, verbose: bool, err: bool) -> None:
+    file = installation.file.path.replace(ospath.expanduser("~/"), "~/", 1)
+    lines = [
+        f"The hooks go in {file}, and their trust in Codex's config.toml. They run outside Codex's sandbox, to:",
+        "  - keep your plan current in each thread, and warn you if it loses something",
+    ]
+    if GUARD in installation.handlers:
+        lines.append("  - hold back a tool call that was chosen without the plan (or --no-guard)")
+    if plan_mode:
+        lines.append("  - keep a plan from Plan mode, in every folder (or --no-plan-mode)")
+    for line in lines:
+        output.say(line, err=err)
+    if not verbose:
+        output.say("`loopx-context install --dry-run` shows their exact command.", err=err)
+        return
     events_by_command: dict[str, list[str]] = {}
     for event, handler in installation.handlers.items():
         events_by_command.setdefault(handler["command"], []).append(event)
     for command, events in events_by_command.items():
-        output.say(f"  {', '.join(events)}:", err=err)
-        output.say(f"    {command}", err=err)
-    output.say("They run outside Codex's sandbox, and send nothing to a thread that has no Goal.", err=err)
-    if GUARD in installation.handlers:
-        output.say(
-            f"{GUARD} blocks a tool call that the model chose before it saw the current Goal "
-            "(--no-guard leaves it out).",
-            err=err,
-        )
+        output.say(f"{', '.join(events)}:", err=err)
+        output.say_command(f"  {command}", err=err)
 
 
-def _set_plan_mode(wanted: bool | None, dry_run: bool) -> bool:
-    """A choice that the user has made stays until they make another."""
+def _stored_plan_mode() -> bool | None:
+    with suppress(ContextError):
+        return Registry(output.state(), Reader()).plan_mode
+    return None
+
+
+def _set_plan_mode(on: bool, *, dry_run: bool, is_news: bool) -> bool:
+    """Returns the setting. With `is_news`, a change is told."""
+    if on == _stored_plan_mode() or dry_run:
+        return on
     try:
-        now = Registry(output.state(), Reader()).plan_mode
-        on = wanted if wanted is not None else now is not False
-        if on != now and not dry_run:
-            registry.set_plan_mode(output.state(), on)
+        registry.set_plan_mode(output.state(), on)
     except (ContextError, OSError) as error:
         output.warn(f"Plan mode's setting was not stored: {error}")
         return False
-    if on != now and not output.wants_json():
-        kept = (
-            "In every folder, a plan approved in Plan mode is now kept through compactions (--no-plan-mode ends that)."
-        )
+    if is_news and not output.wants_json():
+        kept = "In every folder, a plan from Plan mode is now kept through compactions (--no-plan-mode ends that)."
         output.say(kept if on else "Plans from Plan mode are not kept (--plan-mode keeps them).")
     return on
 
 
 def _install(
-    installation: installer.Installation, yes: bool, plan_mode: bool | None, dry_run: bool = False
+    installation: installer.Installation, yes: bool, plan_mode: bool | None, verbose: bool, dry_run: bool = False
 ) -> InstallReport:
+    if plan_mode is None:  # A choice that the user has made stays until they make another.
+        plan_mode = _stored_plan_mode() is not False
     as_json = output.wants_json()
     needed = not installation.is_current()
     applies = needed and not dry_run
     asks = applies and not yes
-    if asks or (needed and not as_json):
-        _show_hooks(installation, err=as_json)
+    if asks or ((needed or verbose) and not as_json):
+        _show_hooks(installation, plan_mode=plan_mode, verbose=verbose, err=as_json)
     if asks:
         output.confirm(
             "Install and trust these hooks?", "the hooks were not installed", "run `loopx-context install` when ready"
@@ -117,17 +131,18 @@ def _install(
         hooks=installation.handlers,
         codex=installation.codex_version,
         warnings=installation.warnings,
-        plan_mode=_set_plan_mode(plan_mode, dry_run),
+        plan_mode=_set_plan_mode(plan_mode, dry_run=dry_run, is_news=not needed),
         guard=GUARD in installation.handlers,
     )
 
 
 @click.command()
 @goals.goal_options
-@click.option("--share", is_flag=True, help=f"Also write the project's Goals and rules to {SHARED_FILE}, to commit.")
-@click.option("--from", "old_root", metavar="DIR", help="Take over the Goals of the project that was moved from DIR.")
+@click.option("--share", is_flag=True, help=f"Also write the project's plans and rules to {SHARED_FILE}, to commit.")
+@click.option("--from", "old_root", metavar="DIR", help="Take over the plans of the project that was moved from DIR.")
 @_plan_mode
 @_guard
+@_verbose
 @click.option(
     "--yes",
     "-y",
@@ -142,6 +157,7 @@ def init(
     plan_mode: bool | None,
     guard: bool | None,
     yes: bool,
+    verbose: bool,
     **flags: Any,
 ) -> None:
     """Register the project's plans and install the hooks.
@@ -151,7 +167,7 @@ def init(
     """
     state, settings = output.state(), goals.Settings(**flags)
     if paths and old_root:
-        raise ContextError("usage", "PATH and --from name different Goals", "give one of them")
+        raise ContextError("usage", "PATH and --from name different plans", "give one of them")
     installation = installer.Installation(state, guard)
     project = projects.find(state, ".")
     if share and (offered := sharing.proposal(project)) and not offered.is_accepted_in(project):
@@ -168,19 +184,20 @@ def init(
     shared = sharing.write(state, projects.find(state, ".")) if share else None
     if not output.wants_json():
         _show_adopted(adopted, shared)
-    installed = _install(installation, yes, plan_mode)
+    installed = _install(installation, yes, plan_mode, verbose)
     first = adopted.goals[0] if adopted.goals else None
     report = InitReport(first, installed, adopted.goals, adopted.rules, adopted.not_accepted, shared)
     if not output.reported(report) and not installation.warnings:
-        gets = "its own plan" if adopted.rules else "the Goal"
-        output.say(f"Start or restart `codex` in this project, and each thread gets {gets}.")
+        gets = "its own plan" if adopted.rules else "the plan"
+        output.say(
+            f"Now start or restart `codex` here, and each thread gets {gets}. `loopx-context status` shows that."
+        )
 
 
 def _show_adopted(adopted: adopt.Adopted, shared: str | None) -> None:
     for goal in adopted.goals:
         goals.show_registered(goal)
-    for rule in adopted.rules:
-        plans.show_rule(rule, "Following")
+    plans.show_rules(adopted.rules, "Following")
     if adopted.awaits_layouts:
         output.say("A planning tool that you take up here later is followed too.")
     if shared:
@@ -189,13 +206,16 @@ def _show_adopted(adopted: adopt.Adopted, shared: str | None) -> None:
 
 @click.command()
 @_yes
-@click.option("--dry-run", is_flag=True, help="Only show what would be added.")
+@click.option("--dry-run", is_flag=True, help="Only show what would be added, with the exact command.")
 @_plan_mode
 @_guard
+@_verbose
 @output.json_option
-def install(yes: bool, dry_run: bool, plan_mode: bool | None, guard: bool | None) -> None:
+def install(yes: bool, verbose: bool, dry_run: bool, plan_mode: bool | None, guard: bool | None) -> None:
     """Add the hooks to Codex, and trust them."""
-    output.reported(_install(installer.Installation(output.state(), guard), yes, plan_mode, dry_run))
+    output.reported(
+        _install(installer.Installation(output.state(), guard), yes, plan_mode, verbose or dry_run, dry_run)
+    )
 
 
 @click.command()

@@ -69,7 +69,7 @@ def _point(path: str | None, plan: str | None) -> None:
     type=click.Choice(["native", "on", "off"]),
     default="native",
     show_default=True,
-    help="`native` (or `on`) sends the Goal's text. `off` only prints how to read it, "
+    help="`native` (or `on`) sends the plan's text. `off` only prints how to read it, "
     "or with --prompt tells that to a new thread.",
 )
 @click.option("--thread", metavar="ID", help="Deliver to this thread. It does not become the working thread.")
@@ -93,7 +93,7 @@ def _point(path: str | None, plan: str | None) -> None:
 )
 @output.json_option
 def deliver(path: str | None, context_delivery: str, until_done: bool, **given: Any) -> None:
-    """Send the current Goal to the project's working thread.
+    """Send the current plan to the project's working thread.
 
     It starts the thread if need be, and returns to it after a review. PATH is registered first if it is new.
     No model turn runs without --prompt or --until-done.
@@ -102,11 +102,11 @@ def deliver(path: str | None, context_delivery: str, until_done: bool, **given: 
     if not until_done and (given["max_turns"] or given["review_every"]):
         raise ContextError("usage", "--max-turns and --review-every are for --until-done", "add that, or drop them")
     if until_done and is_off:
-        raise ContextError("usage", "--until-done needs the Goal to be delivered", "drop --context-delivery off")
+        raise ContextError("usage", "--until-done needs the plan to be delivered", "drop --context-delivery off")
     if is_off and given["prompt"] is not None and given["thread"]:
         raise ContextError(
             "usage",
-            "--context-delivery off needs a new thread, since an existing one may already have the Goal",
+            "--context-delivery off needs a new thread, since an existing one may already have the plan",
             "drop --thread",
         )
     if is_off and given["prompt"] is None:
@@ -137,7 +137,7 @@ def deliver(path: str | None, context_delivery: str, until_done: bool, **given: 
 @click.option(
     "--prompt",
     metavar="TEXT",
-    help="What to ask the reviewer. - reads stdin. By default it is asked to check the work against the Goal.",
+    help="What to ask the reviewer. - reads stdin. By default it is asked to check the work against the plan.",
 )
 @click.option("--last-turn", is_flag=True, help="Also give it the thread's last question, and its answer or failure.")
 @click.option("--thread", metavar="ID", help="Review this thread's work, and make it the working thread.")
@@ -148,7 +148,7 @@ def deliver(path: str | None, context_delivery: str, until_done: bool, **given: 
 def review(last_turn: bool, **given: Any) -> None:
     """Set the working thread aside, and ask a new thread to review the work.
 
-    The reviewer is read-only, and gets the Goal and the prompt but none of the transcript.
+    The reviewer is read-only, and gets the plan and the prompt but none of the transcript.
     The next `deliver` passes its answer to the working thread.
     """
     project, plan = output.project(), given["plan"]

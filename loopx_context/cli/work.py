@@ -101,7 +101,7 @@ def _agree_to_the_server(yes: bool) -> None:
     if yes or (entry.get("command"), entry.get("args")) == (wanted["command"], wanted["args"]):
         return
     output.say(f"To be added to {config_path()}, as [mcp_servers.{MCP_SERVER}]:", err=True)
-    output.say(f"  {output.state().command('mcp')}", err=True)
+    output.say_command(f"  {output.state().command('mcp')}", err=True)
     output.say("It runs outside Codex's sandbox, and its tools write the ledger without asking you.", err=True)
     output.confirm("Add this server?", "the server was not added, and nothing was changed", "leave out --mcp")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from contextlib import suppress
 
 from loopx_context.system import ospath
 from loopx_context.system.reader import Reader
@@ -29,6 +30,16 @@ def has_our_hook(reader: Reader, event: str) -> bool:
         return ENTRY in json.dumps(json.loads(_read(reader, "hooks.json"))["hooks"][event])
     except (OSError, ValueError, LookupError, TypeError, RecursionError):
         return False
+
+
+def has_any_of_our_hooks() -> bool:
+    """Whether the user's files name our hooks or our plugin. Only Codex can tell whether it trusts them."""
+    for name in ("hooks.json", "config.toml"):
+        with suppress(OSError):
+            text = _read(Reader(), name).decode(errors="replace")
+            if any(sign in text for sign in (ENTRY, "loopx-context-hook", 'plugins."loopx-context@')):
+                return True
+    return False
 
 
 def has_our_mcp_server(reader: Reader) -> bool:

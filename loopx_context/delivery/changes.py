@@ -63,7 +63,7 @@ def find(state: State, project: Project, typed: str | None) -> list[Entry]:
             f"the text of {typed} is not available, so its changes are not known",
             "run `loopx-context doctor`",
         )
-    raise ContextError("unknown_goal", f"{typed} is not a Goal of {project.root}", "see `loopx-context goal list`")
+    raise ContextError("unknown_goal", f"{typed} is not a plan of {project.root}", "see `loopx-context goal list`")
 
 
 def with_changed(state: State, project: Project, entries: list[Entry]) -> list[Entry]:

@@ -222,21 +222,21 @@ def answer_waits(command: str) -> str:
 
 
 def not_delivered(reason: str) -> str:
-    return f"The Goal was not delivered: {quoted(reason, 2 * MAX_QUOTATION)}"
+    return f"The plan was not delivered: {quoted(reason, 2 * MAX_QUOTATION)}"
 
 
 GAVE_UP = Problem(
     "unconfirmed",
-    "The Goal keeps failing to reach this thread, so the next attempt will be at your next prompt.",
+    "The plan keeps failing to reach this thread, so the next attempt will be at your next prompt.",
     "run `loopx-context doctor`",
 )
 LOSS_NOT_NOTED = (
-    "Neither Codex nor loopx-context could record this compaction, so this thread may lack its Goal: "
+    "Neither Codex nor loopx-context could record this compaction, so this thread may lack its plan: "
     "free some disk space, then run /compact."
 )
 SHELL_TALKS = (
     "Your shell prints text when it starts, so Codex hides loopx-context's warnings, "
-    "and edits to the Goal reach the model only at the next prompt."
+    "and edits to the plan reach the model only at the next prompt."
 )
 
 

@@ -116,8 +116,8 @@ def run(text: bytes) -> Demonstration:
         lab.command("init", "PLAN.md", "--yes")
         steps = life_cycle(lab, text)
     if lacking := [step.step for step in steps if not step.holds_goal]:
-        problem = f"the model lacked the Goal at these steps: {', '.join(lacking)}"
-        raise ContextError("demo_failed", problem, "check the Goal's size, and run `loopx-context doctor --live`")
+        problem = f"the model lacked the plan at these steps: {', '.join(lacking)}"
+        raise ContextError("demo_failed", problem, "check the plan's size, and run `loopx-context doctor --live`")
     with Lab() as lab:
         lab.command("install", "--yes")
         with lab.driver() as codex:

@@ -59,7 +59,7 @@ def installed(state: State, listing: definitions.HookList) -> Iterator[Finding]:
         )
     events = [hook.event for hook in ours]
     if ours and (lacking := [e for e in definitions.wanted_events(events) if e not in (*events, *NEEDED_EVENTS)]):
-        problem = f"no hook is installed for {' or '.join(lacking)}, so a tool may run without the Goal"
+        problem = f"no hook is installed for {' or '.join(lacking)}, so a tool may run without the plan"
         yield Finding("hooks", "warning", problem, f"{INSTALL}; or, for the plugin, add it again")
     if interference := shell.interference(Deadline()):
         yield Finding("hooks", "problem", interference.problem, interference.fix)
@@ -94,7 +94,7 @@ def live(hooks: list[ListedHook]) -> Finding:
     wrong = [step for step, kind in zip(steps, expected, strict=True) if step.sent != kind or not step.holds_goal]
     if wrong:
         outcome = f"at the step '{wrong[0].step}' the model was sent {wrong[0].sent}"
-        return Finding("live", "problem", outcome + ("" if wrong[0].holds_goal else " and lacked the Goal"), fix)
+        return Finding("live", "problem", outcome + ("" if wrong[0].holds_goal else " and lacked the plan"), fix)
     return Finding(
-        "live", "ok", "the model had the Goal on the first turn, on the next, after an edit and after a compaction"
+        "live", "ok", "the model had the plan on the first turn, on the next, after an edit and after a compaction"
     )

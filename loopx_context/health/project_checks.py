@@ -17,6 +17,7 @@ from loopx_context.delivery.gather import overview
 from loopx_context.delivery.situation import Situation
 from loopx_context.document.doc import Doc
 from loopx_context.errors import ContextError
+from loopx_context.health import status
 from loopx_context.health.findings import Finding, failed
 from loopx_context.plans import binding, invitations
 from loopx_context.plans.documents import AGENDA, unparsable
@@ -44,6 +45,7 @@ def examine(state: State, project: Project, settings: config.Config) -> list[Fin
         *_copy(state, project),
         *_ledger(reader, project),
         *_binding(state, project),
+        *_latest_thread(state, project),
         *_recent(state, project),
     ]
 
@@ -51,7 +53,7 @@ def examine(state: State, project: Project, settings: config.Config) -> list[Fin
 def _goals(situation: Situation, project: Project, settings: config.Config) -> Iterator[Finding]:
     if not project.has_documents:
         fix = "run `loopx-context init`"
-        yield Finding("goals", "warning", f"no Goal is registered for {project.root}", fix)
+        yield Finding("goals", "warning", f"no plan is registered for {project.root}", fix)
         return
     if project.paused:
         yield Finding("goals", "warning", "delivery is paused in this project", "run `loopx-context goal resume`")
@@ -74,7 +76,7 @@ def _goals(situation: Situation, project: Project, settings: config.Config) -> I
         if too_large := [each.name for each in holdings if each.withheld == "too-large" and each.name in sizes]:
             tokens = int(sum(sizes.values()) / ESTIMATE)
             problem = f"about {tokens:,} tokens is too large for {setting} = {limit:,}"
-            fix = f"shorten the Goals to a third of that limit, or raise {setting} in Codex's config.toml"
+            fix = f"shorten the plans to a third of that limit, or raise {setting} in Codex's config.toml"
             yield Finding("goals", "problem", f"{problem}, which leaves no room for {', '.join(too_large)}", fix)
 
 
@@ -149,6 +151,16 @@ def _binding(state: State, project: Project) -> Iterator[Finding]:
         binding.load(state, project.root)
     except ContextError as error:
         yield failed("binding", error)
+
+
+def _latest_thread(state: State, project: Project) -> Iterator[Finding]:
+    """What `status --check` sends the user here for."""
+    failure = status.status(state, project, limit=1).check_failure if project.has_documents else None
+    if failure == status.NO_THREAD:
+        yield Finding("threads", "warning", f"{failure} yet", "start `codex` here, and send a prompt")
+    elif failure:
+        fix = "mend any problem above, and restart Codex: one that was started before `install` runs no hooks"
+        yield Finding("threads", "warning", failure, fix)
 
 
 def _recent(state: State, project: Project) -> Iterator[Finding]:

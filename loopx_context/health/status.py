@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from loopx_context.codex import thread_files
+from loopx_context.codex import home, thread_files
 from loopx_context.codex.home import codex_home
 from loopx_context.codex.hooks import barriers
 from loopx_context.codex.thread_state import Call, ThreadState
@@ -36,6 +36,8 @@ from loopx_context.work import agenda, returns
 Role = Literal["working", "parked", "earlier", "reviewer", "subagent", "thread"]
 _TITLE_LENGTH = 200
 _MAX_OTHER_PLANS = 10
+_NO_HOOKS = "No hooks are installed, so nothing is delivered but by `deliver` and `run`: run `loopx-context install`"
+NO_THREAD = "no thread has run in this project"
 
 
 class HeldReport(Struct, frozen=True):
@@ -134,7 +136,7 @@ def status(state: State, project: Project, limit: int) -> StatusReport:
             (each for found in bindings for each in found.verdicts), key=lambda each: each.time, default=None
         ),
         last_run=runs.latest_report(state, project.root),
-        problems=[str(daemon)] if daemon else [],
+        problems=[*([] if home.has_any_of_our_hooks() else [_NO_HOOKS]), *([str(daemon)] if daemon else [])],
         check_failure=_check(chain(threads, all_threads)),
         inbox=_inbox(other_entries.ledger(reader, project)) if project.work else None,
     )
@@ -153,7 +155,7 @@ def _inbox(ledger: object) -> InboxReport:
 def _check(threads: Iterable[ThreadReport]) -> str | None:
     latest = next((thread for thread in threads if thread.role not in ("subagent", "reviewer")), None)
     if latest is None:
-        return "no thread has run in this project"
+        return NO_THREAD
     return f"thread {latest.thread} worked without {', '.join(latest.lacked)}" if latest.lacked else None
 
 

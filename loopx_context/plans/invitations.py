@@ -48,7 +48,7 @@ def pending(state: State, reader: Reader, project: Project) -> dict[str, Fault]:
         )
     if not project.has_documents and (old := _former_root(state, reader, project)):
         fix = f"if it was moved here, run `loopx-context init --from {quoting.quote(old)}`"
-        found[old] = Fault("no_goal", f"The project {old} had Goals, and its folder is gone", fix)
+        found[old] = Fault("no_goal", f"The project {old} had plans, and its folder is gone", fix)
     return found
 
 

@@ -147,7 +147,7 @@ def _news(before: Choice, after: Choice, project: Project) -> tuple[str, ...]:
         if before.copies.get(name) != after.copies.get(name):
             news.append(f"This thread now follows the copy of {name} in {after.copies.get(name, project.root)}.")
     if after.approved and after.approved != before.approved:
-        news.append("The approved plan is now this thread's Goal, and comes back after each compaction.")
+        news.append("The approved plan is now kept for this thread, and comes back after each compaction.")
     return tuple(map(printable, news))
 
 

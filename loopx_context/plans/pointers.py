@@ -123,7 +123,7 @@ def _plan(rule: RuleFiles, names: str, value: str) -> str | None:
 
 
 def _from_root(tree: Tree, path: str) -> str:
-    if not posixpath.isabs(path):
+    if not ospath.split_root(path)[0]:
         return posixpath.normpath(path)
     try:
         resolved = tree.reader.resolve(path)

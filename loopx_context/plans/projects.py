@@ -125,7 +125,7 @@ def require(state: State, directory: str) -> Project:
 
 
 def not_registered(project: Project) -> ContextError:
-    return ContextError("no_goal", f"no Goal is registered for {project.root}", "run `loopx-context init`")
+    return ContextError("no_goal", f"no plan is registered for {project.root}", "run `loopx-context init`")
 
 
 def uses_loopx(project: Project, reader: Reader | None = None) -> bool:

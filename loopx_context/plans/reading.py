@@ -113,7 +113,7 @@ def _role(goal: Goal, project: Project) -> Role:
 def blocker(fault: Fault, goal_id: str) -> Fault:
     """The fault with which `deliver` refuses to run, when a Goal that the user registered cannot be read."""
     removal = f"loopx-context goal remove {quoting.quote(goal_id)}"
-    return replace(fault, fix=f"{fault.fix}, or go on without this Goal with `{removal}`")
+    return replace(fault, fix=f"{fault.fix}, or go on without this plan with `{removal}`")
 
 
 def read_entries(state: State, reader: Reader, root: str, wanted: Sequence[File], deadline: Deadline) -> list[Entry]:
@@ -178,7 +178,7 @@ def _with_last_good(entry: Entry, file: File, last_good: bytes | None) -> Entry:
         entry = replace(entry, text=last_good, fault=fault)
     if entry.text is None or entry.text.strip():
         return entry
-    problem = f"{entry.name} is empty, so it sets no Goal now."
+    problem = f"{entry.name} is empty, so there is no plan now."
     return entry.with_remarks(Problem.of("empty", problem, "restore its text, if that was an accident"))
 
 

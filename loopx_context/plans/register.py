@@ -145,7 +145,7 @@ def remove(state: State, project: Project, wanted: str) -> str:
     matches = [id for id in (wanted, f"loopx:{wanted}", path or "") if id in ids]
     matches += [goal.id for goal in project.goals if goal.path == path]
     if not matches:
-        raise ContextError("unknown_goal", f"{wanted} is not a Goal of {project.root}", "see `loopx-context goal list`")
+        raise ContextError("unknown_goal", f"{wanted} is not a plan of {project.root}", "see `loopx-context goal list`")
     removed = matches[0]
 
     def change(current: Project) -> Project:

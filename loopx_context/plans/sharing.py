@@ -119,7 +119,7 @@ def write(state: State, project: Project) -> str:
     """Write the project's Goals and rules to the file, and tell its path. LoopX's own registry shares a LoopX Goal."""
     goals = [goal for goal in project.goals if not goal.loopx]
     if not goals and not project.rules:
-        raise ContextError("no_goal", f"{project.root} has no plain Goal and no rule to share", "add one first")
+        raise ContextError("no_goal", f"{project.root} has no plain plan and no rule to share", "add one first")
     tables = [(b"goal", _without_defaults(goal, Goal(""))) for goal in goals]
     tables += [(b"rule", _without_defaults(rule, Rule())) for rule in project.rules]
     try:

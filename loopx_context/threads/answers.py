@@ -49,11 +49,15 @@ def keep(session: Session, review: str, review_turns: list[Turn]) -> None:
             binding.answers.append(
                 Answer(ANSWER_PREFIX + turn, _LABEL + text + ("" if turn in completed else _CUT_SHORT))
             )
-            verdict = Verdict(review, time.time(), text.strip()[:_VERDICT_LENGTH])
-            binding.verdicts = [*binding.verdicts, verdict][-_MAX_VERDICTS:]
+            note_for_status(session, review, text)
     binding.reviews.remove(review)
     session.save()
     session.state.remove(PRINTED.at(review))
+
+
+def note_for_status(session: Session, review: str, answer: str) -> None:
+    verdict = Verdict(review, time.time(), answer.strip()[:_VERDICT_LENGTH])
+    session.binding.verdicts = [*session.binding.verdicts, verdict][-_MAX_VERDICTS:]
 
 
 def settle(session: Session) -> None:

@@ -115,7 +115,7 @@ def require_current(state: State, root: str, thread: str | None, revision: str) 
     project = projects.find(state, root)
     entries = lookup.unlimited(state, replace(project, work=False), thread)
     if not entries:
-        raise ContextError("no_goal", f"no Goal is registered for {project.root}", "leave out --goal-revision")
+        raise ContextError("no_goal", f"no plan is registered for {project.root}", "leave out --goal-revision")
     texts = {digest(entry.text): entry.text for entry in entries if entry.text is not None}
     if revision in texts:
         return
@@ -128,7 +128,7 @@ def require_current(state: State, root: str, thread: str | None, revision: str) 
         current = min(by_revision, key=lambda candidate: len(by_revision[candidate]))  # The Goal that it was.
         changes = by_revision[current]
     problem = (
-        f"the result was not recorded, because the Goal has changed and is now at revision {current}, not {revision}"
+        f"the result was not recorded, because the plan has changed and is now at revision {current}, not {revision}"
     )
     fix = "check your work against what changed, then report again"
     raise ContextError("premature", problem, fix, goal_revision=current, changes=changes)

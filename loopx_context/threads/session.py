@@ -90,7 +90,7 @@ class Session:
         runs_turn: bool = False,
     ) -> None:
         """With a `plan`, it holds that plan's own working thread, and not the project's."""
-        require_utf8(project.root, "the project's folder", "rename it, and register its Goal again")
+        require_utf8(project.root, "the project's folder", "rename it, and register its plan again")
         self.state = state
         self.project = project
         self.plan = plan
@@ -178,7 +178,7 @@ class Session:
 
     def _do_without_hooks(self, cause: str, fix: str = "") -> None:
         self.lacks_hooks = True
-        then = "a request after a compaction may lack the Goal" if self._runs_turn else "a compaction drops the Goal"
+        then = "a request after a compaction may lack the plan" if self._runs_turn else "a compaction drops the plan"
         self.warn(f"{cause}; {then}" + (f": {fix}" if fix else ""))
 
     def _handle(self, opened: Opened) -> Handle:

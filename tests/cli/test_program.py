@@ -33,7 +33,7 @@ def test_no_color(desk, no_color):
     shown = os.read(screen, 10_000)
     os.close(screen)
     os.close(terminal)
-    assert b"PLAN.md: current" in shown
+    assert b"Has PLAN.md, up to date" in shown
     assert (b"\x1b[32m" in shown) == (not no_color)
 
 
@@ -78,12 +78,11 @@ def test_with_too_old_a_python_run_says_so_and_leaves_nothing(desk):
 
 
 def test_help_groups_every_command_once_with_the_everyday_ones_first(desk):
-    shown = desk.run("--help").stdout.decode().partition("Everyday:\n")[2]
-    names = re.findall(r"(?m)^  ([a-z]+)  ", shown)
-    assert names[:2] == ["init", "status"]
-    assert len(names) == len(set(names)) == 21
-    assert len(re.findall(r"(?m)^\w.*:$", shown)) > 2
-    assert "..." not in shown
+    everyday, _, more = desk.run("--help").stdout.decode().partition("Everyday:\n")[2].partition("--help):\n")
+    names = re.findall(r"(?m)^  ([a-z]+)  ", everyday)
+    assert (names[:2], len(names), len(more.splitlines())) == (["init", "status"], 7, 4)
+    names += [name for line in more.splitlines() for name in line.rpartition("  ")[2].split(", ")]
+    assert (len(names), len(set(names)), "..." in everyday) == (21, 21, False)
 
 
 def test_the_manual_lists_just_the_error_codes_that_the_code_has():
@@ -97,4 +96,4 @@ def test_the_picture_of_status_is_made_from_a_real_run(lab):
     made = lab.program(sys.executable, str(ROOT / "scripts/status_picture.py")).stdout.decode()
     for picture in (made, (ROOT / "docs/status.svg").read_text()):
         words = re.sub(r"<[^>]*>", "", picture).replace("&#160;", " ")
-        assert all(part in words for part in ("2 of 4 tasks done", "Unapproved", "1 compaction", "PLAN.md: current"))
+        assert all(part in words for part in ("2 of 4 tasks done", "Unapproved", "Has PLAN.md, up to date"))

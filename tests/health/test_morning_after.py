@@ -49,8 +49,13 @@ def test_status_and_log_tell_what_happened(lab, night):
     for columns in (80, 120):
         lines = on_a_terminal(lab, columns, "status")
         assert (len(lines) <= 24, max(map(len, lines)) <= columns) == (True, True), lines
-        for words in (night, "11 of 43 tasks done", "Unapproved", "last turn failed", "Not done."):
-            assert any(words in line for line in lines), words
+        in_order = ["Unapproved", "11 of 43 tasks done", "Not done.", f"{night[:13]}  Build the", "last turn failed"]
+        assert re.search(".*".join(in_order), " ".join(lines)), lines
+        assert "bytes" not in " ".join(lines)
+    assert b"bytes sent" in lab.run("status", "--verbose").stdout
+    for command in ("log", "doctor"):
+        lines = on_a_terminal(lab, 80, command)
+        assert [line for line in lines if line.count("`") % 2 or (len(line) > 80 and " " in line.strip())] == []
     assert any(night in line for line in on_a_terminal(lab, 50, "thread", "list"))
 
     assert [turn["thread"] for turn in lab.ok("log", "--since", "1h")["failed_turns"]] == [night]
@@ -68,7 +73,9 @@ def test_check_fails_just_when_the_latest_thread_lacked_its_goal(lab):
 
     lab.init()
     assert lab.run("status", "--check").returncode == 1
-    assert (passes_after(LOOPX_CONTEXT_DELIVERY="off"), passes_after()) == (False, True)
+    assert not passes_after(LOOPX_CONTEXT_DELIVERY="off")
+    assert b"worked without PLAN.md" in lab.run("doctor").stdout
+    assert passes_after()
     lab.edit()
     assert lab.run("status", "--check").returncode == 0
     assert not passes_after("resume", "--last", LOOPX_CONTEXT_DELIVERY="off")
@@ -86,3 +93,13 @@ def test_the_start_of_an_id_is_enough(lab):
     for noun in ("todo", "inbox"):
         id = lab.ok(noun, "add", "Check the export")["id"]
         assert lab.ok(noun, "show", id[:-4])["id"] == id
+
+
+def test_init_fits_in_sixteen_lines_and_status_says_when_the_hooks_are_gone(lab):
+    lab.write(OWNED)
+    lines = on_a_terminal(lab, 80, "init", "--yes")
+    assert (len(lines) <= 14, max(map(len, lines)) <= 80) == (True, True), lines  # Without --yes, two questions more.
+    assert b"import sys" in lab.run("init", "--verbose").stdout
+    assert b"Nothing needs you" in lab.run("status").stdout
+    lab.ok("uninstall")
+    assert b"nothing is delivered" in lab.run("status").stdout

@@ -20,7 +20,7 @@ def test_status_and_log_count_only_what_arrived(desk, thread):
     assert b"\x1b[32m    + - [ ] Late task" in desk.run("log", env={"FORCE_COLOR": "1", "TERM": "xterm"}).stdout
     assert b"\x1b[32m" not in desk.run("log", env={"FORCE_COLOR": "1", "TERM": "xterm", "NO_COLOR": "1"}).stdout
     thread.compact()
-    assert "PLAN.md: none (compacted)" in desk.run("status").stdout.decode()
+    assert "Lacks PLAN.md: the thread was compacted" in desk.run("status").stdout.decode()
 
 
 def held(desk):
@@ -47,7 +47,8 @@ def test_status_counts_blocked_tasks_among_the_open_ones(desk):
     [progress] = desk.ok("status")["progress"]
     assert [progress[f"tasks_{state}"] for state in ("done", "open", "blocked")] == [1, 2, 1]
     assert (progress["blocked"], progress["next_task"]) == (["- [!] Deploy."], "- [ ] Announce.")
-    assert "1 of 3 tasks done, 1 blocked\n    Blocked: - [!] Deploy.\n" in desk.run("status").stdout.decode()
+    needs, _, plans = desk.run("status").stdout.decode().partition("\nPlans\n")
+    assert ("Blocked in PLAN.md: - [!] Deploy." in needs, "1 of 3 tasks done, 1 blocked" in plans) == (True, True)
 
 
 def test_a_plan_that_cannot_be_parsed_is_unfinished_and_the_user_is_told_why(desk):

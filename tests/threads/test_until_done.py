@@ -49,7 +49,7 @@ def test_it_stalls_after_three_turns_that_change_nothing(lab):
     lab.model.script.extend([say(), say(), rewriting, say(), rewriting, say(), say(), say("STOP, may I?")])
     status, report = run(lab)
     assert (status, report["outcome"], report["turns"], report["answer"]) == (3, "stalled", 6, "STOP, may I?")
-    assert b"stalled after 6 turns. The agent's last message: STOP, may I?" in lab.run("status").stdout
+    assert b"Stalled after 6 turns, just now.\n  The agent's last message: STOP, may I?" in lab.run("status").stdout
 
 
 @pytest.mark.slow

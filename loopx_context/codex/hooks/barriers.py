@@ -47,5 +47,5 @@ def in_the_daemon() -> ContextError | None:
     """Codex starts a server that outlives the terminal, and keeps the environment of the run that started it."""
     if (daemon.variable(VARIABLE) or "").lower() != "off":
         return None
-    problem = f"Codex's running server was started with {VARIABLE}=off, so its threads get no Goal"
+    problem = f"Codex's running server was started with {VARIABLE}=off, so its threads get no plan"
     return ContextError("hooks_off", problem, "close Codex, run `codex app-server daemon stop`, and start Codex again")

@@ -72,7 +72,7 @@ class Installation:
             listing = definitions.list_hooks(client, codex_home())
         if others := {hook.source_path for hook in listing.ours if hook.runs} - {self.file.path}:
             self.warnings.append(
-                f"{', '.join(others)} also runs loopx-context's hooks, so the Goal is sent twice: "
+                f"{', '.join(others)} also runs loopx-context's hooks, so the plan is sent twice: "
                 "remove them from one of the two places"
             )
 
@@ -93,7 +93,7 @@ class Installation:
         if not is_utf8(folder):
             self.warnings.append(str(not_utf8(folder, "the folder", "rename it before you start Codex there")))
         elif barrier := barriers.in_config(client, folder):
-            self.warnings.append(f"{barrier.problem}, so threads here get no Goal: {barrier.fix}")
+            self.warnings.append(f"{barrier.problem}, so threads here get no plan: {barrier.fix}")
 
 
 def _files() -> tuple[HooksFile, HooksFile]:

@@ -47,14 +47,14 @@ def interference(deadline: Deadline) -> Interference | None:
     except OSError:
         return None
     if _PROBE not in printed:
-        return Interference(f"{start_up_file} reads a hook's input or ends its shell, so threads get no Goal")
+        return Interference(f"{start_up_file} reads a hook's input or ends its shell, so threads get no plan")
     text = printed.replace(_PROBE, b"").decode(errors="replace").strip()
     if not text:
         return None
     if text.startswith(("[", "{")) and not printed.startswith(_PROBE):
-        consequence = "Codex treats each hook as failed and threads get no Goal"
+        consequence = "Codex treats each hook as failed and threads get no plan"
     else:
         consequence = (
-            "Codex hides loopx-context's warnings, and edits to the Goal reach the model only at your next prompt"
+            "Codex hides loopx-context's warnings, and edits to the plan reach the model only at your next prompt"
         )
     return Interference(f"{start_up_file} prints {text[:60]!r} at every hook, so {consequence}")

@@ -45,7 +45,7 @@ class Thread(msgspec.Struct, rename="camel"):
             raise ContextError(
                 "ephemeral_thread",
                 f"thread {self.id} is ephemeral (Codex does not save it), so this command cannot use it",
-                "only the hooks (`loopx-context install`) can send it the Goal",
+                "only the hooks (`loopx-context install`) can send it the plan",
             )
         return self.path
 
@@ -171,7 +171,7 @@ def resume(client: Client, thread: str, settings: Settings, overrides: Overrides
             if deadline.passed:
                 holder = "another Codex process, which has locked it and which loopx-context cannot connect to"
                 holder += "" if account.HAS_UNIX_SOCKETS else " on Windows"
-                fix = "close the thread there and run this again, or keep working there and let the hooks send the Goal"
+                fix = "close the thread there and run this again, or keep working there and let the hooks send the plan"
                 raise ContextError("thread_locked", f"thread {thread} is open in {holder}", fix) from None
             time.sleep(0.1)
 

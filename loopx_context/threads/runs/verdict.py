@@ -30,7 +30,10 @@ def ask(session: Session, working: str, flags: Settings, prompt: str, note_revie
     checkpoint = parking.checkpoint(session, session.look_up(working), Settings())
     handle, _ = review.start_reviewer(session, checkpoint, flags)
     note_reviewer(handle.thread.id)
-    return of_turn(run_turn(session, handle, prompt, checkpoint.lineage, schema=_SCHEMA))
+    verdict = of_turn(run_turn(session, handle, prompt, checkpoint.lineage, schema=_SCHEMA))
+    answers.note_for_status(session, handle.thread.id, f"{verdict.verdict}. {verdict.summary}")
+    session.save()
+    return verdict
 
 
 def recorded(session: Session, reviewer: str) -> Verdict | None:
