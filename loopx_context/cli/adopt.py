@@ -24,6 +24,7 @@ class Adopted(Struct, frozen=True):
     goals: list[GoalReport] = []
     rules: list[RuleReport] = []
     not_accepted: list[str] = []  # The ids in the shared file that `--yes` does not cover.
+    were_shown: bool = False  # The user has just seen the rules, to agree to them.
     awaits_layouts: bool = False  # A planning tool that the project takes up later will be followed too.
 
 
@@ -90,7 +91,9 @@ def _follow_all(project: Project, rules: list[Rule], *, yes: bool) -> Adopted:
         _agree(f"Follow these plans{later}?", "nothing was registered")
     for rule in rules:
         project = follow.add(state, project, rule)
-    return replace(registered(follow.await_other_layouts(state, project)), awaits_layouts=is_main_checkout)
+    return replace(
+        registered(follow.await_other_layouts(state, project)), were_shown=not yes, awaits_layouts=is_main_checkout
+    )
 
 
 def _described(entry: Entry) -> str:

@@ -97,13 +97,13 @@ def width(*, err: bool = False) -> int | None:
 
 
 def wrapped(text: str, indent: str | None = None, *, err: bool = False) -> list[str]:
-    """`text` in lines that fit the terminal, broken between words. Later lines get `indent`, or the first's."""
+    """`text` in lines that fit the terminal, broken between words. Later lines get `indent`, or twice its own."""
     text, columns = printable(text, keep="\t"), width(err=err)
     if columns is None:
         return [text]
     from rich.cells import cell_len
 
-    indent = text[: len(text) - len(text.lstrip())] if indent is None else indent
+    indent = 2 * text[: len(text) - len(text.lstrip())] if indent is None else indent
     lines = [""]
     for spaces, word in re.findall(_UNBREAKABLE, text):
         if lines[-1].strip() and cell_len(lines[-1] + spaces + word) > columns:

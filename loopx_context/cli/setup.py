@@ -187,7 +187,11 @@ def init(
     installed = _install(installation, yes, plan_mode, verbose)
     first = adopted.goals[0] if adopted.goals else None
     report = InitReport(first, installed, adopted.goals, adopted.rules, adopted.not_accepted, shared)
-    if not output.reported(report) and not installation.warnings:
+    if output.reported(report) or installation.warnings:
+        return
+    if project.paused:
+        output.say("Delivery is paused here. `loopx-context goal resume` starts it again.")
+    elif not any(document.problems for goal in adopted.goals for document in goal.documents):
         gets = "its own plan" if adopted.rules else "the plan"
         output.say(
             f"Now start or restart `codex` here, and each thread gets {gets}. `loopx-context status` shows that."
@@ -197,7 +201,12 @@ def init(
 def _show_adopted(adopted: adopt.Adopted, shared: str | None) -> None:
     for goal in adopted.goals:
         goals.show_registered(goal)
-    plans.show_rules(adopted.rules, "Following")
+    if not adopted.were_shown:
+        plans.show_rules(adopted.rules, "Following")
+    if adopted.rules:
+        output.say(
+            "Such a plan is protected from its first tick on, or once you run `loopx-context goal approve PLAN`."
+        )
     if adopted.awaits_layouts:
         output.say("A planning tool that you take up here later is followed too.")
     if shared:
@@ -225,7 +234,7 @@ def uninstall() -> None:
     """Remove the hooks and the MCP server. Other hooks stay trusted."""
     had_hooks, had_server = installer.uninstall(), config_file.remove_mcp_entry()
     if not output.reported(UninstallReport(had_hooks or had_server)):
-        done = f"Removed the hooks. The registry stays in {output.state().home}."
+        done = f"Removed the hooks. Your settings stay in {output.state().home}."
         output.say(done if had_hooks else "The hooks were not installed.")
         if had_server:
             output.say("Removed the MCP server.")

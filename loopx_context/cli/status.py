@@ -13,6 +13,7 @@ from loopx_context.errors import printable
 from loopx_context.health.status import NO_THREAD, HeldReport, InboxReport, Progress, StatusReport, ThreadReport
 from loopx_context.health.status import status as read_status
 from loopx_context.plans.documents import APPROVED_PLAN
+from loopx_context.plans.mentions import RUN_MARK
 
 _THREADS = 10
 _THREADS_SHOWN = 4  # Unless --limit or --verbose asks for more.
@@ -120,7 +121,9 @@ def _inbox(inbox: InboxReport) -> Iterator[str]:
 
 def _plans(report: StatusReport, verbose: bool) -> Iterator[Line]:
     remarks = {each.plan: "dormant" for rule in report.rules for each in rule.plans if each.dormant}
-    remarks |= {rule.default: "for new threads" for rule in report.rules if rule.default}
+    for rule in report.rules:
+        if rule.default:
+            remarks[rule.default] = f"for new threads in {rule.scope}" if rule.scope else "for new threads"
     unfinished = [each.plan for rule in report.rules for each in rule.plans if not each.finished]
     by_plan = {progress.plan: progress for progress in report.progress}
     for name, progress in by_plan.items():
@@ -130,6 +133,10 @@ def _plans(report: StatusReport, verbose: bool) -> Iterator[Line]:
         yield from _wrapped(f"{'Also: ' if by_plan else ''}{_some(others)}")
     elif not by_plan and report.rules:
         yield from _wrapped(f"None is unfinished, in {_some([rule.id for rule in report.rules])}")
+    if drafts := [goal.goal for goal in report.goals if goal.draft and goal.goal in by_plan]:
+        yield from _wrapped(
+            f"Not protected until a first tick, or `loopx-context goal approve`: {_some(drafts)}", "dim"
+        )
     for goal in report.goals if verbose else ():
         size = f"{goal.bytes:,} bytes, revision {goal.revision}" if goal.revision else "not available"
         yield from _wrapped(f"{goal.goal}: {size}{', a draft' if goal.draft else ''}", "dim")
@@ -168,10 +175,12 @@ def _threads(report: StatusReport, shown: list[ThreadReport], verbose: bool) -> 
     ids = {thread.thread for thread in report.threads}
     length = next(size for size in count(_SHORT_ID) if len({each[:size] for each in ids}) == len(ids))
     for thread in shown:
-        yield _clipped(f"  {thread.thread[: None if verbose else length]}  {thread.title or '(no prompt yet)'}")
+        typed, mark, _ = (thread.title or "").partition(RUN_MARK)
+        title = typed or ("(started by a run)" if mark else "(no prompt yet)")
+        yield _clipped(f"  {thread.thread[: None if verbose else length]}  {title}")
         facts = [f"active {output.age(thread.time)}", _ROLES.get(thread.role), "paused" if thread.paused else None]
         facts.append(None if thread.checkout == report.project else f"in {thread.checkout}")
-        holding, style = _holding(thread)
+        holding, style = _holding(report, thread)
         yield from _wrapped(f"{holding} ({', '.join(filter(None, facts))})", style, "    ")
         if thread.lacked:
             yield from _wrapped(f"It worked without {_some(thread.lacked)} in its latest turn.", "red", "    ")
@@ -184,12 +193,16 @@ def _threads(report: StatusReport, shown: list[ThreadReport], verbose: bool) -> 
         yield "  `--limit N` shows earlier ones.", "dim"
 
 
-def _holding(thread: ThreadReport) -> Line:
+def _holding(report: StatusReport, thread: ThreadReport) -> Line:
     """Whether the thread has its plan."""
     if amiss := [held for held in thread.goals if held.holds != "current"]:
         more = f", and so for {len(amiss) - 1} more" if len(amiss) > 1 else ""
         return _what_is_amiss(amiss[0]) + more, "yellow"
     names = thread.plans or ["its approved plan" if each.goal == APPROVED_PLAN else each.goal for each in thread.goals]
+    if report.rules and not (
+        thread.plans or thread.approved_plan or {*names} & {each.plan for each in report.progress}
+    ):
+        return "Has no plan of its own: name one in a prompt", ""
     if names:
         return f"Has {_some(names)}, up to date", "green"
     return ("Has its plan from Plan mode", "green") if thread.approved_plan else ("Has no plan", "")
@@ -215,4 +228,4 @@ def _costs(thread: ThreadReport) -> Iterator[str]:
     for held in thread.goals:
         was_sent = held.revision and held.reason != "unchanged" and not held.withheld
         why = f", last sent because {output.reason_in_words(held.reason)}" if was_sent else ""
-        yield f"{held.goal}: {held.holds}, revision {held.revision or 'none'}{why}"
+        yield f"{held.goal}: {held.holds}{f', revision {held.revision}' if held.revision else ''}{why}"

@@ -26,7 +26,7 @@ from loopx_context.plans.finding import find_plans
 from loopx_context.plans.registry import Project
 from loopx_context.store import journal
 from loopx_context.store.state import State
-from loopx_context.system import ospath
+from loopx_context.system import ospath, quoting
 from loopx_context.system.reader import Reader
 from loopx_context.work import agenda, copies, location
 
@@ -59,7 +59,9 @@ def _goals(situation: Situation, project: Project, settings: config.Config) -> I
         yield Finding("goals", "warning", "delivery is paused in this project", "run `loopx-context goal resume`")
     sizes = {entry.name: len(entry.text) for entry in situation.offered if entry.text is not None}
     for holding in decide(replace(situation, configured_window=None)).holdings:
-        yield from (_finding(holding.name, problem) for problem in holding.problems)
+        yield from (
+            _finding(holding.name, problem, [goal.id for goal in project.goals]) for problem in holding.problems
+        )
         if not holding.problems:
             yield Finding("goals", "ok", f"{holding.name}, {sizes[holding.name]:,} bytes")
 
@@ -101,10 +103,10 @@ def _invitations(state: State, project: Project) -> Iterator[Finding]:
         yield Finding("goals", "warning", invitation.problem, invitation.fix)
 
 
-def _finding(name: str, problem: Problem) -> Finding:
+def _finding(name: str, problem: Problem, ids: list[str]) -> Finding:
     if problem.topic == "stopped":
         return Finding("goals", "warning", problem.text, "resume it in LoopX")
-    way_out = "work stop" if name == AGENDA else "goal remove ID"
+    way_out = "work stop" if name == AGENDA else f"goal remove {quoting.quote(name) if name in ids else 'ID'}"
     usual_fix = "shorten the file" if problem.topic == "too-large" else "repair the file"
     fix = f"{problem.fix or usual_fix}, or run `loopx-context {way_out}`"
     return Finding("goals", "warning" if problem.topic in ("damaged", "empty") else "problem", problem.text, fix)

@@ -59,7 +59,7 @@ def test_reject_puts_back_the_chosen_line_and_keeps_the_replaced_text(desk, thre
     replaced = desk.plan
     status, screen = on_a_terminal(desk, "goal", "reject", answers="yn")
     assert (status, desk.plan) == (0, replaced.replace("2 GiB", "256 MiB"))
-    command = screen.partition("Print the replaced text with: ")[2].strip()
+    command = screen.partition("Print the replaced text with:")[2].strip()
     assert desk.program("bash", "-c", command).stdout.decode() == replaced
     assert [change["before"] for change in unapproved(desk)] == [SCHEMA]
     [rejected] = desk.ok("goal", "reject", "--yes")["rejected"]

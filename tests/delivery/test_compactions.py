@@ -71,4 +71,4 @@ def test_a_missed_compaction_that_cannot_be_noted_is_told(desk, thread):
     shutil.rmtree(desk.state.path("threads"))
     Path(desk.state.path("threads")).touch()
     thread.hook("PostCompact")
-    assert "may lack its Goal" in thread.warnings[0]
+    assert "may lack its plan" in thread.warnings[0]

@@ -100,7 +100,7 @@ def test_a_compaction_during_a_pause_is_a_loss_afterwards():
 
 def test_a_failure_is_told_once_and_again_after_a_compaction():
     first = after_failure(situation([], UNREAD, "prompt", Memory()), "the registry is damaged")
-    assert first.warnings == ("The Goal was not delivered: the registry is damaged",)
+    assert first.warnings == ("The plan was not delivered: the registry is damaged",)
     assert after_failure(situation([], UNREAD, "prompt", first.memory), "the registry is damaged").is_silent
     assert (
         after_failure(situation([], UNREAD, "recovery", first.memory), "the registry is damaged").warnings

@@ -47,7 +47,7 @@ def test_doctor_finds_each_fault_of_the_hooks_and_install_mends_it(lab):
     lab.change_hooks(lambda _, handler: handler.pop("additionalContextLimit", None))
     found = problems(lab, "--live")
     assert "cuts their output" in found
-    assert "lacked the Goal" in found
+    assert "lacked the plan" in found
     lab.configure({"features.hooks": False})
     assert "hooks are switched off by `hooks = false` in" in problems(lab)
 

@@ -124,7 +124,7 @@ def test_the_hooks_folder_works_as_a_plugin(lab):
         codex.turn(codex.new_thread())
     lab.assert_holds("full")
     assert problems(lab) == ""
-    assert "the Goal is sent twice" in lab.ok("install", "--yes")["warnings"][0]
+    assert "the plan is sent twice" in lab.ok("install", "--yes")["warnings"][0]
     assert "installed more than once" in problems(lab)
 
 

@@ -276,7 +276,7 @@ class Engine:
         remark += "" if has_changed else ", no change"
         self._say(f"Turn {run.turns}: {counts.done} of {counts.total} tasks done{remark}")
         if work and work.state == "blocked":
-            self._say(f"Blocked: {quoted(work.text)} {quoted(work.reason)}")
+            self._say(f"Blocked: {quoted(work.text)} -- {quoted(work.reason)}")
         # A turn may have done its work before it failed.
         if failure and has_failed and self._next_assignment() is not None:
             raise failure
