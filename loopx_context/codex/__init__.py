@@ -47,15 +47,15 @@ Compactions and transcripts. Codex:
   full text then.
 - May run that hook twice, or give it the source `resume`. So loopx-context asks the transcript what is held, and not
   the event.
-- Writes each hook's text and each compaction to the transcript before the next hook runs. So loopx-context keeps no
-  record of its own of what was sent.
+- Writes each hook's text and each compaction to the transcript before the next hook runs. So loopx-context learns
+  what was sent from the transcript, and from its own memory only where that is absent or behind.
 - Carries on if it cannot write the transcript. So loopx-context distrusts one that lacks the current turn, and notes
   each compaction at `PostCompact`.
 - Starts a new file for a fork or a revert, which only points into the old one. So loopx-context follows that pointer.
-- Has, on 0.154.0 under load, kept reverted turns in the model's history. So loopx-context Sends the full text if that
+- Has, on 0.154.0 under load, kept reverted turns in the model's history. So loopx-context sends the full text if that
   could matter.
 - May quote a capture in its summary, as a `user` message. So loopx-context counts only `developer` messages.
-- Compacts at a limit that no hook is told. So loopx-context Recognises a loop by its signs.
+- Compacts at a limit that no hook is told. So loopx-context recognises a loop by its signs.
 - Records the provider's token count for each whole request. So loopx-context measures bytes per token on a thread's
   first request.
 - Compresses and archives old transcripts. So loopx-context reads those too, for `status` and `log`.

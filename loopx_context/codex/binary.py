@@ -32,6 +32,7 @@ def find() -> str:
 
 
 def _of_the_extra() -> list[str]:
+    """The Codex that this package's `codex` extra brings, if that is installed."""
     try:
         from codex_cli_bin import bundled_codex_path
 

@@ -42,7 +42,7 @@ def gather(
     transcripts: Transcripts | None = None,
     deadline: Deadline | None = None,
 ) -> Situation:
-    """The thread's situation. With no `folder` it is in every scope, and with no id either it gets every Goal."""
+    """The thread's situation. With no `folder` it is in every scope. If it also has no id, it gets every Goal."""
     reader, deadline = reader or Reader(), deadline or Deadline()
     transcripts = transcripts or thread_files.transcripts(state)
     history = thread.trusted_history(call)

@@ -21,7 +21,7 @@ from loopx_context.store.state import State
 
 
 class Audit(Struct, frozen=True):
-    """Of one transcript, leaving out what it inherited."""
+    """What one transcript shows to have arrived, leaving out what it inherited."""
 
     thread: ThreadState
     arrived: list[Capture]

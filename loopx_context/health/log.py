@@ -63,10 +63,11 @@ class LogReport(Struct, frozen=True):
 
 
 def log(state: State, project: Project, thread: str | None, limit: int, since: float = 0.0) -> LogReport:
-    """Of several tries at one capture, the last are the ones that arrived. So this goes from the newest back."""
+    """The latest deliveries, revisions and failed turns, at most `limit` of each."""
     transcripts = thread_files.transcripts(state)
     deliveries: list[Delivery] = []
     unclaimed: dict[str, dict[str, list[Capture]]] = {}  # By transcript, then by seal.
+    # Of several tries at one capture, the last are the ones that arrived. So this goes from the newest back.
     for entry in reversed(journal.of_checkouts(state, projects.roots(project))):
         if len(deliveries) >= limit or entry.time < since:
             break

@@ -1,4 +1,4 @@
-"""Recognising git's checkouts from their files."""
+"""Recognising git's checkouts from their files, and asking git about their commits and tracked files."""
 
 from __future__ import annotations
 

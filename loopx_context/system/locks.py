@@ -11,7 +11,7 @@ from loopx_context.system.files import open_file
 
 
 def try_lock(handle: int, *, is_shared: bool = False, span: tuple[int, int] | None = None) -> bool:
-    """Lock a whole file; or, as SQLite does, the bytes with that start and length."""
+    """Whether it got the lock: on the whole file or, as SQLite locks, on a `span` of (start, length) bytes."""
     if sys.platform == "win32":
         from loopx_context.system import windows
 

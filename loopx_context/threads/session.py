@@ -181,9 +181,6 @@ class Session:
         then = "a request after a compaction may lack the plan" if self._runs_turn else "a compaction drops the plan"
         self.warn(f"{cause}; {then}" + (f": {fix}" if fix else ""))
 
-    def _handle(self, opened: Opened) -> Handle:
-        return Handle(self.client, opened.thread)
-
     def start(self, wanted: Settings, folder: str | None, isolation: Overrides | None = None) -> Handle:
         """`isolation` makes it a reviewer, which has no plugins."""
         if folder not in (None, self.project.root):
@@ -218,7 +215,7 @@ class Session:
 
     def _minding_its_queue(self, opened: Opened) -> Handle:
         """A handle whose server stays until any message that is queued during our turn has been answered."""
-        handle, thread = self._handle(opened), opened.thread.id
+        handle, thread = Handle(self.client, opened.thread), opened.thread.id
 
         def finish(ending: type[BaseException] | None, *_: object) -> None:
             was_stopped = ending is not None and issubclass(ending, KeyboardInterrupt)
