@@ -60,6 +60,6 @@ def configured_window(reader: Reader) -> int | None:
             return None
         import tomllib  # Slow to import, and few configs name a window.
 
-        return int(tomllib.loads(config.decode())["model_context_window"])
+        return int(tomllib.loads(config.decode("utf-8-sig"))["model_context_window"])
     except (OSError, ValueError, LookupError, TypeError):
         return None

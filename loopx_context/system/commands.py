@@ -17,7 +17,7 @@ _REDIRECTED_TO = r"\d?>+\s*(\"[^\"]*\"|'[^']*'|\S+)"
 _ONLY_READS = (
     r"\s*(?:(?:do|then|else|if|while|until|!)\s+)*"
     r"(?:(?:cat|cd|cut|diff|done|echo|fi|grep|head|jq|less|ls|nl|printf|pwd|rg|sleep|stat|tail|test|tree|true|wc|\[)"
-    r"|cmp|file|md5sum|sha\d+sum|uniq|watch|awk(?!.*inplace)|sort(?!.*\s-o)"
+    r"|cmp|file|md5sum|sha\d+sum|uniq|watch|awk(?!.*inplace)|sort(?!.*\s-(?:\w*o|-output))"
     r"|(?i:(?:Get|Select|Test|Measure|Format|Where|Sort)-\w+|Set-Location|Write-(?:Output|Host)|dir|gc|type|findstr)"
     r"|git(?! mv)|sed(?!.*\s(?:-\w*i|--in-place))|find(?!.*\s-(?:exec|delete)))(?:\s|$)"
 )

@@ -120,6 +120,11 @@ def test_which_of_windows_commands_can_write(command, writes):
     assert commands.may_write(command) == writes
 
 
+@pytest.mark.parametrize("command", ["sort -uo PLAN.md a", "sort --output=PLAN.md a"])
+def test_sort_can_write(command):
+    assert commands.can_write(command, "PLAN.md")
+
+
 def test_the_first_codex_that_is_new_enough_is_chosen(monkeypatch):
     versions = {"/path/codex": "0.100.0", "/app/codex": "0.177.0", "/other/codex": "0.101.0"}
     monkeypatch.delenv("CODEX_BIN", raising=False)
