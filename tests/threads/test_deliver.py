@@ -321,3 +321,12 @@ def test_a_hooks_warning_is_in_the_report(lab):
     lab.model.script.append(shell("printf '\\377' > PLAN.md"))
     [warning] = lab.ok("deliver", "--prompt", "Go.")["warnings"]
     assert warning.startswith("PLAN.md is not in the encoding")
+
+
+def test_notes_and_questions_that_the_agent_sends_on_its_way_are_not_its_answer(lab):
+    """Only newer versions of Codex have these tools."""
+    lab.register()
+    note = function_call("send_message_to_user_async", {"message": "A note."})
+    question = function_call("request_user_input_async", {"questions": [{"title": "Which one?"}]})
+    lab.model.script.extend([Reply([note]), Reply([question]), say("The answer.")])
+    assert lab.ok("deliver", "--prompt", "Go.", "--model", "gpt-6.3-astra")["answer"] == "The answer."
