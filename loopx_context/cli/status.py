@@ -59,7 +59,10 @@ def status(limit: int | None, verbose: bool, check: bool) -> None:
         _section("Last review", _last_review(report))
         _section("Threads", _threads(report, shown, verbose))
         if check and report.check_failure:
-            output.warn(f"{report.check_failure}: run `loopx-context doctor`")
+            is_unused = report.check_failure == NO_THREAD  # Then `doctor` would have nothing to find.
+            output.warn(
+                f"{report.check_failure}: {'start `codex` here' if is_unused else 'run `loopx-context doctor`'}"
+            )
     if check and report.check_failure:
         click.get_current_context().exit(1)
 

@@ -158,9 +158,7 @@ def _binding(state: State, project: Project) -> Iterator[Finding]:
 def _latest_thread(state: State, project: Project) -> Iterator[Finding]:
     """What `status --check` sends the user here for."""
     failure = status.status(state, project, limit=1).check_failure if project.has_documents else None
-    if failure == status.NO_THREAD:
-        yield Finding("threads", "warning", f"{failure} yet", "start `codex` here, and send a prompt")
-    elif failure:
+    if failure and failure != status.NO_THREAD:
         fix = "mend any problem above, and restart Codex: one that was started before `install` runs no hooks"
         yield Finding("threads", "warning", failure, fix)
 

@@ -72,7 +72,8 @@ def test_check_fails_just_when_the_latest_thread_lacked_its_goal(lab):
         return lab.run("status", "--check").returncode == 0
 
     lab.init()
-    assert lab.run("status", "--check").returncode == 1
+    unused = lab.run("status", "--check")
+    assert (unused.returncode, b"doctor" in unused.stderr) == (1, False)
     assert not passes_after(LOOPX_CONTEXT_DELIVERY="off")
     assert b"worked without PLAN.md" in lab.run("doctor").stdout
     assert passes_after()
