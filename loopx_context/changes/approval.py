@@ -63,10 +63,10 @@ def after_revision(
 ) -> Chronicle:
     """`chronicle` with one more revision. `headings` are the user's further ones, or None if nothing is protected."""
     if headings is not None and not chronicle.is_draft:
-        before, after = (requirements.clauses(doc, headings, with_tasks=not revision.is_trusted) for doc in (old, new))
-        revision = replace(revision, changes_protected=_requirements(before) != _requirements(after))
+        if not revision.is_trusted:
+            revision = replace(revision, changes_protected=changes_a_requirement(old, new, headings))
         if not revision.is_trusted or chronicle.changes or chronicle.undone or chronicle.strays:
-            chronicle = _judged(chronicle, revision, old, new, headings, before, after)
+            chronicle = _judged(chronicle, revision, old, new, headings)
     is_an_agents = revision.author == "agent" or (revision.author in AGENTS and not revision.changes_protected)
     if is_an_agents and not (revision.is_by_git or chronicle.is_draft):
         notes = [*chronicle.agents_notes, *sorted(_notes(new).keys() - _notes(old).keys())]
@@ -87,29 +87,18 @@ def sections_with_notes(chronicle: Chronicle, doc: Doc) -> list[str]:
 
 def changes_a_requirement(old: Doc, new: Doc, headings: tuple[str, ...]) -> bool:
     """Whether one was added, removed or reworded."""
-    before, after = (requirements.clauses(doc, headings, with_tasks=False) for doc in (old, new))
-    return _requirements(before) != _requirements(after)
+    before, after = (sorted(each.key for each in requirements.required(doc, headings)) for doc in (old, new))
+    return before != after
 
 
-def _requirements(clauses: list[Clause]) -> list[str]:
-    return sorted(clause.key for clause in clauses if clause.kind != TASK)
-
-
-def _judged(
-    chronicle: Chronicle,
-    revision: Revision,
-    old: Doc,
-    new: Doc,
-    headings: tuple[str, ...],
-    before: list[Clause],
-    after: list[Clause],
-) -> Chronicle:
-    """`chronicle`, by the table above. `before` and `after` are the clauses of `old` and `new`."""
+def _judged(chronicle: Chronicle, revision: Revision, old: Doc, new: Doc, headings: tuple[str, ...]) -> Chronicle:
+    """`chronicle`, by the table above."""
     from loopx_context.changes.losses import judge  # Slow to import, and most of the owner's edits do not need it.
 
     def fates_in(doc: Doc, clauses: Sequence[Clause]) -> list[Fate]:
         return judge(clauses, old, doc, headings) if clauses else []
 
+    before, after = (requirements.clauses(doc, headings) for doc in (old, new))
     owners = [*chronicle.strays, *([] if revision.is_trusted else _owners_lines(chronicle, before))]
     fates = fates_in(new, [*owners, *(change.clause for change in chronicle.changes)])
     of_owners = _without_remarks(chronicle, fates[: len(owners)], partial(fates_in, new))

@@ -20,7 +20,7 @@ class Revision(Struct, frozen=True, omit_defaults=True):
     time: float
     author: Author
     thread: str | None = None  # The agent's.
-    changes_protected: bool = False  # It added, removed or reworded a requirement.
+    changes_protected: bool = False  # It added, removed or reworded a requirement. A trusted one is not read for this.
     is_by_git: bool = False  # A switch of branch or a pull brought it.
 
     @property

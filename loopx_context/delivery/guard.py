@@ -34,7 +34,10 @@ def _is_own_work(thread: str, entry: Entry) -> bool:
 
 
 def _lacks_a_protected_change(held: Held, entry: Entry, thread: str) -> bool:
-    """Whether a requirement has come, gone or changed since `held`, and that may have been the owner's doing."""
+    """Whether a requirement has come, gone or changed since `held`, and that may have been the owner's doing.
+
+    If an agent changed one and the owner something else in the same moment, that wastes one response.
+    """
     from loopx_context.changes import approval  # These are slow to import.
     from loopx_context.document.doc import Doc
 
@@ -45,8 +48,8 @@ def _lacks_a_protected_change(held: Held, entry: Entry, thread: str) -> bool:
     if not approval.changes_a_requirement(old, new, entry.protection):
         return False
     ids = [revision.revision for revision in chronicle.revisions]
-    missing = [revision for revision in chronicle.revisions if revision.changes_protected][-1:]
-    if held.revision in ids:  # Otherwise only the latest protected change is known to be missing.
-        later = chronicle.revisions[len(ids) - ids[::-1].index(held.revision) :]
-        missing = [revision for revision in later if revision.changes_protected]
+    later = chronicle.revisions[len(ids) - ids[::-1].index(held.revision) if held.revision in ids else 0 :]
+    missing = [revision for revision in later if revision.changes_protected or revision.is_trusted]
+    if held.revision not in ids:  # Then only the latest of them is known to be missing.
+        missing = missing[-1:]
     return entry.has_changed_again or any(each.author != "agent" and each.thread != thread for each in missing)

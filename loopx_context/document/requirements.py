@@ -66,10 +66,14 @@ class Clause(Struct, frozen=True, omit_defaults=True):
         return f"{gist(self.section)}\n{gist(self.text)}"
 
 
-def clauses(doc: Doc, headings: tuple[str, ...] = (), *, with_tasks: bool = True) -> list[Clause]:
+def clauses(doc: Doc, headings: tuple[str, ...] = ()) -> list[Clause]:
     """A text's requirements, non-goals and open tasks. `headings` name the user's further sections of requirements."""
-    found = [line for line, _ in statements(doc, headings)] if with_tasks else _read(doc, headings)
-    return [line for line in found if line.kind in (REQUIREMENT, NON_GOAL, OPEN_TASK)]
+    return [line for line, _ in statements(doc, headings) if line.kind]
+
+
+def required(doc: Doc, headings: tuple[str, ...] = ()) -> list[Clause]:
+    """Its clauses other than open tasks."""
+    return [clause for clause in clauses(doc, headings) if clause.kind != OPEN_TASK]
 
 
 @lru_cache(maxsize=2)

@@ -98,7 +98,7 @@ def _of_text(name: str, text: bytes | None, problems: list[str], entry: Entry) -
     if chronicle := entry.chronicle:
         report = replace(report, unapproved=list(map(ChangeReport.of, chronicle.unapproved)), draft=chronicle.is_draft)
     if entry.protection is not None and text:
-        clauses = requirements.clauses(Doc(text.decode(), entry.past.path), entry.protection, with_tasks=False)
+        clauses = requirements.required(Doc(text.decode(), entry.past.path), entry.protection)
         report = replace(report, protected=list(dict.fromkeys(filter(None, (clause.section for clause in clauses)))))
     return report
 

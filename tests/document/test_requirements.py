@@ -4,7 +4,7 @@ import pytest
 
 from loopx_context.document.doc import Doc
 from loopx_context.document.line_text import gist, without_progress
-from loopx_context.document.requirements import Clause, clauses
+from loopx_context.document.requirements import Clause, clauses, required
 
 
 def found(text, path="PLAN.md", headings=()):
@@ -86,7 +86,7 @@ def test_clauses_are_unwrapped_and_know_their_lines():
         Clause("- Art", "Non-goals", "non-goal", 7, 7),
         Clause("- [!] Go", "Work", "open task", 9, 9),
     ]
-    assert clauses(doc, with_tasks=False) == clauses(doc)[:-1]
+    assert required(doc) == clauses(doc)[:-1]
 
 
 def test_yaml():
