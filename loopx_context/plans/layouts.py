@@ -204,7 +204,7 @@ LAYOUTS = {
         title="a to-do list",
         signs=("tasks/todo.md", "tasks/lessons.md"),
         plans=("tasks/todo.md",),
-        documents={"{plan}": "plan", "{folder}/lessons.md": "log"},
+        documents={"{plan}": "plan", "{folder}/plan.md": "design", "{folder}/lessons.md": "log"},
     ),
     "conductor": Layout(
         title="Conductor",
