@@ -253,7 +253,6 @@ class _Reader:
         for group in _neighbours(self._entries):
             first, holder = group[0], group[0].parent or group[0]
             marked = sum(bool(entry.state) or entry.has_status for entry in group)
-            marked -= sum(map(_is_evidence, group)) if self._has_boxes else 0
             # Among headings, and beside boxes, one stray check mark does not make tasks of all the others.
             one_is_enough = first.series or (first.is_an_item and not self._has_boxes)
             state = holder.state_of_its_list if first.is_an_item else None
@@ -287,11 +286,6 @@ def _is_a_label(text: str) -> bool:
     if text.startswith("**") and (_SERIES.match(text) or not marks.plain(text[2:].partition("**")[2])):
         return True
     return text.endswith((":", "\uff1a")) and len(text.split()) <= _MAX_LABEL_WORDS
-
-
-def _is_evidence(entry: _Entry) -> bool:
-    """Whether an entry is a list item such as "Tests pass ✓". Beside boxes, that is a line of a report."""
-    return entry.is_an_item and entry.state == "done" and marks.of_line(entry.text, may_trail=False) is None
 
 
 def _has_only_an_icon(entry: _Entry) -> bool:

@@ -44,11 +44,9 @@ _SIGN = re.compile(rf"(?<![\w\]]){BOX}|({_SHORTCODE.pattern}|[^\w\s\x00-\x7f\u20
 _AMOUNT = re.compile(r"(\d{1,9}) ?(?:%|(?:/|of) ?(\d{1,9})(?![\d/]))")
 # What sets a remark off: a bracket, emphasis, a dash, an arrow, or punctuation that ends a clause.
 _BREAK = re.compile(r"([()\[\]|;:,*—\u2013→\uff08\uff09\u3010\u3011\uff0c\uff1a\uff1b\u3002]| -++>? |\. | _|<!--| // )")
-# After these, the task's own text often goes on.
-_WEAK_BREAKS = (":", "*", "]", ",", ")", "\uff1a", "\uff0c", "\uff09")
+_WEAK_BREAKS = (":", "*", "]", ",", ")")  # After these, the task's own text often goes on.
 # Code, quotations and lists such as "new, paid, failed" name things. A count of skipped tests is no skipped task.
 _NAMES = re.compile(r'`[^`]*+`|"[^"]*+"|\b\w++(?: ?[,/|→] ?\w++){2,9}+(?! \w)|\b\d++ skipped')
-_OPENS_WITH_A_NAME = re.compile(r"[ *_]*+`[a-z]")  # As in "`waiting`: show a spinner".
 _DRESSING = " *_`\ufe0f"
 
 
@@ -162,9 +160,9 @@ def _leading(text: str) -> State | None:
     """A strike, a sign, or a word that is set off or in capitals."""
     if is_struck(text):
         return "done"
-    is_a_name, text = _OPENS_WITH_A_NAME.match(text), text.lstrip(_DRESSING)
+    text = text.lstrip(_DRESSING)
     first, rest = _first_clause(text)
-    by_word = None if is_a_name else _WORDS.get(plain(first))
+    by_word = _WORDS.get(plain(first))
     if by_word and (_denies(rest) or rest.lstrip(_DRESSING + ":")[:1].isdigit()):  # As in "Failed: 0".
         by_word = None
     return of_sign(text) or by_word or _in_capitals(text.partition(" ")[0])
@@ -230,7 +228,7 @@ def is_a_reservation(note: str) -> bool:
     first, rest = _first_clause(note.lstrip(_DRESSING))
     if plain(first) in entries("heading of no work"):  # As in "Note: skipped for now".
         first, rest = _first_clause(rest.lstrip(_DRESSING + ":"))
-    return bool(_reservation(first, _UNFINISHED)) and not (_denies(rest) or _OPENS_WITH_A_NAME.match(note))
+    return bool(_reservation(first, _UNFINISHED)) and not _denies(rest)
 
 
 def _has_reservation(text: str) -> bool:

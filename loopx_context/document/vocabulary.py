@@ -110,7 +110,7 @@ TABLE: dict[str, dict[str, str]] = {
         "ru": "до, из",
     },
     # What takes such a word back, as in "retry if failed". So does the next row, as in "0 failed".
-    "denial": {"en": "never, not, without, if, when, on, as, or, vs, versus, was, previously"},
+    "denial": {"en": "never, not, without, if, when, on, as, or, was, previously"},
     # What stands in an empty list.
     "nothing": {
         "en": "0, zero, no, none, nothing, empty, n a",
