@@ -73,9 +73,10 @@ def least_done(states: Collection[State | None]) -> State | None:
 
 
 def is_nothing(text: str) -> bool:
-    """Whether a text says that there is nothing to list, as "None yet" does."""
-    said = words(text[:60])
-    return not said or said[0] in entries("nothing") or " ".join(said) in entries("nothing")
+    """Whether a text says that there is nothing to list, as "None yet" does, but not "No retries yet"."""
+    said = words(_first_clause(text[:60].lstrip(_DRESSING))[0])
+    padding = _FILLERS | _UNFINISHED | entries("after nothing")
+    return not words(text) or " ".join(word for word in said if word not in padding) in entries("nothing")
 
 
 # Places where a mark stands

@@ -123,6 +123,15 @@ TABLE: dict[str, dict[str, str]] = {
         "de": "keine, nichts",
         "ru": "нет, ничего",
     },
+    # What can follow that and still name no work, as in "No known blockers". So can fillers, and unfinished states.
+    "after nothing": {
+        "en": "yet, so, far, for, now, at, the, this, moment, time, present, here, else, more, further, left, to, do, "
+        "in, progress, open, active, known, identified, found, outstanding, blocker, blockers, issues, todos, steps",
+        "es": "por, ahora",
+        "pt": "por, enquanto",
+        "fr": "pour, l, instant",
+        "de": "offenen, punkte",
+    },
     # What adds nothing to a state, as in "Remaining work" or "not actually run".
     "filler": {
         "en": "tasks, task, work, items, still, currently, current, actually, really, fully, been, what, s, is",

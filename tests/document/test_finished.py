@@ -30,6 +30,8 @@ MORE_WORK = [
     "\n## Packing\n1. Zip it ✅\n2. Sign it (done)\n3. Send it",
     "- [x] Migrate\n  - `blocked`: no access",
     "- `todo`: Zip it",
+    *(f"\n## Remaining\n- {work}" for work in ("No retries yet", "Empty files crash it", "Zero-downtime deploy")),
+    "\n## Blockers\n- None of the keys work",
     "- [x] Build it (VS Code untested)",
     "- [x] 部署：API 未测试",
     "- [ ]",
@@ -169,7 +171,11 @@ NO_MORE_WORK = [
     "\n## Rules\n- ✅ Stream rows\n- ❌ Load them all",
     "\n## 🔄 Rollback\nRevert the commit.",
     "\n## Future work\n- Zip it",
-    "\n## Blockers\n- None",
+    *(
+        f"\n## Blockers\n- {nothing}"
+        for nothing in ("None", "[None yet]", "**None** at this time.", "No known blockers", "N/A", "暂无")
+    ),
+    "\n## To do\n- Nothing left to do - see the changelog",
     "\n## Remaining\n- Nothing, all done",
     "\n## In progress\n_(empty)_",
     "\nBlocked: no",
