@@ -204,7 +204,7 @@ LAYOUTS = {
         title="a to-do list",
         signs=("tasks/todo.md", "tasks/lessons.md"),
         plans=("tasks/todo.md",),
-        documents={"{plan}": "plan", "{folder}/plan.md": "design", "{folder}/lessons.md": "log"},
+        documents={"{plan}": "plan", "{folder}/plan.md": "plan", "{folder}/lessons.md": "log"},
     ),
     "conductor": Layout(
         title="Conductor",
@@ -250,6 +250,7 @@ PLAN_FOLDERS: dict[str, tuple[str, ...]] = {
     ".agent/exec-plans/*.md": (),
     ".agents/plans/*.md": (),
     "tasks/tasks-*.md": (),
+    "tasks/plan.md": (),
 }
 RULE_BOOK_FOLDERS = ("plans/*.md", "docs/plans/*.md")  # Followed while a project with the rule book has no plan.
 

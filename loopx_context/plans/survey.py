@@ -106,7 +106,9 @@ def _adds_plans(state: State, project: Project, rules: list[Rule], rule: Rule) -
     found = find_plans(state, replace(project, rules=(rule,)))
     if not found.names:
         return bool(rule.layout or PLAN_FOLDERS.get(rule.id))
-    return not all(_is_reached(project, rules, plan) for plan in found.names)
+    beside = find_plans(state, replace(project, rules=tuple(each for each in rules if each.scope == rule.scope)))
+    parts = {path for plan in beside.names for path in beside.own_paths(plan)}
+    return not all(plan in parts or _is_reached(project, rules, plan) for plan in found.names)
 
 
 def _is_reached(project: Project, rules: list[Rule], path: str) -> bool:

@@ -88,7 +88,7 @@ PROJECTS = {
     ),
     "ralph": ({"prd.json": '{"userStories": [{"passes": true}, {"passes": false}]}'}, {"progress.txt": "Log."}),
     "implementation-plan": ({"IMPLEMENTATION_PLAN.md": OPEN, "specs/login.md": "S."}, {}),
-    "tasks-todo": ({"tasks/todo.md": OPEN, "tasks/plan.md": "P."}, {"tasks/lessons.md": "Log."}),
+    "tasks-todo": ({"tasks/todo.md": DONE, "tasks/plan.md": OPEN}, {"tasks/lessons.md": "Log."}),
     "conductor": (
         {"conductor/product.md": "P.", "conductor/tracks/b/spec.md": "B.", "conductor/tracks/b/plan.md": "- [~] Go.\n"},
         {"conductor/tracks/a/plan.md": DONE, "conductor/tracks/b/metadata.json": "{}", "conductor/tracks.md": OPEN},
