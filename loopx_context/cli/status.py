@@ -135,7 +135,7 @@ def _plans(report: StatusReport, verbose: bool) -> Iterator[Line]:
     if others := [name for name in dict.fromkeys([*goals, *unfinished[::-1]]) if name not in by_plan]:
         yield from _wrapped(f"{'Also: ' if by_plan else ''}{_some(others)}")
     elif not by_plan and report.rules:
-        yield from _wrapped(f"None is unfinished, in {_some([rule.id for rule in report.rules])}")
+        yield from _wrapped(f"No unfinished plan in {_some([rule.id for rule in report.rules])}")
     if drafts := [goal.goal for goal in report.goals if goal.draft and goal.goal in by_plan]:
         yield from _wrapped(
             f"Not protected until a first tick, or `loopx-context goal approve`: {_some(drafts)}", "dim"
