@@ -72,8 +72,8 @@ def clauses(doc: Doc, headings: tuple[str, ...] = ()) -> list[Clause]:
 
 
 def required(doc: Doc, headings: tuple[str, ...] = ()) -> list[Clause]:
-    """Its clauses other than open tasks."""
-    return [clause for clause in clauses(doc, headings) if clause.kind != OPEN_TASK]
+    """A text's requirements and non-goals. This is quicker than `clauses`, since it reads no tasks."""
+    return [line for line in _read(doc, headings) if line.kind in (REQUIREMENT, NON_GOAL)]
 
 
 @lru_cache(maxsize=2)
@@ -199,6 +199,7 @@ def _is_a_record(text: str) -> bool:
     return topic_of(label) == RECORD or bool(is_a_footer or ("equirements" in label and re.search(_REFERENCES, text)))
 
 
+@lru_cache(maxsize=2)
 def _read(doc: Doc, headings: tuple[str, ...]) -> list[Clause]:
     """Every statement of a text. The kind of one that is no requirement or non-goal is empty, or STEPS."""
     has_data = doc.format != "markdown" or doc.outline.body_start
