@@ -20,7 +20,7 @@ class Revision(Struct, frozen=True, omit_defaults=True):
     time: float
     author: Author
     thread: str | None = None  # The agent's.
-    changes_protected: bool = False  # It added, removed or reworded a requirement. A trusted one is not read for this.
+    changes_protected: bool = False  # It added, removed or reworded a requirement. Only set if it is not trusted.
     is_by_git: bool = False  # A switch of branch or a pull brought it.
 
     @property
@@ -76,6 +76,11 @@ class Chronicle(Struct, frozen=True):
     @property
     def latest(self) -> Revision:
         return self.revisions[-1]
+
+    def since(self, revision: str) -> list[Revision] | None:
+        """The revisions since the file last had that one. None if it never did."""
+        last = max((index for index, each in enumerate(self.revisions) if each.revision == revision), default=None)
+        return None if last is None else list(self.revisions[last + 1 :])
 
     @property
     def has_news(self) -> bool:

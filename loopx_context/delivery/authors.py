@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from loopx_context.changes.chronicle import AGENTS, Revision
+from loopx_context.changes.chronicle import AGENTS
 from loopx_context.codec.replay import Held
 from loopx_context.errors import quoted
 from loopx_context.plans.entry import Entry
@@ -15,22 +15,18 @@ _MAX_SECTION = 40  # Characters.
 
 def of_delta(entry: Entry, held: Held, lineage: tuple[str, ...]) -> str:
     """The words that open the delta from `held`. There are none for the owner, or an unknown author."""
-    revisions = entry.chronicle.revisions if entry.chronicle else ()
-    later = _after(revisions, held.revision)
+    chronicle = entry.chronicle
+    if not chronicle:
+        return ""
+    later = chronicle.since(held.revision)
     if later is None:  # The file never had that text, since another edit came before the thread's own patches.
-        later = _after(revisions, held.by_captures.revision) or list(revisions[-1:])
+        later = chronicle.since(held.by_captures.revision) or [chronicle.latest]
         own = [each for each in later if each.author == "agent" and each.thread in lineage]
         later = [each for each in later if each not in own[: held.own.count if held.own else 0]]
     if any(each.author == "probably-agent" and each.changes_protected for each in later):
         return ""  # It may be a requirement that the owner saved while a command ran, and no guess may weaken that.
     agents = [each for each in later if each.author in AGENTS and not each.is_by_git]
     return by_agents(is_sure=all(each.author == "agent" for each in agents), is_all=agents == later) if agents else ""
-
-
-def _after(revisions: tuple[Revision, ...], revision: str) -> list[Revision] | None:
-    """The revisions since the file last had that one. None if it never did."""
-    last = max((index for index, each in enumerate(revisions) if each.revision == revision), default=None)
-    return None if last is None else list(revisions[last + 1 :])
 
 
 def by_agents(*, is_sure: bool, is_all: bool) -> str:

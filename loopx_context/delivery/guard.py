@@ -36,7 +36,8 @@ def _is_own_work(thread: str, entry: Entry) -> bool:
 def _lacks_a_protected_change(held: Held, entry: Entry, thread: str) -> bool:
     """Whether a requirement has come, gone or changed since `held`, and that may have been the owner's doing.
 
-    If an agent changed one and the owner something else in the same moment, that wastes one response.
+    We do not note what each of the owner's edits changed. So if an agent changed a requirement since `held`, and the
+    owner only a note, that wastes one response.
     """
     from loopx_context.changes import approval  # These are slow to import.
     from loopx_context.document.doc import Doc
@@ -47,9 +48,10 @@ def _lacks_a_protected_change(held: Held, entry: Entry, thread: str) -> bool:
     old, new = (Doc(text.decode(), chronicle.path) for text in (held.text, entry.text or b""))
     if not approval.changes_a_requirement(old, new, entry.protection):
         return False
-    ids = [revision.revision for revision in chronicle.revisions]
-    later = chronicle.revisions[len(ids) - ids[::-1].index(held.revision) if held.revision in ids else 0 :]
-    missing = [revision for revision in later if revision.changes_protected or revision.is_trusted]
-    if held.revision not in ids:  # Then only the latest of them is known to be missing.
-        missing = missing[-1:]
+    later = chronicle.since(held.revision)
+    if later is None:  # The file never had that text, since another edit came before the thread's own patches.
+        later = chronicle.since(held.by_captures.revision)
+    suspects = [each for each in chronicle.revisions if each.changes_protected or each.is_trusted]
+    # If the thread's text has no place in the chronicle, only the latest of them is known to be missing.
+    missing = suspects[-1:] if later is None else [each for each in suspects if each in later]
     return entry.has_changed_again or any(each.author != "agent" and each.thread != thread for each in missing)

@@ -1,15 +1,23 @@
-"""No tool runs that the model chose without its Goal, on the real Codex."""
+"""No tool runs that the model chose without its Goal."""
 
 import json
 import shlex
+from types import SimpleNamespace
 
 import oracle
 import pytest
 from owning import MEMORY, OWNED, STOP, TASK, WAYS_TO_WEAKEN, WEAKENED, patching, running
 from planning import adding, cell, patch, spawn
+from situations import NAME
 from support import CODE_MODE_MODEL, COMPACTS, eventually
 
+from loopx_context.changes import approval
+from loopx_context.changes.chronicle import Revision
+from loopx_context.codec.frame import digest
+from loopx_context.codec.replay import Held
+from loopx_context.delivery import guard
 from loopx_context.demo.loopback import Reply, function_call, say, shell
+from loopx_context.document.doc import Doc
 
 
 def ran(lab):
@@ -164,3 +172,36 @@ def test_deliver_brings_the_guard_where_no_hooks_are_installed(lab):
     lab.ok("deliver", "--prompt", "Go on.")
     assert ran(lab) == []
     lab.assert_holds("full", "delta")
+
+
+PLAIN = "# Plan\n\n## Requirements\n- Keep the API\n\n## Tasks\n- [ ] Read\n"
+EDITS = {
+    "requirement": lambda text: text.replace("API\n", "API\n- Never deploy\n"),
+    "another requirement": lambda text: text.replace("## Requirements\n", "## Requirements\n- Use UTF-8\n"),
+    "tick": lambda text: text.replace("[ ]", "[x]"),
+}
+
+
+@pytest.mark.parametrize(
+    ("edits", "is_missed"),
+    [
+        ([("owner", "requirement")], True),
+        ([("owner", "tick")], False),
+        ([("other agent", "requirement")], False),
+        ([("owner", "requirement"), ("this agent", "tick")], True),
+        ([("owner", "requirement"), ("this agent", "another requirement")], True),
+        ([("owner", "tick"), ("this agent", "requirement")], False),
+    ],
+)
+def test_which_edits_a_thread_must_not_miss(edits, is_missed):
+    text, held = PLAIN, Held(PLAIN.encode(), digest(PLAIN.encode()))
+    chronicle = approval.begun(NAME, Revision(held.revision, 0, "owner"), is_draft=False)
+    for who, edit in edits:
+        old, text = text, EDITS[edit](text)
+        author = ("owner", None) if who == "owner" else ("agent", who)
+        revision = Revision(digest(text.encode()), 0, *author)
+        chronicle = approval.after_revision(chronicle, revision, Doc(old, NAME), Doc(text, NAME), ())
+        if who == "this agent":
+            held = held.after_own_patch(EDITS[edit](held.text.decode()).encode(), NAME)
+    entry = SimpleNamespace(chronicle=chronicle, protection=(), text=text.encode(), has_changed_again=False)
+    assert guard._lacks_a_protected_change(held, entry, "this agent") == is_missed
