@@ -6,6 +6,7 @@ import pty
 import signal
 import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import oracle
@@ -330,3 +331,13 @@ def test_notes_and_questions_that_the_agent_sends_on_its_way_are_not_its_answer(
     question = function_call("request_user_input_async", {"questions": [{"title": "Which one?"}]})
     lab.model.script.extend([Reply([note]), Reply([question]), say("The answer.")])
     assert lab.ok("deliver", "--prompt", "Go.", "--model", "gpt-6.3-astra")["answer"] == "The answer."
+
+
+@pytest.mark.cold
+def test_servers_that_start_together_in_a_new_codex_home_all_answer(lab):
+    def start(_):
+        with Client.start(str(lab.project), env=lab.env) as client:
+            return client.version
+
+    with ThreadPoolExecutor(4) as pool:
+        assert len(set(pool.map(start, range(4)))) == 1

@@ -27,6 +27,8 @@ TIMEOUT_SECONDS = 60.0
 _NAMELESS_CLIENT = "codex_app_server_daemon"
 _OVERLOADED = -32001
 _NO_SUCH_METHOD = -32601
+# Codex 0.154 exits with these words if it starts while another server is creating the databases of the same home.
+_DATABASE_FAILED = "failed to initialize state runtime"
 _RETRY_DELAYS = (0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
 
 
@@ -92,7 +94,15 @@ class Client:
         if env is None:
             require_utf8(codex_home(), "the Codex home", "set CODEX_HOME to a folder with another name")
             os.makedirs(codex_home(), 0o700, exist_ok=True)
-        return cls(transport.Stdio([binary.find(), *flags, "app-server"], cwd, env))
+        argv = [binary.find(), *flags, "app-server"]
+        for delay in _RETRY_DELAYS:
+            try:
+                return cls(transport.Stdio(argv, cwd, env))
+            except transport.ServerGone as error:
+                if _DATABASE_FAILED not in str(error):
+                    raise
+            time.sleep(delay)
+        return cls(transport.Stdio(argv, cwd, env))
 
     @classmethod
     def attach(cls) -> Self | None:
