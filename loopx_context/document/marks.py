@@ -75,8 +75,10 @@ def least_done(states: Collection[State | None]) -> State | None:
 def is_nothing(text: str) -> bool:
     """Whether a text says that there is nothing to list, as "None yet" does, but not "No retries yet"."""
     said = words(_first_clause(text[:60].lstrip(_DRESSING))[0])
-    padding = _FILLERS | _UNFINISHED | entries("after nothing")
-    return not words(text) or " ".join(word for word in said if word not in padding) in entries("nothing")
+    if not said:  # As in "[ ] Write", whose words come later, or in a lone dash.
+        return not words(text)
+    padding = entries("filler", "open", "blocked", "after nothing")
+    return " ".join(word for word in said if word not in padding) in entries("nothing")
 
 
 # Places where a mark stands
