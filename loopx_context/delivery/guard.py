@@ -51,7 +51,8 @@ def _lacks_a_protected_change(held: Held, entry: Entry, thread: str) -> bool:
     later = chronicle.since(held.revision)
     if later is None:  # The file never had that text, since another edit came before the thread's own patches.
         later = chronicle.since(held.by_captures.revision)
-    suspects = [each for each in chronicle.revisions if each.changes_protected or each.is_trusted]
-    # If the thread's text has no place in the chronicle, only the latest of them is known to be missing.
-    missing = suspects[-1:] if later is None else [each for each in suspects if each in later]
+    revisions = chronicle.revisions if later is None else later
+    missing = [each for each in revisions if each.changes_protected or each.is_trusted]
+    if later is None:  # The thread's text has no place in the chronicle, so only the latest is known to be missing.
+        missing = missing[-1:]
     return entry.has_changed_again or any(each.author != "agent" and each.thread != thread for each in missing)
