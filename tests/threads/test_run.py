@@ -98,7 +98,7 @@ def test_nobody_is_asked_to_undo_a_change_of_an_unknown_author(lab):
     assert "256 MiB" in prompts(lab)[-1]
 
 
-def test_the_check_runs_in_the_threads_sandbox_and_leaves_nothing(lab):
+def test_the_check_runs_in_the_threads_sandbox(lab):
     lab.init("- [x] Parse the file.\n")
     secret = lab.write("A secret.", "secret.txt")
     profile = {"extends": ":workspace", f"filesystem.{json.dumps(str(secret))}": "deny"}
@@ -106,13 +106,20 @@ def test_the_check_runs_in_the_threads_sandbox_and_leaves_nothing(lab):
     lab.configure({"default_permissions": "night"})
     lab.ok("deliver", "--prompt", "Go.")
     lab.configure({"default_permissions": ":danger-full-access"})
-    files = {*lab.project.iterdir(), lab.project / "inside"}
-    check = "cat secret.txt; touch ../outside; touch inside; sleep 300 & sleep 300"
+    assert run(lab, "--no-review", "--verify", "cat secret.txt; touch ../outside; touch inside")[0] == 0
+    assert "A secret." not in lab.ok("report")["check"]["output"]
+    assert ((lab.project / "inside").exists(), (lab.root / "outside").exists()) == (True, False)
+
+
+def test_a_check_past_its_time_leaves_no_process_and_none_of_the_sandboxs_folders(lab):
+    """No deny rule here: with one, Codex 0.154 itself leaves those folders when it starts a thread."""
+    lab.init("- [x] Parse the file.\n")
     lab.model.default = lambda _: Reply(status=400)
-    assert run(lab, "--verify", check, "--verify-timeout", "2")[1]["error"] == "turn_failed"
+    check = ["--verify", "ls -A; sleep 300 & sleep 300", "--verify-timeout", "3"]
+    assert run(lab, "--sandbox", "workspace-write", *check)[1]["error"] == "turn_failed"
     result = lab.ok("report")["check"]
-    assert (result["status"], "A secret." in result["output"], (lab.root / "outside").exists()) == (None, False, False)
-    assert set(lab.project.iterdir()) == files
+    assert (result["status"], ".codex" in result["output"].split()) == (None, True)
+    assert [path.name for path in lab.project.iterdir()] == ["PLAN.md"]
     eventually(lambda: not lab.servers())
 
 
