@@ -24,12 +24,13 @@ def ran(lab):
     return sorted(path.name.removeprefix("ran-") for path in lab.project.glob("ran-*"))
 
 
-def calling(model, *names, tokens=10):
-    """Parallel calls, each of which leaves a file."""
+def calling(model, *names, tokens=10, waits_for_all=True):
+    """Parallel calls, each of which leaves a file. A cell fails once all have ended, or else at the first failure."""
     if model != CODE_MODE_MODEL:
         return shell(*(f"touch ran-{name}" for name in names), tokens=tokens)
     calls = ",".join(running(f"touch ran-{name}").removeprefix("await ").rstrip(";") for name in names)
-    return cell(f"await Promise.all([{calls}])", tokens)
+    waiting = "await Promise.allSettled(calls); " if waits_for_all else ""
+    return cell(f"const calls = [{calls}]; {waiting}await Promise.all(calls)", tokens)
 
 
 def after_writing(lab, text, reply):
@@ -46,6 +47,17 @@ def test_a_stop_added_during_a_response_turns_back_all_its_calls(lab, codex, mod
     lab.assert_holds("full", "delta", request=lab.model.work[warm_up + 1])
     assert "make the call again if it is still right" in "".join(lab.last.texts("tool"))
     lab.assert_holds("full", "delta")
+
+
+def test_a_cell_that_ends_at_its_first_refusal_runs_nothing_without_the_stop(lab, codex):
+    """Codex cancels that cell's other hooks. Rarely the text is with one of those, and comes one response later."""
+    blind = calling(CODE_MODE_MODEL, "a", "b", "c", waits_for_all=False)
+    later = [calling(CODE_MODE_MODEL, name) for name in ("second", "third")]
+    lab.model.script.extend([after_writing(lab, OWNED + STOP, blind), *later])
+    codex.turn(codex.new_thread(model=CODE_MODE_MODEL))
+    had_the_stop = oracle.holds(lab.model.work[1]) == {"PLAN.md": OWNED + STOP}
+    assert ran(lab) == (["second", "third"] if had_the_stop else ["third"])
+    lab.assert_holds("full", "delta", request=lab.model.work[2])
 
 
 @pytest.mark.parametrize("model", ["scripted", CODE_MODE_MODEL])
