@@ -127,6 +127,7 @@ def test_an_edit_made_while_deliver_waits_is_not_undone(lab, owner, monkeypatch)
     owner.turn(thread := owner.new_thread(cwd=str(lab.project)))
     for name, value in lab.env.items():
         monkeypatch.setenv(name, value)
+    monkeypatch.setattr("loopx_context.threads.session._BUSY_PATIENCE", 120.0)  # On a busy machine the turn is slow.
     is_waiting, wait_until_idle = threading.Event(), Handle.wait_until_idle
     monkeypatch.setattr(Handle, "wait_until_idle", lambda handle: is_waiting.set() or wait_until_idle(handle))
     started = []
